@@ -1,0 +1,77 @@
+"""Classification by the nearest training rows."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from toolkit.tables import kdtree
+from toolkit.tables.checks import check_number
+from toolkit.tables.distance import Space, pack, tied_up_to
+from toolkit.tables.estimators import TableClassifier
+from toolkit.tables.nearest import TALLY, Rows, Search
+
+__all__ = ["IBkClassifier"]
+
+
+class IBkClassifier(TableClassifier):
+    """The vote of the k nearest training rows (Aha, Kibler and Albert, 1991).
+
+    The distance is Euclidean on columns scaled to their training range. A nominal column adds 0
+    or 1, and an unseen level differs from every level. With gaps, the columns that both rows have
+    stand for all. Every row that ties with the k-th nearest votes too, so the order of the
+    training rows never matters, and a row of nothing but gaps gets the classes' overall shares.
+
+    The fitted model holds the training rows.
+
+    Parameters
+    ----------
+    n_neighbors : int, default 1
+        1 is Weka's IB1, 3 its IB3. With fewer training rows than this, all of them vote.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> X = pd.DataFrame({"area": [1, 2, 8, 9], "shape": ["rod", "rod", "round", None]})
+    >>> model = IBkClassifier().fit(X, ["malignant", "malignant", "benign", "benign"])
+    >>> model.predict(pd.DataFrame({"area": [3], "shape": ["rod"]})).tolist()
+    ['malignant']
+    """
+
+    def __init__(self, n_neighbors: int = 1) -> None:
+        self.n_neighbors = n_neighbors
+
+    def fit(self, X: Any, y: Any) -> Self:
+        check_number("n_neighbors", self.n_neighbors, 1, whole=True)
+        values, classes = self._learn_table(X, y)
+        self.space_ = Space.learn(values, self.encoder_.has_levels)
+        points = self.space_.place(values)
+        self.tree_ = kdtree.build(points)
+        self.metric_ = self.space_.metric(points)
+        self.codes_ = classes.codes[self.tree_.order]
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Each class's share of the votes."""
+        values = self._encode(X)
+        points = self.space_.place(values)
+        # A new row can lie outside the training range, so "farthest" must outdo any real distance.
+        metric = self.metric_._replace(
+            n_plain=min(self.metric_.n_plain, self.space_.metric(points).n_plain), farthest=1e300
+        )
+        places = np.arange(len(self.codes_))
+        search = Search(self.tree_, metric, Rows(places, places, self.codes_))
+        batch = kdtree.build(points)  # puts like queries in one block
+        strangers = np.full(points.shape[1], -1)
+        queries = Rows(strangers, strangers, strangers)
+
+        k = min(self.n_neighbors, len(places))
+        distances, nearest, _ = search.run(batch.blocks, queries, k + 1)
+        votes = (self.codes_[nearest[:, :k], None] == np.arange(len(self.classes_))).sum(axis=1)
+        tied = np.flatnonzero(distances[:, k] <= tied_up_to.py_func(distances[:, k - 1]))
+        if len(tied):
+            blocks = pack(points, batch.order[tied])
+            within = distances[tied, k - 1]
+            votes[tied] = search.run(blocks, queries.at(tied), extra=TALLY, within=within).tally
+        shares = np.empty(votes.shape)
+        shares[batch.order] = votes / votes.sum(axis=1, keepdims=True)
+        return shares

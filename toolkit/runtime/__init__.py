@@ -1,0 +1,1 @@
+"""How the hot loops are compiled, run on threads and reported."""

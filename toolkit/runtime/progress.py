@@ -1,0 +1,67 @@
+"""Progress for long work, kept out of a notebook's text streams and its saved outputs."""
+
+import sys
+import threading
+import time
+from typing import Any, Self
+
+from tqdm import tqdm
+
+PATIENCE = 2.0  # seconds before a bar appears
+
+
+class StatusLine:
+    """One line that is rewritten in place: under the running cell, or on a terminal."""
+
+    def __init__(self) -> None:
+        self._shown: Any = None
+        self._width = 0
+
+    def write(self, text: str) -> None:
+        ipython = sys.modules.get("IPython")
+        if ipython and hasattr(ipython.get_ipython(), "kernel"):
+            if self._shown is None:
+                # The output itself stays empty and only updates carry text, so that nbval
+                # has nothing to compare.
+                self._shown = ipython.display.display({}, raw=True, display_id=True)
+            self._shown.update({"text/plain": text} if text else {}, raw=True)
+        elif sys.stderr and sys.stderr.isatty():
+            print(f"\r{text:{self._width}}\r", end="", file=sys.stderr, flush=True)
+        self._width = len(text)
+
+    def clear(self) -> None:
+        if self._width:
+            self.write("")
+
+
+class Progress:
+    """A bar for `total` units of work. Only the outermost one in a thread shows."""
+
+    _outermost = threading.local()
+
+    def __init__(self, task: str, total: float | None) -> None:
+        self._task, self._total, self._done = task, total, 0.0
+        self._line = StatusLine()
+
+    def __enter__(self) -> Self:
+        self._start = time.monotonic()
+        self._due = self._start + PATIENCE
+        vars(self._outermost).setdefault("bar", self)
+        return self
+
+    def advance(self, amount: float = 1) -> None:
+        self._done += amount
+        now = time.monotonic()
+        if now >= self._due and self._outermost.bar is self:
+            self._due = now + 0.2
+            layout = "{l_bar}{bar:20}| {remaining} left" if self._total else "{desc}: {elapsed}"
+            self._line.write(
+                tqdm.format_meter(
+                    self._done, self._total, now - self._start, prefix=self._task, bar_format=layout
+                )
+            )
+
+    def __exit__(self, *error: object) -> None:
+        if self._outermost.bar is self:
+            del self._outermost.bar
+        self._line.clear()

@@ -1,0 +1,1 @@
+"""Tables as users have them, turned into arrays: one encoder and one distance."""

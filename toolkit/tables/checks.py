@@ -1,0 +1,77 @@
+"""Checks on arguments, with errors that name the cause and the way out."""
+
+import difflib
+from collections.abc import Hashable, Iterable
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_array
+
+
+class DataWarning(UserWarning):
+    """Something in a table deserves a look before its results are trusted."""
+
+
+def listed(items: Iterable[Any], most: int = 8) -> str:
+    """Items as a user would type them, for a message."""
+    shown = [repr(item.item() if isinstance(item, np.generic) else item) for item in items]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
+
+
+def check_choice(what: str, value: Any, choices: Iterable[Any]) -> None:
+    """Refuse a value that is not among the choices, and suggest the one that was meant."""
+    choices = list(choices)
+    if isinstance(value, Hashable) and value in choices:
+        return
+    spellings = {str(choice).casefold(): choice for choice in choices}
+    close = difflib.get_close_matches(str(value).casefold(), spellings, n=1)
+    hint = f" Did you mean {listed([spellings[close[0]]])}?" if close else ""
+    raise ValueError(f"There is no {what} {value!r}.{hint} Choose from: {listed(choices, 25)}.")
+
+
+def check_number(
+    name: str, value: Any, low: float, high: float = np.inf, *, whole: bool = False
+) -> None:
+    """Refuse a setting outside `low` to `high`, both included."""
+    if not isinstance(value, Integral if whole else Real) or not low <= float(value) <= high:
+        span = f"of at least {low:g}" if high == np.inf else f"from {low:g} to {high:g}"
+        raise ValueError(f"{name} must be a {'whole ' * whole}number {span}, not {value!r}.")
+
+
+def check_columns(frame: pd.DataFrame, *names: Hashable) -> None:
+    """Refuse a name that is not that of exactly one column."""
+    for name in names:
+        if not isinstance(name, Hashable) or name not in frame.columns:
+            check_choice("column", name, frame.columns)
+        if not isinstance(frame.columns.get_loc(name), int):
+            raise ValueError(f"Several columns are named {name!r}. Give each its own name.")
+
+
+def as_frame(X: Any) -> pd.DataFrame:
+    """A DataFrame as it is, or an array or list of rows as a DataFrame."""
+    if not isinstance(X, pd.DataFrame):
+        if isinstance(X, list | tuple):
+            X = np.array(X, dtype=object)  # or one text cell would turn every number into text
+        X = pd.DataFrame(
+            check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=0), copy=False
+        )
+    if 0 in X.shape:
+        raise ValueError(
+            f"The table is empty: it has {X.shape[0]} rows and {X.shape[1]} columns. "
+            "Check the filter or the file that it came from."
+        )
+    return X
+
+
+def check_finite(frame: pd.DataFrame, values: np.ndarray) -> None:
+    """Refuse infinite values. `values` holds the frame's cells, columns × rows."""
+    infinite = np.isinf(values)
+    if infinite.any():
+        column, row = np.unravel_index(infinite.argmax(), values.shape)
+        raise ValueError(
+            f"Column {listed([frame.columns[column]])} has {infinite[column].sum()} infinite "
+            f"value(s), first at row {listed([frame.index[row]])}, perhaps from a division by "
+            "zero. Correct them, or make them gaps with .replace([np.inf, -np.inf], np.nan)."
+        )

@@ -1,0 +1,148 @@
+"""The one column encoder: any DataFrame to a float64 array, columns × rows, NaN for a gap."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+
+from toolkit.tables.checks import as_frame, check_columns, check_finite, listed
+
+Kind = Literal["number", "date", "duration", "nominal", "ordered", "empty"]
+
+_INFERRED: dict[str, Kind] = {
+    **dict.fromkeys(["integer", "floating", "mixed-integer-float", "decimal"], "number"),
+    **dict.fromkeys(["datetime64", "datetime", "date"], "date"),
+    **dict.fromkeys(["timedelta64", "timedelta"], "duration"),
+}
+
+
+def kind_of(cells: pd.Series) -> Kind:
+    """Text, categories and booleans are nominal, unless the categories are ordered."""
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        return "ordered" if cells.dtype.ordered else "nominal"
+    if cells.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported, as in column {cells.name!r}.")
+    if cells.dtype.kind not in "iub" and cells.isna().all():
+        return "empty"
+    return _INFERRED.get(pd.api.types.infer_dtype(cells, skipna=True), "nominal")
+
+
+def factorize(cells: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    """Codes (-1 for a gap) and levels: the declared ones, or else those present, sorted."""
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        return cells.array.codes, cells.dtype.categories
+    try:
+        return pd.factorize(cells, sort=True)
+    except TypeError:  # cells that cannot be hashed or ordered
+        return pd.factorize(cells.astype("str"), sort=True)
+
+
+@dataclass(frozen=True)
+class Column:
+    """What was learned of one column. Dates and durations are held as seconds."""
+
+    name: Hashable
+    kind: Kind
+    levels: tuple[Any, ...] = ()
+
+    @classmethod
+    def learn(cls, cells: pd.Series) -> tuple[Self, np.ndarray]:
+        kind = kind_of(cells)
+        if kind not in ("nominal", "ordered"):
+            column = cls(cells.name, kind)
+            return column, column.encode(cells)
+        codes, levels = factorize(cells)
+        return cls(cells.name, kind, tuple(levels.tolist())), np.where(codes < 0, np.nan, codes)
+
+    def encode(self, cells: pd.Series) -> np.ndarray:
+        """A level that was not learned becomes -1."""
+        if self.kind == "empty" or cells.isna().all():
+            return np.full(len(cells), np.nan)
+        if self.kind in ("nominal", "ordered"):
+            return self._level_codes(cells)
+        try:
+            if (self.kind == "number") != (kind_of(cells) not in ("date", "duration")):
+                raise TypeError(f"its type is {cells.dtype}")
+            if self.kind == "number":
+                return cells.to_numpy(dtype=float, na_value=np.nan)
+            if self.kind == "date":
+                cells = pd.to_datetime(cells, utc=True) - pd.Timestamp(0, tz="UTC").as_unit("s")
+            return pd.to_timedelta(cells).dt.total_seconds().to_numpy()
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"Column {self.name!r} held {self.kind}s in training and does not now ({error}). "
+                "Convert it to the same type."
+            ) from None
+
+    def _level_codes(self, cells: pd.Series) -> np.ndarray:
+        codes, present = factorize(cells)
+        position = {level: code for code, level in enumerate(self.levels)}
+        known = [position.get(level, position.get(str(level), -1)) for level in present.tolist()]
+        if self.levels and max(known) < 0 and _is_text(present[0]) != _is_text(self.levels[0]):
+            raise ValueError(
+                f"Column {self.name!r} held {listed(self.levels, 3)} in training and now holds "
+                f"{listed(present, 3)}. Convert it to the same type."
+            )
+        return np.array([*known, np.nan])[codes]
+
+
+def _is_text(level: Any) -> bool:
+    return isinstance(level, str)
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """The columns of a training table, to read later tables the same way."""
+
+    columns: tuple[Column, ...]
+    named: bool  # False when it was learned from a plain array
+
+    @classmethod
+    def learn(cls, X: Any) -> tuple[Self, np.ndarray]:
+        frame = as_frame(X)
+        values, numbers = _plain_numbers(frame)
+        columns = [Column(name, "number") for name in frame.columns.tolist()]
+        for position in np.flatnonzero(~numbers | np.isnan(values).all(axis=1)):
+            columns[position], values[position] = Column.learn(frame.iloc[:, position])
+        check_finite(frame, values)
+        return cls(tuple(columns), isinstance(X, pd.DataFrame)), values
+
+    def encode(self, X: Any, owner: str = "the model") -> np.ndarray:
+        """Columns are matched by name, and extra ones ignored. Arrays are read by position."""
+        frame = as_frame(X)
+        names = [column.name for column in self.columns]
+        if self.named and isinstance(X, pd.DataFrame) and frame.columns.tolist() != names:
+            if missing := [name for name in names if name not in frame.columns]:
+                raise ValueError(
+                    f"The table lacks {listed(missing)}, which {owner} was trained on. It has "
+                    f"{listed(frame.columns)}. Rename a column, or add it as gaps."
+                )
+            check_columns(frame, *names)
+            frame = frame.loc[:, names]
+        if frame.shape[1] != len(names):
+            raise ValueError(
+                f"X has {frame.shape[1]} features, but {owner} is expecting {len(names)} "
+                "features as input."
+            )
+        values, numbers = _plain_numbers(frame)
+        for position, column in enumerate(self.columns):
+            if column.kind != "number" or not numbers[position]:
+                values[position] = column.encode(frame.iloc[:, position])
+        check_finite(frame, values)
+        return values
+
+    @property
+    def has_levels(self) -> np.ndarray:
+        return np.array([column.kind in ("nominal", "ordered") for column in self.columns])
+
+
+def _plain_numbers(frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """A new array with all NumPy number columns copied in at once, and which those are."""
+    numbers = np.array([isinstance(t, np.dtype) and t.kind in "iuf" for t in frame.dtypes.values])
+    if numbers.all():
+        return np.array(frame.to_numpy().T, dtype=float, order="C"), numbers
+    values = np.zeros(frame.shape[::-1])
+    values[numbers] = frame.iloc[:, numbers].to_numpy(dtype=float).T
+    return values, numbers

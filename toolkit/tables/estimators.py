@@ -1,0 +1,51 @@
+"""What every estimator on mixed tables shares."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from toolkit.tables.checks import as_frame
+from toolkit.tables.encoding import Encoder
+from toolkit.tables.leaks import warn_of_leaks
+from toolkit.tables.outcomes import Classes, most_probable
+
+
+class TableEstimator(BaseEstimator):
+    """Takes text, categories and gaps as they are, and finds its columns again by name."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _learn_columns(self, X: Any) -> np.ndarray:
+        self.encoder_, values = Encoder.learn(X)
+        self.n_features_in_ = len(values)
+        names = [column.name for column in self.encoder_.columns]
+        vars(self).pop("feature_names_in_", None)
+        if all(isinstance(name, str) for name in names):
+            self.feature_names_in_ = np.array(names, dtype=object)
+        return values
+
+    def _encode(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self.encoder_.encode(X, type(self).__name__)
+
+
+class TableClassifier(ClassifierMixin, TableEstimator):
+    """A subclass gives `fit` and `predict_proba`."""
+
+    def _learn_table(self, X: Any, y: Any) -> tuple[np.ndarray, Classes]:
+        classes = Classes.learn(y, as_frame(X))
+        values = self._learn_columns(X)
+        self.classes_, self.precedence_ = classes.labels, classes.precedence
+        warn_of_leaks(self.encoder_, values, classes.codes)
+        return values, classes
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class. A tie goes to the class that is declared, or sorts, first."""
+        probabilities = self.predict_proba(X)
+        return self.classes_[most_probable(probabilities, self.precedence_)]

@@ -1,0 +1,72 @@
+"""Warnings for columns that would flatter a model: ids, and the outcome under another name."""
+
+import re
+import warnings
+
+import numpy as np
+
+from toolkit.tables.checks import DataWarning
+from toolkit.tables.encoding import Column, Encoder
+
+_FEWEST = 30  # on fewer rows, honest columns look like this by chance
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|mrn|nhc)$|^(patient|subject|record)(id)?$)|[a-z]I[Dd]$")
+
+
+class LeakWarning(DataWarning):
+    """A column looks like an id or gives the outcome away."""
+
+
+def warn_of_leaks(encoder: Encoder, values: np.ndarray, classes: np.ndarray | None) -> None:
+    """Name each suspect column. A few spread rows clear the rest at little cost."""
+    n = values.shape[1]
+    if n < _FEWEST:
+        return
+    probe = np.linspace(0, n - 1, min(n, 64)).astype(int)
+    sample, levels = values[:, probe], encoder.has_levels
+    whole = (sample == np.round(sample)).all(axis=1)
+    counters = whole & ~levels & (np.ptp(sample, axis=1) >= n / 2)
+    suspects = levels.copy()
+    if classes is not None:
+        suspects |= _classes_apart(sample, classes[probe])
+    for position, column in enumerate(encoder.columns):
+        cells = values[position]
+        if _is_id(column, cells, counters[position]):
+            cause = "looks like an id, which says nothing about a new patient"
+        elif classes is not None and suspects[position] and _gives_away(column, cells, classes):
+            cause = "gives the outcome away: it alone sorts every row into its class"
+        else:
+            continue
+        warnings.warn(
+            f"Column {column.name!r} {cause}. Drop it, unless it is a measurement that is known "
+            "before the outcome.",
+            LeakWarning,
+            stacklevel=4,
+        )
+
+
+def _is_id(column: Column, cells: np.ndarray, counter: bool) -> bool:
+    if isinstance(column.name, str) and _ID_NAME.search(column.name):
+        return len(np.unique(cells)) >= 10
+    if column.kind == "nominal" and len(column.levels) >= 0.9 * len(cells):
+        return len(np.unique(cells)) >= 0.9 * len(cells)
+    return counter and np.ptp(cells) < 1.2 * len(cells) and len(np.unique(cells)) == len(cells)
+
+
+def _classes_apart(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """For each column, whether no two classes' ranges meet."""
+    parts = [values[:, classes == code] for code in np.unique(classes)]
+    low = np.sort([np.fmin.reduce(part, axis=1) for part in parts], axis=0)
+    high = np.sort([np.fmax.reduce(part, axis=1) for part in parts], axis=0)
+    return ~(low[1:] <= high[:-1]).any(axis=0)
+
+
+def _gives_away(column: Column, cells: np.ndarray, classes: np.ndarray) -> bool:
+    known = ~np.isnan(cells)
+    cells, classes = cells[known], classes[known]
+    if len(cells) < _FEWEST or np.count_nonzero(np.bincount(classes) >= 5) < 2:
+        return False
+    if not column.levels:
+        return bool(_classes_apart(cells[None], classes)[0])
+    levels, class_of = cells.astype(np.intp), np.zeros(len(column.levels), dtype=classes.dtype)
+    class_of[levels] = classes
+    return bool((class_of[levels] == classes).all())

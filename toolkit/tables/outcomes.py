@@ -1,0 +1,110 @@
+"""Class labels and patient ids: one value for each row of a table."""
+
+import warnings
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import column_or_1d
+
+from toolkit.tables.checks import DataWarning, as_frame, check_choice, check_columns, listed
+from toolkit.tables.encoding import factorize
+
+
+def one_a_row(what: str, given: Any, frame: pd.DataFrame) -> pd.Series:
+    """`given` as a Series with the frame's index, matched by position."""
+    if given is None:
+        raise ValueError(f"This requires {what} to be passed, but the target {what} is None.")
+    if isinstance(given, pd.Series):
+        if not given.index.equals(frame.index) and _same_rows(given.index, frame.index):
+            warnings.warn(
+                f"X and {what} have the same index in another order, and are matched by "
+                f"position. To match them by index, pass {what}.loc[X.index].",
+                DataWarning,
+                stacklevel=4,
+            )
+    elif isinstance(given, pd.api.extensions.ExtensionArray | pd.Index):
+        given = pd.Series(given)
+    else:
+        cells = np.array(given, dtype=object) if isinstance(given, list) else np.asarray(given)
+        given = pd.Series(column_or_1d(cells, warn=True) if cells.ndim != 1 else cells)
+    if len(given) != len(frame):
+        raise ValueError(f"X has {len(frame)} rows and {what} has {len(given)}. They must match.")
+    return given.infer_objects().set_axis(frame.index)
+
+
+def _same_rows(one: pd.Index, other: pd.Index) -> bool:
+    return len(one) == len(other) and bool(one.isin(other).all())
+
+
+def complete_codes(cells: pd.Series, what: str) -> tuple[np.ndarray, pd.Index]:
+    """Codes and levels of a column that may have no gap."""
+    codes, levels = factorize(cells)
+    check_complete(cells, codes < 0, what)
+    return codes.astype(np.int64), levels
+
+
+def check_complete(cells: pd.Series, gaps: np.ndarray, what: str) -> None:
+    if gaps.any():
+        name = "" if cells.name is None else f" {cells.name!r}"
+        raise ValueError(
+            f"The {what}{name} is missing (NaN) in {gaps.sum()} of {len(cells)} rows, first at "
+            f"row {listed([cells.index[gaps.argmax()]])}. Fill it in, or drop those rows."
+        )
+
+
+def split_groups(X: Any, groups: Any) -> tuple[Any, np.ndarray | None]:
+    """The features, and a code for each row's patient. `groups` is ids or a column's name."""
+    if groups is None:
+        return X, None
+    frame = as_frame(X)
+    if isinstance(groups, Hashable) and not pd.api.types.is_list_like(groups):
+        check_columns(frame, groups)
+        X, groups = frame.drop(columns=groups), frame[groups]
+    codes, _ = complete_codes(one_a_row("groups", groups, frame), "patient id")
+    return X, pd.factorize(codes, sort=True)[0]
+
+
+@dataclass(frozen=True)
+class Classes:
+    """A class label for each row."""
+
+    labels: np.ndarray  # those present, sorted, as scikit-learn wants them
+    codes: np.ndarray  # each row's place in `labels`
+    precedence: np.ndarray  # places in `labels`, in the declared order: the first wins a tie
+    n_declared: int
+
+    @classmethod
+    def learn(cls, y: Any, frame: pd.DataFrame) -> Self:
+        cells = one_a_row("y", y, frame)
+        codes, levels = complete_codes(cells, "outcome")
+        if cells.dtype.kind == "f" and not all(level.is_integer() for level in levels):
+            raise ValueError(
+                f"Unknown label type: the outcome is continuous ({listed(levels, 3)}) and this "
+                "needs classes. Cut it into classes first, for instance with pd.cut."
+            )
+        present = np.flatnonzero(np.bincount(codes))
+        if len(present) < 2:
+            raise ValueError(
+                f"The outcome has only one class, {listed(levels[present])}, so there is nothing "
+                "to tell apart. Include rows of another class."
+            )
+        precedence, labels = factorize(pd.Series(np.asarray(levels[present])))
+        place = np.zeros(len(levels), dtype=np.int64)
+        place[present] = precedence
+        return cls(np.asarray(labels), place[codes], precedence, len(levels))
+
+    def positive(self, named: Any = None) -> int:
+        """The place of the named class, or else of the rarest (the last of equally rare ones)."""
+        if named is None:
+            return len(self.labels) - 1 - int(np.bincount(self.codes)[::-1].argmin())
+        check_choice("class", named, self.labels.tolist())
+        return self.labels.tolist().index(named)
+
+
+def most_probable(probabilities: np.ndarray, precedence: np.ndarray) -> np.ndarray:
+    """Each row's likeliest class. Ties, give or take rounding, go to the first in `precedence`."""
+    tied = probabilities >= probabilities.max(axis=1, keepdims=True) - 1e-9
+    return precedence[tied[:, precedence].argmax(axis=1)]
