@@ -75,3 +75,8 @@ def check_finite(frame: pd.DataFrame, values: np.ndarray) -> None:
             f"value(s), first at row {listed([frame.index[row]])}, perhaps from a division by "
             "zero. Correct them, or make them gaps with .replace([np.inf, -np.inf], np.nan)."
         )
+
+
+def is_simulated(table: Any) -> bool:
+    """Whether a table comes from one of our simulators. pandas carries the mark along."""
+    return bool(getattr(table, "attrs", {}).get("simulated"))

@@ -108,3 +108,10 @@ def most_probable(probabilities: np.ndarray, precedence: np.ndarray) -> np.ndarr
     """Each row's likeliest class. Ties, give or take rounding, go to the first in `precedence`."""
     tied = probabilities >= probabilities.max(axis=1, keepdims=True) - 1e-9
     return precedence[tied[:, precedence].argmax(axis=1)]
+
+
+def class_probabilities(model: Any, X: Any, labels: np.ndarray) -> np.ndarray:
+    """Any fitted classifier's probabilities, a column for each of `labels`, trained on or not."""
+    if not hasattr(model, "predict_proba"):
+        return (np.asarray(model.predict(X))[:, None] == labels).astype(float)
+    return model.predict_proba(X) @ (np.asarray(model.classes_)[:, None] == labels)

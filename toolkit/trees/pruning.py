@@ -68,7 +68,7 @@ def prune(tree: Tree, data: Training, weights: np.ndarray, confidence: float) ->
     rows, limit = np.arange(len(weights)), Limit.at(confidence)
     with Progress("Pruning", None) as progress:
         while states[0] != _DONE:
-            _prune(tree, data, rows, weights, limit, states, errors)
+            _prune(tree, data, rows, weights, limit, states, errors, _TURN)
             progress.advance()
 
 
@@ -81,11 +81,12 @@ def _prune(
     limit: Limit,
     states: np.ndarray,
     errors: np.ndarray,
+    turn: int,
 ) -> None:
     """Work for one turn. The next call finds its way back through the open nodes."""
     column, threshold, first_child, n_children, counts = tree
     stack, work = [(0, rows, weights)], 0
-    while len(stack) and work < _TURN:
+    while len(stack) and work < turn:
         node, rows, weights = stack.pop()
         first, stop = first_child[node], first_child[node] + n_children[node]
         if column[node] == LEAF:

@@ -1,0 +1,33 @@
+"""Tests that need a browser or downloaded data skip without them, except in CI."""
+
+import pytest
+from hypothesis import settings
+
+from tests.needs import browser_path, data_folder
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail any test that would be skipped")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        needs = [what for mark in item.iter_markers("needs") for what in mark.args]
+        if item.path.suffix == ".ipynb":
+            needs += item.parent.nb.metadata.get("needs", [])
+        for what in needs:
+            if what == "browser" and not browser_path():
+                item.add_marker(pytest.mark.skip("needs Chromium on PATH or in TOOLKIT_BROWSER"))
+            elif what != "browser" and not data_folder(what):
+                item.add_marker(pytest.mark.skip(f"needs the folder {what} in TOOLKIT_DATA"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("no_skips"):
+        report.outcome, report.longrepr = "failed", f"No skip is allowed: {report.longrepr}"
+    return report

@@ -1,0 +1,139 @@
+import functools
+import hashlib
+import http.server
+import socket
+import threading
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.needs import data_folder
+from toolkit import complexity, datasets, flattening
+from toolkit.datasets import download, microcalcifications
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 1000))
+def test_simulated_shapes_obey_geometry(seed):
+    X = datasets.make_microcalcifications(60, seed).X
+    assert X.shape[1] == 21 and (X.drop(columns=["holes"]) > 0).all(axis=None)
+    np.testing.assert_allclose(X["compactness"], X["perimeter"] ** 2 / (4 * np.pi * X["area"]))
+    np.testing.assert_allclose(X["feret_x"], X["box_max_x"] - X["box_min_x"])
+    for rule in [
+        "compactness >= 1 and roughness >= 1 and feret_elongation >= 1",
+        "feret_min <= feret_x <= feret_max and feret_min <= feret_y <= feret_max",
+        "feret_min <= feret_mean <= feret_max and length <= feret_max",
+        "area < feret_x * feret_y and area < length * breadth",
+        "2 * feret_max < convex_perimeter <= perimeter",
+    ]:
+        assert X.eval(rule).all(), rule
+
+
+def test_an_ellipse_is_measured_right():
+    angles = microcalcifications._ANGLES
+    ellipse = (2 * np.cos(angles) + 1j * np.sin(angles)) * np.exp(1j * np.pi / 6)
+    row = microcalcifications._measure(ellipse[None], np.zeros(1), np.zeros(1)).iloc[0]
+    expected = {"area": 2 * np.pi, "perimeter": 9.6884, "feret_max": 4, "feret_min": 2}
+    expected |= {"elongation": 2, "roughness": 1, "principal_axis": 30, "feret_x": 13**0.5}
+    assert row[list(expected)].to_dict() == pytest.approx(expected, rel=0.002)
+
+
+def test_simulated_classes_differ_as_described_and_overlap_heavily():
+    data = datasets.make_microcalcifications(2000)
+    flat = flattening.flatten(data.frame, method="summary")
+    benign, malignant = (rows.iloc[:, :-1].mean() for _, rows in flat.groupby("diagnosis"))
+    assert (malignant > benign)[["n_rows", "elongation_mean", "roughness_mean"]].all()
+    assert (malignant < benign)[["area_mean", "box_min_x_std"]].all()
+    assert complexity.measure(flat.iloc[:, :-1], flat["diagnosis"])["boundary"] > 0.3
+    assert data.simulated and "Simulated" in data.description
+
+
+def test_the_seed_decides():
+    one, again, other = (datasets.make_microcalcifications(10, seed).frame for seed in (1, 1, 2))
+    assert one.equals(again) and not one.equals(other)
+
+
+def test_the_plane_problem_follows_its_settings():
+    halves = datasets.make_two_classes(400, margin=0.5).frame.groupby("class")["x"]
+    assert halves.min()["B"] - halves.max()["A"] == pytest.approx(1 / 3, abs=0.01)
+    clean, noisy = (datasets.make_two_classes(400, 0, 4, noise) for noise in (0, 0.1))
+    assert (clean.y != noisy.y).sum() == 40
+    assert (clean.y.cat.codes == (clean.X // 0.25).sum(axis=1) % 2).all()
+
+
+def test_wisconsin_labels_are_the_right_way_round():
+    data = datasets.load_wdbc()
+    sizes = data.X["mean radius"].groupby(data.y).mean()
+    assert data.X.shape == (569, 30) and sizes["malignant"] > sizes["benign"] and not data.simulated
+
+
+@pytest.mark.needs("cbis-ddsm")
+def test_cbis_ddsm_and_its_traps():
+    data = datasets.fetch_cbis_ddsm()
+    assert data.y.value_counts().to_dict() == {"benign": 1199, "malignant": 673}
+    assert data.X.isna().sum().to_dict() == {
+        "side": 0,
+        "view": 0,
+        "breast_density": 2,
+        "subtlety": 0,
+        "type": 24,
+        "distribution": 439,
+    }
+    assert not data.X["type"].str.contains("centered").any()
+    assert datasets.fetch_cbis_ddsm(assessment=True).X["assessment"].min() == 2
+    with pytest.raises(ValueError, match="10 of 753 patients"):
+        flattening.flatten(data.frame)
+    assert (
+        flattening.flatten(data.frame, mixed_labels="malignant")["diagnosis"] == "malignant"
+    ).sum() == 343
+
+
+@pytest.mark.needs("musk")
+def test_musk_matches_its_other_published_form():
+    data, plain = (
+        datasets.fetch_musk(),
+        pd.read_csv(data_folder("musk") / "clean1.data", header=None),
+    )
+    np.testing.assert_array_equal(data.X, plain.iloc[:, 2:-1])
+    assert ((data.y == "musk") == (plain[168] == 1)).all() and data.groups.nunique() == 92
+
+
+@pytest.fixture
+def small_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(download, "CACHE", tmp_path / "cache")
+    monkeypatch.setenv("TOOLKIT_DATA", str(tmp_path / "data"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setitem(download.FILES, "set/a.csv", (hashlib.sha256(b"a\n1").hexdigest(), "pin"))
+    return "set/a.csv"
+
+
+def test_a_download_is_checked_and_kept(tmp_path, monkeypatch, small_file):
+    (tmp_path / "pin").mkdir()
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setattr(download, "SERVER", f"http://127.0.0.1:{server.server_port}")
+        (tmp_path / "pin/a.csv").write_bytes(b"changed")
+        with pytest.raises(FileNotFoundError, match="checksum"):
+            download.fetch(small_file)
+        (tmp_path / "pin/a.csv").write_bytes(b"a\n1")
+        download.fetch(small_file)
+        server.shutdown()
+    assert download.fetch(small_file)[0].read_bytes() == b"a\n1"
+
+
+def test_with_no_network_it_says_which_file_to_put_where(tmp_path, monkeypatch, small_file):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        monkeypatch.setattr(download, "SERVER", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        with pytest.raises(FileNotFoundError, match=r"/pin/a\.csv") as error:
+            download.fetch(small_file)
+    place = tmp_path / "data" / small_file
+    assert str(place) in str(error.value)
+    place.parent.mkdir(parents=True)
+    place.write_bytes(b"saved again")
+    with pytest.raises(ValueError, match="checksum differs"):
+        download.fetch(small_file)

@@ -1,0 +1,139 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from sklearn import metrics as peer
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.model_selection import GridSearchCV, cross_val_predict
+from sklearn.svm import SVC
+
+from tests.reference import mixed_table
+from toolkit.datasets import load_wdbc, make_microcalcifications
+from toolkit.evaluation import PatientFolds, evaluate, metrics
+from toolkit.evaluation.folds import deal
+from toolkit.flattening import FlattenedClassifier, flatten
+from toolkit.neighbors import IBkClassifier
+from toolkit.trees import C45Classifier
+
+WDBC, CLUSTERS = load_wdbc(), make_microcalcifications(80)
+
+
+def width(result):
+    return result.metrics["high"] - result.metrics["low"]
+
+
+@pytest.mark.parametrize("positive", [None, "benign"])
+def test_the_values_are_scikit_learns(positive):
+    X, y, ids, model = WDBC.X.iloc[:, :2], WDBC.y, np.arange(569), LinearDiscriminantAnalysis()
+    result = evaluate(model, X, y, ids, positive, n_repeats=1)
+    assert result.positive == (positive or "malignant")
+    case = (y == result.positive).to_numpy()
+    folds = list(PatientFolds().split(X, y, ids))
+    p = cross_val_predict(model, X, case, cv=folds, method="predict_proba")[:, 1]
+    assert result.metrics["value"].to_dict() == pytest.approx(
+        {
+            "accuracy": peer.accuracy_score(case, p > 0.5),
+            "baseline_accuracy": 357 / 569,
+            "balanced_accuracy": peer.balanced_accuracy_score(case, p > 0.5),
+            "sensitivity": peer.recall_score(case, p > 0.5),
+            "specificity": peer.recall_score(~case, p <= 0.5),
+            "auc": peer.roc_auc_score(case, p),
+            "average_precision": peer.average_precision_score(case, p),
+            "rmse": peer.brier_score_loss(case, p) ** 0.5,
+        }
+    )
+    expected = peer.confusion_matrix(y, cross_val_predict(model, X, y, cv=folds))
+    np.testing.assert_array_equal(result.confusion, expected)
+
+
+def test_delongs_worked_example():
+    auc, pulls = metrics.auc_pulls(np.array([[3, 4, 5, 1, 2, 3, 4]]), np.arange(7) < 3)
+    assert (auc, (pulls**2).sum()) == pytest.approx((0.8333, 0.02604), abs=5e-5)
+
+
+@pytest.mark.parametrize("right", [0, 130, 200])
+def test_a_share_has_wilsons_interval(right):
+    figure = metrics.share(np.arange(200)[None] < right, np.arange(200))
+    expected = stats.binomtest(right, 200).proportion_ci(method="wilson")
+    assert (figure.low, figure.high) == pytest.approx(tuple(expected), abs=3e-4)
+
+
+def test_intervals_cover_the_truth_with_clustered_rows():
+    def draw(rng, n):
+        patients = np.repeat(np.arange(n), rng.integers(1, 6, n))
+        truth = (rng.random(n) < 0.3).astype(int)[patients]
+        signal = 1.5 * truth - 1 + rng.normal(size=n)[patients] + rng.normal(0, 0.5, len(truth))
+        p = 1 / (1 + np.exp(-signal))
+        scores = np.c_[1 - p, p][None]
+        return metrics.classification_figures(scores.argmax(2), scores, truth, patients, 1, True)
+
+    rng = np.random.default_rng(0)
+    truth = draw(rng, 200_000)["value"]
+    covered = [truth.between(f["low"], f["high"]) for f in (draw(rng, 150) for _ in range(400))]
+    assert pd.DataFrame(covered).mean().between(0.92, 0.99).all()
+
+
+def test_repeats_and_copied_rows_do_not_narrow_the_intervals():
+    X, y, model = WDBC.X.iloc[:, :2], WDBC.y, LinearDiscriminantAnalysis()
+    once = width(evaluate(model, X, y, n_repeats=1))
+    np.testing.assert_allclose(width(evaluate(model, X, y, n_repeats=10)), once, rtol=0.06)
+    copies = np.repeat(np.arange(569), 8)
+    copied = evaluate(model, X.iloc[copies], y.iloc[copies], groups=copies)
+    np.testing.assert_allclose(width(copied), once, rtol=0.06)
+    assert (width(evaluate(model, X[::4], y[::4])) > 1.5 * once).all()
+
+
+@given(st.integers(0, 1000), st.integers(2, 10))
+def test_folds_keep_patients_whole_and_classes_even(seed, n_splits):
+    rng = np.random.default_rng(seed)
+    labels, patients = rng.choice(3, 40, p=[0.6, 0.3, 0.1]), rng.permutation(np.arange(200) % 40)
+    for folds in deal(labels[patients], patients, n_splits, 2, seed):
+        assert pd.Series(folds).groupby(patients).nunique().max() == 1
+        counts = pd.crosstab(folds, labels[patients]) / 5
+        assert len(counts) == n_splits and (counts.max() - counts.min()).max() <= 1
+
+
+def test_groups_repair_the_patient_leak():
+    leaky = evaluate(IBkClassifier(), CLUSTERS.X, CLUSTERS.y)
+    whole = evaluate(IBkClassifier(), CLUSTERS.X, CLUSTERS.y, CLUSTERS.groups)
+    assert leaky.metrics.loc["accuracy", "low"] > whole.metrics.loc["accuracy", "high"]
+    assert "simulated rows from 80 patients" in repr(whole)
+
+
+@pytest.mark.parametrize("groups", [None, "patient", CLUSTERS.groups])
+def test_a_flattened_model_is_scored_by_patient(groups):
+    X, flat = CLUSTERS.frame.drop(columns="diagnosis"), flatten(CLUSTERS.frame)
+    result = evaluate(FlattenedClassifier(C45Classifier()), X, CLUSTERS.y, groups)
+    expected = evaluate(C45Classifier(), flat.iloc[:, :-1], flat["diagnosis"], flat.index)
+    pd.testing.assert_frame_equal(result.metrics, expected.metrics)
+
+
+def test_a_search_over_flattenings_is_nested():
+    grid = {"method": ["mean", "random"]}
+    search = GridSearchCV(FlattenedClassifier(IBkClassifier()), grid, cv=PatientFolds(n_splits=2))
+    result = evaluate(search, CLUSTERS.frame.drop(columns="diagnosis"), CLUSTERS.y, n_repeats=1)
+    assert result.confusion.to_numpy().sum() == 80
+
+
+def test_row_order_and_workers_do_not_matter():
+    X, y = mixed_table(0, 90, n_classes=3, steps=3)
+    backward = evaluate(C45Classifier(), X[::-1], y[::-1], n_jobs=2)
+    pd.testing.assert_frame_equal(evaluate(C45Classifier(), X, y).metrics, backward.metrics)
+
+
+def test_a_model_without_probabilities_is_ranked_by_its_margins():
+    result = evaluate(SVC(), WDBC.X.to_numpy(), WDBC.y.tolist(), n_repeats=1)
+    assert result.metrics.loc["auc", "value"] > 0.96 and result.metrics.loc["rmse"].isna().all()
+
+
+def test_labels_stay_text_in_the_page():
+    X, y = mixed_table(0, 40)
+    page = evaluate(C45Classifier(), X, np.where(y, "<script>", "<b>"))._repr_html_()
+    assert "&lt;script&gt;" in page and "<script>" not in page and "<b>" not in page
+
+
+def test_an_unknown_positive_class_is_named():
+    with pytest.raises(ValueError, match="Did you mean 'malignant'"):
+        evaluate(C45Classifier(), WDBC.X, WDBC.y, positive="Malignant")

@@ -1,0 +1,117 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from toolkit.io import read_table
+from toolkit.tables.checks import DataWarning
+
+CLEAN = (
+    "id,área,seen,finding,n\n007,0.25,2020-01-31,None,3\n012,1234.5,2020-02-01,año,4\n013,,,,5\n"
+)
+EXPECTED = pd.DataFrame(
+    {
+        "id": ["007", "012", "013"],
+        "área": [0.25, 1234.5, np.nan],
+        "seen": pd.to_datetime(["2020-01-31", "2020-02-01", None]),
+        "finding": ["None", "año", None],
+        "n": [3, 4, 5],
+    }
+)
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, saved_as="utf-8", **options):
+        (tmp_path / "clinic.csv").write_bytes(text.encode(saved_as))
+        return read_table(tmp_path / "clinic.csv", **options)
+
+    return read
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        EUROPEAN,
+        "sep=;\n" + EUROPEAN.replace("1234", "1.234"),
+        CLEAN.replace(",", "\t").replace("\n", "\r\n"),
+        CLEAN.replace(",", " | ").replace("\n", "\r"),
+        CLEAN.replace("1234.5", '"1,234.5"'),
+        "Breast clinic, 2020\nExported today\n\n" + EUROPEAN,
+        "Breast clinic,,,,\n,,,,\n" + CLEAN.replace("\n012", "\n\n,,,,\n012"),
+        "," + CLEAN.replace("\n", ",\n,"),
+        CLEAN.replace("\n013", "\nid,área,seen,finding,n\n013"),
+        CLEAN.replace("013,,,", "013,-,NA,N/A"),
+        CLEAN.replace("2020-01-31", "31/01/2020").replace("2020-02-01", "01/02/2020"),
+        CLEAN.replace("2020-01-31", "1/31/2020").replace("2020-02-01", "2/1/2020"),
+        CLEAN.replace("2020-01-31", "31-Jan-2020").replace("2020-02-01", "1 February 2020"),
+    ],
+)
+def test_files_as_people_save_them(read, text, encoding):
+    pd.testing.assert_frame_equal(read(text, encoding), EXPECTED)
+
+
+@pytest.mark.parametrize(
+    "text, cause, fix, first",
+    [
+        ("a;b\n1,234;x\n", "'1,234' on line 2", {"decimal": ","}, 1.234),
+        ("a;b\n1.234;x\n", "'1.234' on line 2", {"decimal": ","}, 1234),
+        (
+            "a\n01/02/2020\n",
+            "day or month first",
+            {"date_format": "%d/%m/%Y"},
+            pd.Timestamp(2020, 2, 1),
+        ),
+        ("a\n13/02/55\n", "century", {"date_format": "%d/%m/%y"}, pd.Timestamp(2055, 2, 13)),
+        ("1.5,2\n3,4\n", "should name the columns", {"header_line": 0}, 1.5),
+        ("a\n1,5\n2,5\n", "decimal commas", {"sep": ";"}, 1.5),
+    ],
+)
+def test_ambiguity_names_its_cause_and_the_argument_settles_it(read, text, cause, fix, first):
+    with pytest.raises(ValueError, match=f"clinic.csv: .*{cause}") as error:
+        read(text)
+    assert next(iter(fix)) in str(error.value)
+    assert read(text, **fix).iloc[0, 0] == first
+
+
+@pytest.mark.parametrize(
+    "text, cause",
+    [
+        ("", "empty"),
+        ("a,b\n", "empty"),
+        ("a,b\n1,2\n3,4\n5,6,7\n", "Line 4 has 3 cells"),
+        ("a,a\n1,2\n", "Two columns are named 'a'"),
+        ('a,b\n1,"x\n2,y\n', "Line 2 cannot be read"),
+        ("a\n2020-02-30\n", "not a real date"),
+        ("a\n13/01/2020\n01/13/2020\n", "do not agree"),
+    ],
+)
+def test_broken_files_name_the_cause(read, text, cause):
+    with pytest.raises(ValueError, match=cause):
+        read(text)
+
+
+def test_a_stray_entry_among_numbers_is_kept_and_pointed_out(read):
+    with pytest.warns(DataWarning, match=r"'crp'.*'<0.5' \(first on line 3\)"):
+        assert read("crp\n1.5\n<0.5\n7\n")["crp"].tolist() == ["1.5", "<0.5", "7"]
+
+
+def test_long_ids_keep_every_digit(read):
+    assert read("a,b\n12345678901234567,x\n,y\n")["a"][0] == "12345678901234567"
+
+
+@given(
+    st.lists(st.floats(allow_nan=False), min_size=2, max_size=8),
+    st.text('ab ,;"\n', max_size=6),
+    st.sampled_from(",;\t"),
+)
+def test_what_pandas_writes_comes_back(tmp_path_factory, numbers, word, sep):
+    table = pd.DataFrame({"number": [0.5, *numbers], "word": f"x{word}y", "flag": True})
+    path = tmp_path_factory.getbasetemp() / "written.csv"
+    table.to_csv(path, sep=sep, index=False)
+    pd.testing.assert_frame_equal(read_table(path), table, check_exact=True)

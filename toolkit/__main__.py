@@ -1,0 +1,19 @@
+"""The command line: `python -m toolkit compile`."""
+
+import argparse
+
+from toolkit import datasets, studies
+
+
+def compile_kernels() -> None:
+    """Run every method once on a small table, so that no notebook waits for the compiler."""
+    table = datasets.make_microcalcifications(20).frame[["patient", "holes", "area", "diagnosis"]]
+    studies.compare_flattenings(table, n_splits=3, n_repeats=1)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m toolkit")
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("compile", help="compile the methods for this machine ahead of use")
+    parser.parse_args()
+    compile_kernels()

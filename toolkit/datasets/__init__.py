@@ -1,0 +1,17 @@
+"""Tables to learn on: simulated, shipped with scikit-learn, or public and downloaded once."""
+
+from toolkit.datasets.dataset import Dataset
+from toolkit.datasets.microcalcifications import make_microcalcifications
+from toolkit.datasets.problems import make_two_classes
+from toolkit.datasets.public import fetch_cbis_ddsm, fetch_musk, load_wdbc
+from toolkit.datasets.published import published_flattenings
+
+__all__ = [
+    "Dataset",
+    "fetch_cbis_ddsm",
+    "fetch_musk",
+    "load_wdbc",
+    "make_microcalcifications",
+    "make_two_classes",
+    "published_flattenings",
+]

@@ -1,0 +1,58 @@
+"""What every loader returns."""
+
+from dataclasses import dataclass, field
+from html import escape
+
+import pandas as pd
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Dataset:
+    """A table with its story.
+
+    Attributes
+    ----------
+    frame : the features, the outcome, and the patient id where a patient has several rows
+    label, by : the names of the outcome and of that id
+    description : where it comes from, its credit and its traps
+    simulated : True if no real patient is in it
+    dictionary : what columns mean, with their units
+    """
+
+    frame: pd.DataFrame
+    label: str
+    description: str
+    simulated: bool
+    by: str | None = None
+    dictionary: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.simulated:
+            self.frame.attrs["simulated"] = True  # so that results and charts say so too
+
+    @property
+    def X(self) -> pd.DataFrame:
+        """The features alone: no id, and nothing that gives the outcome away."""
+        return self.frame.drop(columns=[self.label, self.by] if self.by else self.label)
+
+    @property
+    def y(self) -> pd.Series:
+        return self.frame[self.label]
+
+    @property
+    def groups(self) -> pd.Series | None:
+        """Each row's patient, or None if every row is another patient."""
+        return self.frame[self.by] if self.by else None
+
+    def __repr__(self) -> str:
+        X = self.X
+        owners = f" from {self.frame[self.by].nunique():,} {self.by}s" if self.by else ""
+        return (
+            f"{'Simulated' if self.simulated else 'Real'} data: {len(X):,} rows{owners}, "
+            f"{X.shape[1]} features, {X.isna().to_numpy().mean():.1%} of cells missing. "
+            f"Outcome: {self.label}.\n{self.description}"
+        )
+
+    def _repr_html_(self) -> str:
+        summary, description = escape(repr(self)).split("\n", 1)
+        return f"<p><b>{summary}</b></p><p>{description}</p>"

@@ -1,0 +1,95 @@
+"""Figures from held-out predictions, each with a 95% interval.
+
+A figure is the mean over repeats. Its variance comes from how much each patient moves it, and is
+that of one repeat: going over the same patients again adds no evidence. The variance gives an
+effective number of patients, never more than there are, and that gives Wilson's interval, which
+stays inside 0 to 1 and does not shrink to nothing at a perfect score.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from sklearn.metrics import average_precision_score
+
+Z = float(stats.norm.ppf(0.975))
+
+
+class Figure(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+def variance(pulls: np.ndarray, patients: np.ndarray) -> float:
+    """`pulls` (repeats × rows) says how far each row moves a figure from its value."""
+    by_patient = np.array([np.bincount(patients, repeat) for repeat in pulls])
+    n = by_patient.shape[1]
+    return float((by_patient**2).sum(axis=1).mean() * n / (n - 1))
+
+
+def _wilson(value: float, spread: float, most: float) -> Figure:
+    value = float(np.clip(value, 0, 1))
+    n = min(most, value * (1 - value) / spread) if spread > 1e-20 and 0 < value < 1 else most
+    centre, scale = value + Z**2 / (2 * n), 1 + Z**2 / n
+    half = Z * np.sqrt(value * (1 - value) / n + Z**2 / (4 * n**2))
+    low, high = np.clip([(centre - half) / scale, (centre + half) / scale], 0, 1)
+    return Figure(value, min(low, value), max(high, value))
+
+
+def share(hits: np.ndarray, patients: np.ndarray, *strata: np.ndarray) -> Figure:
+    """The share of hits (repeats × rows), or the mean of its shares among sets of rows."""
+    strata = strata or (np.ones(hits.shape[1], dtype=bool),)
+    value, pulls, smallness = 0.0, np.zeros(hits.shape), 0.0
+    for rows in strata:
+        each = hits[:, rows].mean(axis=1, keepdims=True)
+        value += each.mean() / len(strata)
+        pulls[:, rows] = (hits[:, rows] - each) / rows.sum() / len(strata)
+        smallness += 1 / len(np.unique(patients[rows])) / len(strata) ** 2
+    return _wilson(value, variance(pulls, patients), 1 / smallness)
+
+
+def auc_pulls(scores: np.ndarray, cases: np.ndarray) -> tuple[float, np.ndarray]:
+    """The area under the ROC curve, and DeLong's terms for its variance."""
+    ranks, pulls = stats.rankdata(scores, axis=1), np.empty(scores.shape)
+    for side, sign in ((~cases, -1), (cases, 1)):
+        outranked = (ranks[:, side] - stats.rankdata(scores[:, side], axis=1)) / (~side).sum()
+        each = outranked.mean(axis=1, keepdims=True)
+        pulls[:, side] = sign * (outranked - each) / np.sqrt(side.sum() * max(side.sum() - 1, 1))
+    return each.mean(), pulls
+
+
+def rmse(probabilities: np.ndarray, truth: np.ndarray, patients: np.ndarray) -> Figure:
+    """As Weka has it: over every class's probability. With two, the root of the Brier score."""
+    squares = ((probabilities - np.eye(probabilities.shape[2])[truth]) ** 2).mean(axis=2)
+    pulls = (squares - squares.mean(axis=1, keepdims=True)) / len(truth)
+    # The second term allows for confident mistakes too rare to have turned up among so few.
+    half = Z * np.sqrt(variance(pulls, patients) + (1.5 / (patients.max() + 1)) ** 2)
+    return Figure(*np.sqrt(np.clip(squares.mean() + np.array([0, -half, half]), 0, 1)))
+
+
+def classification_figures(
+    predicted: np.ndarray,
+    scores: np.ndarray,
+    truth: np.ndarray,
+    patients: np.ndarray,
+    positive: int,
+    probabilities: bool,
+) -> pd.DataFrame:
+    """`predicted` is repeats × rows, and `scores` is repeats × rows × classes."""
+    hits, cases, called = predicted == truth, truth == positive, predicted == positive
+    n_cases, n_controls = (len(np.unique(patients[side])) for side in (cases, ~cases))
+    auc, pulls = auc_pulls(scores[:, :, positive], cases)
+    precision = np.mean([average_precision_score(cases, each) for each in scores[:, :, positive]])
+    figures = {
+        "accuracy": share(hits, patients),
+        "baseline_accuracy": share(truth[None] == np.bincount(truth).argmax(), patients),
+        "balanced_accuracy": share(hits, patients, *(truth == c for c in np.unique(truth))),
+        "sensitivity": share(called, patients, cases),
+        "specificity": share(~called, patients, ~cases),
+        "auc": _wilson(auc, variance(pulls, patients), 4 / (1 / n_cases + 1 / n_controls)),
+        "average_precision": _wilson(precision, 0, n_cases),
+        "rmse": rmse(scores, truth, patients) if probabilities else Figure(*[np.nan] * 3),
+    }
+    return pd.DataFrame(figures.values(), index=list(figures))

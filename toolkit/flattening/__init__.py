@@ -1,0 +1,6 @@
+"""From many rows a patient to one."""
+
+from toolkit.flattening.classifier import FlattenedClassifier
+from toolkit.flattening.flatten import METHODS, REDUCED_ATTRIBUTES, Flattening, flatten
+
+__all__ = ["METHODS", "REDUCED_ATTRIBUTES", "FlattenedClassifier", "Flattening", "flatten"]

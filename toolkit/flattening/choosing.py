@@ -1,0 +1,72 @@
+"""Flattenings that keep one real row of each patient."""
+
+import numpy as np
+import pandas as pd
+
+from toolkit.flattening.patients import Patients
+from toolkit.runtime import lanes, threads
+from toolkit.runtime.compiling import kernel
+from toolkit.runtime.lanes import WIDTH
+from toolkit.tables.distance import Metric, Space, pack, to_block
+from toolkit.tables.ordering import content_order
+
+
+def draw(
+    patients: Patients, rows: np.ndarray, values: np.ndarray, random_state: int | None
+) -> np.ndarray:
+    """One of each patient's `rows`, at random.
+
+    The draw depends on the seed, the patient's id and what their rows hold, and so neither on the
+    order of the file nor on who else is in it.
+    """
+    codes = patients.codes[rows]
+    counts = np.bincount(codes, minlength=len(patients.ids))
+    chosen = patients.one_each(rows)
+    several = counts > 1
+    if several.any():
+        rows = rows[several[codes]]
+        rows = rows[content_order([patients.codes[rows], *values[:, rows]])]
+        salt = np.random.default_rng(random_state).integers(2**63, dtype=np.uint64)
+        ids = np.asarray(patients.ids[several].astype("str"), dtype=object)
+        tickets = pd.util.hash_array(pd.util.hash_array(ids, categorize=False) ^ salt)
+        counts = counts[several]
+        chosen[several] = rows[
+            np.cumsum(counts) - counts + (tickets >> 1).astype(np.int64) % counts
+        ]
+    return chosen
+
+
+def summed_distances(patients: Patients, values: np.ndarray, space: Space) -> np.ndarray:
+    """Each row's total distance to its patient's other rows."""
+    order, sizes = np.argsort(patients.codes, kind="stable"), patients.sizes
+    points, sums = space.place(values), np.empty(len(order))
+    bounds = np.r_[0, np.cumsum(sizes)]
+    arguments = pack(points, order), space.metric(points), patients.codes, order, bounds, sums
+    cost = (sizes @ sizes / len(order) + WIDTH) * (len(points) / 4 + 3)
+    threads.in_chunks("Finding medoids", _sum_distances, len(order), *arguments, cost=cost)
+    return sums
+
+
+@kernel
+def _sum_distances(
+    start: int,
+    stop: int,
+    blocks: np.ndarray,
+    metric: Metric,
+    codes: np.ndarray,
+    order: np.ndarray,
+    bounds: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    squared = np.empty(WIDTH)
+    for place in range(start, stop):
+        first, end = bounds[codes[order[place]]], bounds[codes[order[place]] + 1]
+        total = 0.0
+        for block in range(first // WIDTH, (end - 1) // WIDTH + 1):
+            lanes.store(
+                squared, to_block(blocks[place // WIDTH], place % WIDTH, blocks[block], metric)
+            )
+            for other in range(max(first, block * WIDTH), min(end, (block + 1) * WIDTH)):
+                if other != place:
+                    total += np.sqrt(squared[other % WIDTH])
+        sums[order[place]] = total

@@ -1,0 +1,173 @@
+"""The flattenings by name."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from toolkit.flattening.choosing import draw, summed_distances
+from toolkit.flattening.patients import Patients, with_column
+from toolkit.flattening.summarising import summarise
+from toolkit.tables.checks import check_choice, check_columns
+from toolkit.tables.distance import Space
+from toolkit.tables.encoding import Encoder
+
+SUMMARIES = ("mean", "median", "summary")
+METHODS = ("all", *SUMMARIES, "medoid", "lowest", "highest", "random", "first", "last")
+REDUCED_ATTRIBUTES = (
+    "area",
+    "compactness",
+    "holes",
+    "feret_elongation",
+    "roughness",
+    "principal_axis",
+)
+
+
+@dataclass(frozen=True)
+class Flattening:
+    """One way to flatten. The settings are `flatten`'s."""
+
+    method: str = "mean"
+    column: Hashable = None
+    columns: Sequence[Hashable] | str | None = None
+    random_state: int | None = 0
+
+    def __post_init__(self) -> None:
+        check_choice("method", self.method, METHODS)
+        if self.method in ("lowest", "highest") and self.column is None:
+            raise ValueError(f"method={self.method!r} needs column=, the column to go by.")
+
+    @property
+    def name(self) -> str:
+        extreme = self.method in ("lowest", "highest")
+        return f"{self.method} {self.column}" if extreme else self.method
+
+    def kept(self, features: pd.DataFrame) -> pd.DataFrame:
+        """The columns that the flattened table is made from."""
+        if self.columns is None:
+            names = list(features.columns)
+        elif isinstance(self.columns, str):
+            reduced = self.columns == "reduced"
+            names = list(REDUCED_ATTRIBUTES) if reduced else [self.columns]
+        else:
+            names = list(self.columns)
+        check_columns(features, *names)
+        if not names:
+            raise ValueError("The table has no column to flatten besides its id and its label.")
+        return features if self.columns is None else features.loc[:, names]
+
+    def learn_scale(self, features: pd.DataFrame) -> tuple[Encoder, Space] | None:
+        """The columns' ranges, if the method needs them. Nothing else is shared by patients."""
+        if self.method != "medoid":
+            return None
+        encoder, values = Encoder.learn(self.kept(features))
+        return encoder, Space.learn(values, encoder.has_levels)
+
+    def chosen_rows(
+        self, features: pd.DataFrame, patients: Patients, scale: tuple[Encoder, Space] | None = None
+    ) -> np.ndarray:
+        """For a method that keeps a real row: the position of each patient's."""
+        encoder, values = Encoder.learn(features)
+        if self.method == "medoid":
+            encoder, space = scale or self.learn_scale(features)  # type: ignore[misc]
+            kept = encoder.encode(self.kept(features))
+            unseen = encoder.has_levels[:, None] & (kept < 0)
+            if unseen.any():  # two new levels must still differ from each other
+                kept[unseen] -= Encoder.learn(self.kept(features))[1][unseen]
+            keys = summed_distances(patients, kept, space)
+        elif self.method in ("lowest", "highest"):
+            check_columns(features, self.column)
+            place = features.columns.get_loc(self.column)
+            if encoder.columns[place].kind == "nominal" and features[self.column].dtype.kind != "b":
+                raise ValueError(
+                    f"{self.column!r} is nominal, so it has no {self.method} value. Choose a "
+                    "numeric column, or make this one an ordered category."
+                )
+            keys = values[place]
+        else:
+            keys = np.zeros(len(features)) if self.method == "random" else patients.times
+        tied = patients.least(-keys if self.method in ("highest", "last") else keys)
+        return draw(patients, tied, values, self.random_state)
+
+    def apply(
+        self, features: pd.DataFrame, patients: Patients, scale: tuple[Encoder, Space] | None = None
+    ) -> pd.DataFrame:
+        kept = self.kept(features)
+        if self.method in SUMMARIES:
+            return summarise(kept, patients, self.method)
+        if self.method == "all":
+            Encoder.learn(kept)  # refuses what the other methods refuse
+            return kept.set_axis(patients.ids[patients.codes])
+        return kept.iloc[self.chosen_rows(features, patients, scale)].set_axis(patients.ids)
+
+
+def split_table(
+    table: Any, by: Hashable, label: Hashable, time: Hashable, mixed_labels: Any
+) -> tuple[pd.DataFrame, Patients, pd.Series | None]:
+    """The features, the patients, and each patient's label."""
+    frame = with_column(table, by)
+    patients, labels = Patients.find(frame, by, time), None
+    if label is not None:
+        check_columns(frame, label)
+        labels = patients.labels(frame[label], mixed_labels)
+    others = [name for name in (by, label, time) if name is not None]
+    return frame.drop(columns=others), patients, labels
+
+
+def flatten(
+    table: pd.DataFrame,
+    by: Hashable = "patient",
+    label: Hashable = "diagnosis",
+    method: str = "mean",
+    *,
+    column: Hashable = None,
+    columns: Sequence[Hashable] | str | None = None,
+    time: Hashable = None,
+    mixed_labels: Any = None,
+    random_state: int | None = 0,
+) -> pd.DataFrame:
+    """One row for each patient, indexed by patient, with the label last.
+
+    Gaps stay gaps: a summary is of the values that are there, and is a gap if there is none.
+
+    Parameters
+    ----------
+    by, label : the columns of the patient id and of the outcome (None if there is none)
+    method : str
+        "mean", "median": of each column. A nominal column gives its commonest level, the first
+        declared or sorted of equals.
+        "summary": `n_rows`, and each column's `_min`, `_mean`, `_max` and `_std`, or `_mode`.
+        "medoid": the real row with the least summed distance to the patient's others.
+        "lowest", "highest": the real row that holds the extreme of `column`.
+        "first", "last": by `time`, or else by the order of the table.
+        "random": one real row, the baseline that the others must beat.
+        "all": every row, with its patient's label.
+    columns : names, or "reduced" for the paper's six attributes
+        The features to keep. By default, all but the id, the label and the time.
+    mixed_labels : a class, "first", "last", "lowest" or "highest"
+        Settles a patient whose rows have different labels, who is otherwise refused. A class
+        wins if any row has it. "lowest" and "highest" go by the declared or sorted order.
+    random_state : int, default 0
+        Seeds "random" and the choice among tied rows, whatever their order in the table.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"patient": ["a", "a", "b"], "area": [1.0, 3.0, None],
+    ...                       "diagnosis": ["benign", "benign", "malignant"]})
+    >>> flatten(table)
+             area  diagnosis
+    patient
+    a         2.0     benign
+    b         NaN  malignant
+    """
+    flattening = Flattening(method, column, columns, random_state)
+    features, patients, labels = split_table(table, by, label, time, mixed_labels)
+    flat = flattening.apply(features, patients)
+    if labels is not None:
+        each = labels.array.take(patients.codes) if method == "all" else labels.array
+        flat = pd.concat([flat, pd.Series(each, flat.index, name=label)], axis=1)
+    flat.attrs = dict(features.attrs)
+    return flat

@@ -1,0 +1,97 @@
+"""Which rows belong to which patient, and each patient's one label."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from toolkit.tables.checks import as_frame, check_choice, check_columns, listed
+from toolkit.tables.encoding import factorize, kind_of
+from toolkit.tables.outcomes import check_complete, complete_codes
+
+
+def with_column(table: Any, by: Hashable) -> pd.DataFrame:
+    """The table with its patient id as a column, where it may have been in the index."""
+    frame = as_frame(table)
+    if by is not None and by not in frame.columns and by in frame.index.names:
+        frame = frame.reset_index(by)
+    check_columns(frame, by)
+    return frame
+
+
+@dataclass(frozen=True)
+class Patients:
+    ids: pd.Index  # sorted
+    codes: np.ndarray  # each row's place in `ids`
+    times: np.ndarray  # orders the rows of a patient
+
+    @classmethod
+    def find(cls, frame: pd.DataFrame, by: Hashable, time: Hashable = None) -> Self:
+        codes, ids = complete_codes(frame[by], "patient id")
+        present = np.bincount(codes, minlength=len(ids)) > 0
+        if not present.all():
+            codes, ids = (np.cumsum(present) - 1)[codes], ids[present]
+        if time is None:
+            return cls(ids.rename(by), codes, np.arange(len(codes)))
+        check_columns(frame, time)
+        if kind_of(frame[time]) == "nominal":
+            raise ValueError(
+                f"{time!r} holds text, which does not sort as times do. Convert it with "
+                "pd.to_datetime or pd.to_numeric, or make it an ordered category."
+            )
+        return cls(ids.rename(by), codes, complete_codes(frame[time], "time")[0])
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.bincount(self.codes)
+
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        """Each patient's mean of an array of rows × columns."""
+        sums = [np.bincount(self.codes, column) for column in values.T]
+        return np.transpose(sums) / self.sizes[:, None]
+
+    def least(self, keys: np.ndarray, among: np.ndarray | None = None) -> np.ndarray:
+        """The rows that hold their patient's least key, give or take rounding. Gaps come last."""
+        rows = np.arange(len(keys)) if among is None else among
+        keys, codes = np.fmin(keys[rows], np.inf), self.codes[rows]
+        least = np.full(len(self.ids), np.inf)
+        np.minimum.at(least, codes, keys)
+        return rows[keys <= (least + 1e-12 * np.abs(least))[codes]]
+
+    def one_each(self, rows: np.ndarray) -> np.ndarray:
+        """One of these rows for each patient, or -1 for a patient with none."""
+        chosen = np.full(len(self.ids), -1)
+        chosen[self.codes[rows]] = rows
+        return chosen
+
+    def labels(self, cells: pd.Series, mixed_labels: Any) -> pd.Series:
+        """Each patient's label. It may be left blank on some of their rows."""
+        codes, levels = factorize(cells)
+        if mixed_labels is not None:
+            rules = ["first", "last", "lowest", "highest"]
+            check_choice("rule or class for mixed_labels", mixed_labels, [*rules, *levels])
+        known = np.flatnonzero(codes >= 0)
+        chosen = self.one_each(known)
+        check_complete(cells, chosen[self.codes] < 0, "outcome")
+        differs = known[codes[known] != codes[chosen][self.codes[known]]]
+        if len(differs) and mixed_labels is not None:
+            if mixed_labels in levels.tolist():
+                known = self.least(codes != levels.tolist().index(mixed_labels), known)
+            else:
+                keys = self.times if mixed_labels in ("first", "last") else codes
+                known = self.least(keys if mixed_labels in ("first", "lowest") else -keys, known)
+            chosen = self.one_each(known)
+            differs = known[codes[known] != codes[chosen][self.codes[known]]]
+        if len(differs):
+            mixed = self.ids[np.unique(self.codes[differs])]
+            name = "The outcome" if cells.name is None else repr(cells.name)
+            unsettled = "" if mixed_labels is None else f", even with mixed_labels={mixed_labels!r}"
+            raise ValueError(
+                f"{name} differs between the rows of {len(mixed)} of {len(self.ids)} patients "
+                f"({listed(mixed, 3)}), so they have no single label{unsettled}. Pass "
+                f"mixed_labels={listed(levels[-1:])} to let any row of that class decide, or "
+                '"first", "last", "lowest" or "highest".'
+            )
+        return cells.iloc[chosen].set_axis(self.ids)

@@ -1,0 +1,141 @@
+"""From the text in a column's cells to numbers, dates, yes/no or text."""
+
+import re
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from toolkit.tables.checks import DataWarning, check_choice, listed
+
+_GAPS = {"", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A"}
+_GAPS_AMONG_NUMBERS = {"na", "n/a", "nan", "null", ".", "-", "–", "—"}
+
+
+def _number(point: str, thousands: str) -> str:
+    whole = rf"(?:[1-9]\d{{0,2}}(?:[{thousands} '’\xa0\u202f]\d{{3}})++|\d++)"
+    return rf"[-+−]?(?:(?:{whole}(?:[{point}]\d*+)?|[{point}]\d++)(?:[eE][-+]?\d++)?|[iI]nf)"
+
+
+_NUMBER = {".": _number(".", ","), ",": _number(",", ".")}
+_ANY_NUMBER = re.compile("|".join(_NUMBER.values()))
+_DRESSED_NUMBER = re.compile(rf"[<>≤≥=~$€£ ]*(?:{_ANY_NUMBER.pattern})[ %$€£]*")
+_TIME = r"(?:[ T,]+\d\d?:\d\d.*)?"
+_YEAR_LAST = rf"(\d\d?)[-/.](\d\d?)[-/.](?:\d{{4}}|\d\d){_TIME}"
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]*\.?"
+_DATE = (
+    rf"{_YEAR_LAST}|(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[- ]?{_MONTH}[- ]?\d{{2,4}}"
+    rf"|{_MONTH} \d\d?,? \d{{4}}){_TIME}"
+)
+
+
+class Spelling(NamedTuple):
+    decimal: str | None
+    date_format: str | None
+
+
+def is_number(cell: str) -> bool:
+    return bool(_ANY_NUMBER.fullmatch(cell))
+
+
+def _all_match(pattern: str, cells: list[str]) -> bool:
+    return all(map(re.compile(pattern).fullmatch, cells))
+
+
+def typed_columns(
+    columns: dict[str, np.ndarray], lines: np.ndarray, spelling: Spelling, sep: str
+) -> pd.DataFrame:
+    """Each distinct cell is read once. A column's spelling must hold for all of its cells."""
+    if spelling.decimal:
+        check_choice("decimal mark", spelling.decimal, ".,")
+    parsed = {}
+    for name, column in columns.items():
+        codes, distinct = pd.factorize(column)
+        cells = pd.Series([cell.strip() for cell in distinct], dtype=object, name=name)
+        cells = cells.set_axis(lines[np.unique(codes, return_index=True)[1]])
+        known = [c for c in cells if c not in _GAPS and c.lower() not in _GAPS_AMONG_NUMBERS]
+        marks = [mark for mark in spelling.decimal or ".," if _all_match(_NUMBER[mark], known)]
+        parsed[name] = codes, cells, known, marks
+    certain = {marks[0] for *_, marks in parsed.values() if len(marks) == 1}
+    table = {}
+    for name, (codes, cells, known, marks) in parsed.items():
+        typed = cells.where(cells.isin(known))
+        if marks and not any(re.match(r"0\d+$|\d{19}", cell) for cell in known):
+            typed = _numbers(typed, marks if len(marks) == 1 else certain, sep)
+        elif all(cell.lower() in ("true", "false") for cell in known):
+            typed = typed.str.lower().map({"true": True, "false": False})
+            typed = typed.astype("boolean" if typed.hasnans else bool)
+        elif _all_match(_DATE, known):
+            typed = _dates(typed, spelling.date_format)
+        else:
+            typed = cells.mask(cells.isin(_GAPS)).astype("str")
+            if not marks:
+                _warn_of_strays(typed, np.bincount(codes))
+        table[name] = typed.array.take(codes)
+    return pd.DataFrame(table)
+
+
+def _numbers(cells: pd.Series, marks: list[str] | set[str], sep: str) -> pd.Series:
+    """`marks` are the decimal marks that this column, or else the file, is seen to use."""
+    mark = next(iter(marks)) if len(marks) == 1 else "."
+    if len(marks) != 1:
+        doubtful = cells[cells.str.contains("[.,]" if sep == ";" or marks else ",", na=False)]
+        if len(doubtful) and sep != "," or doubtful.str.contains(",").any():
+            raise ValueError(
+                f"In column {cells.name!r}, {doubtful.iloc[0]!r} on line {doubtful.index[0]} could "
+                'have a decimal mark or a thousands mark. Pass decimal="." or decimal=",".'
+            )
+    plain = str.maketrans({**dict.fromkeys(".,'’ \xa0\u202f"), mark: ".", "−": "-"})
+    digits = np.array([c.translate(plain) if c == c else "nan" for c in cells], dtype=object)
+    try:
+        return pd.Series(digits.astype(np.int64))
+    except (ValueError, OverflowError):
+        numbers = digits.astype(float)
+    if all(len(cell) < 16 or not cell.isdigit() for cell in digits):
+        return pd.Series(numbers)
+    return cells.astype("str")  # long ids, which a float would round
+
+
+def _dates(cells: pd.Series, date_format: str | None) -> pd.Series:
+    known = cells.dropna()
+    where = f"In column {cells.name!r}, {known.iloc[0]!r} on line {known.index[0]}"
+    if date_format:
+        dates = pd.to_datetime(cells, format=date_format, errors="coerce")
+        if dates.count() == len(known):
+            return dates
+    if not known.str.contains(r"\d{4}").all():
+        raise ValueError(f'{where} leaves its century open. Pass date_format=, as in "%d/%m/%y".')
+    parts = known.str.extract(f"^{_YEAR_LAST}$").dropna().astype(int)
+    day_first, month_first = (parts > 12).any()
+    if day_first == month_first and (parts[0] != parts[1]).any():
+        raise ValueError(
+            f"{where} could be day or month first, and the other dates do not agree on one. "
+            'Pass date_format="%d/%m/%Y" or date_format="%m/%d/%Y".'
+        )
+    if day_first:
+        cells = cells.str.replace(r"^(\d\d?)[-/.](\d\d?)[-/.]", r"\2/\1/", regex=True)
+    zoned = bool(known.str.contains(r":\d\d.*(?:Z|[-+]\d\d:?\d\d)$").all())
+    dates = pd.to_datetime(cells, format="mixed", errors="coerce", utc=zoned)
+    if len(wrong := known[dates[known.index].isna()]):
+        raise ValueError(
+            f"In column {cells.name!r}, {wrong.iloc[0]!r} on line {wrong.index[0]} is not a real "
+            "date. Correct it or leave it empty."
+        )
+    return dates
+
+
+def _warn_of_strays(cells: pd.Series, counts: np.ndarray) -> None:
+    """Say why a column that is mostly numbers or dates was left as text."""
+    for what, near, exact in [("numbers", _DRESSED_NUMBER, _ANY_NUMBER), ("dates", _DATE, _DATE)]:
+        if counts[cells.str.fullmatch(near)].sum() > 0.6 * counts[cells.notna()].sum():
+            strays = cells[~cells.str.fullmatch(exact)].dropna()
+            cause = "it mixes decimal marks"
+            if len(strays):
+                cause = f"it also holds {listed(strays, 4)} (first on line {strays.index[0]})"
+            warnings.warn(
+                f"Column {cells.name!r} is mostly {what} but was read as text: {cause}. "
+                "Correct those cells, or it will be treated as categories.",
+                DataWarning,
+                stacklevel=5,
+            )

@@ -1,0 +1,115 @@
+"""Finding the table in a CSV file: its separator, its header and its rows."""
+
+import csv
+import io
+import itertools
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from toolkit.io.cells import Spelling, is_number, typed_columns
+from toolkit.tables.checks import DataWarning, listed
+
+Row = tuple[int, list[str]]  # the line where it starts, and its cells
+
+
+def parse_delimited(
+    text: str, sep: str | None, header_line: int | None, spelling: Spelling
+) -> pd.DataFrame:
+    if hint := re.match(r"sep=(.)(?=[\r\n])", text):  # as Excel writes it
+        sep, text = sep or hint[1], text[hint.end() :]
+    sep = sep or max("\t;|,", key=lambda sep: _regularity(text[:200_000], sep))
+    rows = [row for row in _rows(text, sep) if row[0] >= (header_line or 0)]
+    if not rows:
+        raise ValueError("The file is empty: it has no header and no rows.")
+    if header_line == 0:
+        names = [""] * len(rows[0][1])
+    else:
+        place = 0 if header_line else _find_header(rows[:200])
+        header, names = rows[place][1], [name.strip() for name in rows[place][1]]
+        rows = [row for row in rows[place + 1 :] if row[1] != header]
+    if not rows:
+        raise ValueError(f"The table is empty: it has a header ({listed(names)}) and no rows.")
+
+    cells = np.array(_squared(rows, len(names), sep), dtype=object).T
+    columns = {}
+    for place, (name, column) in enumerate(zip(names, cells, strict=True)):
+        if name or "".join(column).strip():
+            name = name or f"column_{place + 1}"
+            if name in columns:
+                raise ValueError(f"Two columns are named {name!r}. Give each its own name.")
+            columns[name] = column
+    return typed_columns(columns, np.array([line for line, _ in rows]), spelling, sep)
+
+
+def _rows(text: str, sep: str, strict: bool = True) -> Iterator[Row]:
+    """The rows that hold anything."""
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=sep, skipinitialspace=sep != " ")
+    line, unclosed = 1, strict and text.count('"') % 2
+    try:
+        for cells in reader:
+            if unclosed and reader.line_num > line + 1:
+                raise csv.Error("a quotation mark is not closed")
+            if any(map(str.strip, cells)):
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        if strict:
+            raise ValueError(f"Line {line} cannot be read: {error}. Check its quotes.") from None
+
+
+def _regularity(text: str, sep: str) -> float:
+    """The share of the first rows that this separator cuts into the same several cells."""
+    widths = [len(cells) for _, cells in itertools.islice(_rows(text, sep, strict=False), 200)]
+    width, count = Counter(widths).most_common(1)[0] if widths else (1, 0)
+    if width > 1:
+        return count / len(widths)
+    return sum(width > 1 for width in widths) / (len(widths) + 1) if widths else 0
+
+
+def _find_header(rows: list[Row]) -> int:
+    """The first row that fills most columns, unless fuller names follow it."""
+    filled = [[cell.strip() for cell in cells if cell.strip()] for _, cells in rows]
+    width = sorted(map(len, filled))[len(filled) // 2]
+    place = next(i for i, cells in enumerate(filled) if len(cells) > width / 2)
+    for after in range(place + 1, min(place + 6, len(rows) - 1)):
+        named = len(filled[place]) + (not rows[place][1][0].strip())  # an index may lack a name
+        if len(filled[after]) > named and not any(map(is_number, filled[after])):
+            place = after
+    if all(map(is_number, filled[place])) or (
+        2 * sum(map(is_number, filled[place])) >= len(filled[place])
+        and any("." in cell or "," in cell for cell in filled[place] if is_number(cell))
+    ):
+        raise ValueError(
+            f"Line {rows[place][0]} should name the columns but holds {listed(filled[place], 4)}. "
+            "Pass header_line= with the header's line number, or 0 if there is no header. For "
+            'one column with decimal commas, pass sep=";".'
+        )
+    return place
+
+
+def _squared(rows: list[Row], width: int, sep: str) -> list[list[str]]:
+    """The rows, all as wide as the header."""
+    short = []
+    for line, cells in rows:
+        if len(cells) > width and any(map(str.strip, cells[width:])):
+            raise ValueError(
+                f"Line {line} has {len(cells)} cells and the header has {width}. Put quotes around "
+                f"a cell that holds {sep!r}, or pass sep= or header_line= if those were misread."
+            )
+        if len(cells) < width:
+            short.append(line)
+        if len(cells) != width:
+            cells[:] = (cells + [""] * width)[:width]
+    if short:
+        warnings.warn(
+            f"Line(s) {listed(short)} have fewer cells than the header, and end in gaps. If they "
+            "are notes or were cut off, remove them.",
+            DataWarning,
+            stacklevel=4,
+        )
+    return [cells for _, cells in rows]

@@ -1,0 +1,107 @@
+"""The base of every widget."""
+
+import json
+import warnings
+from html import escape
+from typing import Any
+
+import ipywidgets
+from altair.utils.schemapi import debug_mode
+
+from toolkit.charts.gateway import picture
+from toolkit.tables.checks import check_choice, check_number
+from toolkit.widgets.view import ChartView
+
+
+class Explorer(ipywidgets.VBox):
+    """Controls above a chart that follows them.
+
+    Each control is an attribute that Python can read and set. An error or a warning shows in
+    place, and the controls stay usable. A saved notebook keeps a picture of the chart as it was
+    when its cell ran. A subclass passes its controls by name and gives `chart`.
+
+    Attributes
+    ----------
+    message : what is shown in place, or "" when all is well
+    """
+
+    def __init__(self, controls: dict[str, Any], **state: Any) -> None:
+        self._view, self._notice = ChartView(), ipywidgets.HTML()
+        self._quiet, self.message = False, ""
+        for control in controls.values():
+            control.style.description_width = "initial"
+            control.layout.width = "auto"
+            control.observe(self._redraw, "value")
+        columns = "repeat(auto-fill, minmax(220px, 1fr))"
+        layout = {"grid_template_columns": columns, "grid_gap": "0 16px", "max_width": "780px"}
+        bar = ipywidgets.GridBox(list(controls.values()), layout=layout)
+        super().__init__([bar, self._notice, self._view])
+        self._controls = controls
+        self.update(**{name: value for name, value in state.items() if value is not None})
+
+    def chart(self) -> Any:
+        """The static twin: the Altair chart of the present state."""
+        raise NotImplementedError
+
+    @property
+    def state(self) -> dict[str, Any]:
+        """The value of each control."""
+        return {name: control.value for name, control in self._controls.items()}
+
+    def update(self, **state: Any) -> None:
+        """Set several controls and draw once. If one value is refused, nothing changes."""
+        for name, value in state.items():
+            check_choice("control", name, self._controls)
+            control = self._controls[name]
+            if hasattr(control, "options"):
+                check_choice(name, value, [option for _, option in control.options])
+            else:
+                whole = isinstance(control.value, int)
+                check_number(name, value, control.min, control.max, whole=whole)
+        self._quiet = True
+        for name, value in state.items():
+            self._controls[name].value = value
+        self._quiet = False
+        self._redraw()
+
+    def __getattr__(self, name: str) -> Any:
+        if name in vars(self).get("_controls", ()):
+            return self._controls[name].value
+        return super().__getattribute__(name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in vars(self).get("_controls", ()):
+            self.update(**{name: value})
+        else:
+            super().__setattr__(name, value)
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *vars(self).get("_controls", ())]
+
+    def _redraw(self, change: Any = None) -> None:
+        if self._quiet:
+            return
+        with warnings.catch_warnings(record=True) as caught, debug_mode(False):
+            try:
+                self._view.show(self.chart())
+                self._failed, messages = False, []
+            except Exception as error:  # from a callback, it would vanish into the log
+                self._failed, messages = True, [str(error) or repr(error)]
+        self.message = " ".join(messages + [str(warning.message) for warning in caught])
+        box = '<div role="alert" class="toolkit-message tex2jax_ignore mathjax_ignore">{}</div>'
+        self._notice.value = self.message and box.format(escape(self.message))
+        (self.add_class if self._failed else self.remove_class)("toolkit-stale")
+
+    def __repr__(self) -> str:
+        settings = ", ".join(f"{name}={value!r}" for name, value in self.state.items())
+        return f"{type(self).__name__}({settings})\n{self.message}".strip()
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        twin, metadata = ({}, {}) if self._failed else picture(json.loads(self._view.spec))
+        return twin | super()._repr_mimebundle_(**options) | {"text/plain": repr(self)}, metadata
+
+
+def choice(description: str, values: Any) -> ipywidgets.Dropdown:
+    """A dropdown of values, or of a mapping from what to show to values."""
+    pairs = values.items() if isinstance(values, dict) else [(str(v), v) for v in values]
+    return ipywidgets.Dropdown(options=list(pairs), description=description)
