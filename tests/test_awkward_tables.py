@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import check_estimator
 
 from tests.reference import mixed_table
 from toolkit import complexity, evaluation, flattening, neighbors, studies, trees
@@ -47,11 +47,22 @@ def table():
 
 
 @pytest.mark.filterwarnings("ignore::toolkit.tables.leaks.LeakWarning")
-@parametrize_with_checks(
-    [*ESTIMATORS, flattening.FlattenedClassifier(ESTIMATORS[0], by=0, mixed_labels="highest")],
-)
-def test_scikit_learns_checks(estimator, check):
-    check(estimator)
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+def test_scikit_learns_checks(estimator):
+    assert len(check_estimator(estimator, on_skip=None)) > 40
+
+
+@pytest.mark.filterwarnings("ignore::toolkit.tables.leaks.LeakWarning")
+def test_scikit_learns_checks_with_the_first_column_as_the_patient():
+    reasons = {
+        "check_estimators_dtypes": "whole-number ids merge the rows until one class is left",
+        "check_estimators_pickle": "it puts gaps among the ids",
+        "check_classifiers_train": "the id takes one of the two features that it needs",
+        "check_fit2d_1feature": "the only column is the id",
+    }
+    model = flattening.FlattenedClassifier(ESTIMATORS[0], by=0, mixed_labels="highest")
+    results = check_estimator(model, expected_failed_checks=reasons, on_skip=None)
+    assert {r["check_name"] for r in results if r["status"] == "xfail"} == set(reasons)
 
 
 @every_call

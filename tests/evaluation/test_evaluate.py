@@ -17,7 +17,7 @@ from toolkit.flattening import FlattenedClassifier, flatten
 from toolkit.neighbors import IBkClassifier
 from toolkit.trees import C45Classifier
 
-WDBC, CLUSTERS = load_wdbc(), make_microcalcifications(80)
+WDBC, CLUSTERS = load_wdbc(), make_microcalcifications()
 
 
 def width(result):
@@ -99,7 +99,7 @@ def test_groups_repair_the_patient_leak():
     leaky = evaluate(IBkClassifier(), CLUSTERS.X, CLUSTERS.y)
     whole = evaluate(IBkClassifier(), CLUSTERS.X, CLUSTERS.y, CLUSTERS.groups)
     assert leaky.metrics.loc["accuracy", "low"] > whole.metrics.loc["accuracy", "high"]
-    assert "simulated rows from 80 patients" in repr(whole)
+    assert "simulated rows from 216 patients" in repr(whole)
 
 
 @pytest.mark.parametrize("groups", [None, "patient", CLUSTERS.groups])
@@ -114,7 +114,7 @@ def test_a_search_over_flattenings_is_nested():
     grid = {"method": ["mean", "random"]}
     search = GridSearchCV(FlattenedClassifier(IBkClassifier()), grid, cv=PatientFolds(n_splits=2))
     result = evaluate(search, CLUSTERS.frame.drop(columns="diagnosis"), CLUSTERS.y, n_repeats=1)
-    assert result.confusion.to_numpy().sum() == 80
+    assert result.confusion.to_numpy().sum() == pytest.approx(216)
 
 
 def test_row_order_and_workers_do_not_matter():

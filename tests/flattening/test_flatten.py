@@ -75,7 +75,7 @@ def test_the_medoid_has_the_least_summed_distance(table, size):
     np.fill_diagonal(matrix, 0)
     sums = (matrix * (ids[:, None] == ids)).sum(axis=1)
     for patient, row in flat[X.columns].iterrows():
-        is_it = ((X == row) | (X.isna() & row.isna())).all(axis=1) & (ids == patient)
+        is_it = ((row == X) | (X.isna() & row.isna())).all(axis=1) & (ids == patient)
         assert sums[is_it].min() == pytest.approx(sums[ids == patient].min())
 
 

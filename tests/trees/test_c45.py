@@ -84,6 +84,8 @@ def test_unseen_levels_are_gaps_and_empty_leaves_follow_their_parent():
         (pd.to_timedelta(range(6), "D"), "x <= 2 days 00:00:00"),
         ([False] * 3 + [True] * 3, "x = False"),
         (np.arange(6) * 1e-9, "x <= 2e-09"),
+        (np.arange(6) / 6, "x <= 0.333334"),
+        (1 + np.arange(6) * 1e-9, "x <= 1.000000002"),
     ],
 )
 def test_tests_are_worded_in_the_users_terms(cells, first_line):

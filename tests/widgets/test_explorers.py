@@ -1,4 +1,5 @@
 import json
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,12 @@ import pytest
 from toolkit import datasets, flattening, widgets
 
 DATA = datasets.make_microcalcifications(12)
+
+
+def shown(explorer):
+    with mock.patch("toolkit.widgets.explorer.display") as display:
+        explorer._ipython_display_()
+    return {kind for call in display.call_args_list for kind in call.args[0]}
 
 
 @pytest.mark.parametrize("method", flattening.METHODS)
@@ -47,12 +54,15 @@ def test_an_error_shows_in_place_as_text_and_the_widget_recovers():
     explorer._features.iloc[0, 0] = np.inf
     explorer.method = "medoid"
     assert "infinite" in explorer.message and "&lt;b&gt;" in explorer._notice.value
-    assert "image/png" not in explorer._repr_mimebundle_()[0]
+    assert "image/png" not in shown(explorer)
     explorer._features.iloc[0, 0] = 1
     explorer.method = "median"
     assert explorer.message == explorer._notice.value == ""
 
 
 def test_the_saved_output_has_a_picture():
-    bundle, _ = widgets.ComplexityExplorer()._repr_mimebundle_()
-    assert set(bundle) == {"application/vnd.jupyter.widget-view+json", "image/png", "text/plain"}
+    assert shown(widgets.ComplexityExplorer()) >= {
+        "application/vnd.jupyter.widget-view+json",
+        "image/png",
+        "text/plain",
+    }

@@ -4,6 +4,17 @@ Importing this package gives Altair our theme and a renderer that needs no netwo
 have already chosen others.
 """
 
+import sys
+
+# Altair imports jsonschema, which would spend seconds building this package's parser of web
+# addresses. It does without when the import fails, and no chart needs it.
+if "rfc3987_syntax" not in sys.modules:
+    sys.modules["rfc3987_syntax"] = None  # type: ignore[assignment]
+    try:
+        import jsonschema  # noqa: F401
+    finally:
+        del sys.modules["rfc3987_syntax"]
+
 from toolkit.charts.flattening import gains_over_random, measure_against_error, patient_rows
 from toolkit.charts.gateway import Plot, to_png
 from toolkit.charts.geometry import class_geometry

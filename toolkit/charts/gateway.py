@@ -1,7 +1,7 @@
 """The one way data gets into a chart, and the one way a chart gets onto a page."""
 
 import base64
-import struct
+import io
 import textwrap
 from collections.abc import Hashable
 from typing import Any
@@ -9,6 +9,8 @@ from typing import Any
 import altair as alt
 import pandas as pd
 import vl_convert
+from altair.utils.schemapi import debug_mode
+from PIL import Image
 
 from toolkit.charts.theme import theme
 from toolkit.tables.checks import check_columns
@@ -49,6 +51,11 @@ class Plot:
         return chart
 
 
+def unchecked() -> Any:
+    """A context in which Altair does not check each piece of a chart as it is made."""
+    return debug_mode(False)
+
+
 def to_png(chart: Any) -> bytes:
     """A picture of a chart, or of its specification. Nothing is fetched to draw it.
 
@@ -63,11 +70,14 @@ def to_png(chart: Any) -> bytes:
 
 def picture(spec: dict[str, Any], **_: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     """A notebook output and its metadata. It holds pixels and a title, and none of the data."""
-    png, title = to_png(spec), spec.get("title", "untitled")
-    (width,) = struct.unpack(">I", png[16:20])
+    image, png = Image.open(io.BytesIO(to_png(spec))), io.BytesIO()
+    image.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(
+        png, "PNG"
+    )  # a tenth of the size
+    title = spec.get("title", "untitled")
     text = f"Chart: {title['text'] if isinstance(title, dict) else title}"
-    output = {"image/png": base64.b64encode(png).decode(), "text/plain": text}
-    return output, {"image/png": {"width": width // _SHARPNESS}}
+    output = {"image/png": base64.b64encode(png.getvalue()).decode(), "text/plain": text}
+    return output, {"image/png": {"width": image.width // _SHARPNESS}}
 
 
 alt.theme.register("toolkit", enable=alt.theme.active == "default")(theme)

@@ -121,8 +121,8 @@ def against_shuffled(
     >>> data = load_wdbc()
     >>> against_shuffled(data.X, data.y).round(2)
                  value  shuffled
-    boundary      0.05      0.47
-    intra_inter   0.52      0.98
+    boundary      0.04      0.47
+    intra_inter   0.56      0.99
     """
     names = _names(measures)
     check_number("n_shuffles", n_shuffles, 1, whole=True)

@@ -32,7 +32,7 @@ _DICTIONARY = {
 _DESCRIPTION = (
     "Simulated mammograms: no real patient is in this table. One row is a microcalcification, and "
     "the diagnosis belongs to the patient. Malignant clusters tend to be more numerous, tighter, "
-    "smaller and more elongated, but the classes overlap heavily."
+    "smaller, more varied and more elongated, but the classes overlap heavily."
 )
 _ANGLES = np.linspace(0, 2 * np.pi, 64, endpoint=False)
 
@@ -57,11 +57,12 @@ def make_microcalcifications(n_patients: int = 216, random_state: int | None = 0
         """A patient's own tendency, which malignancy moves by `shift` standard deviations."""
         return random.normal(shift * malignant)
 
-    sizes = 2 + random.poisson(np.exp(1.9 + 0.5 * trait(0.5)))
+    sizes = 2 + random.poisson(np.exp(1.9 + 0.5 * trait(0.7)))
     owner = np.repeat(np.arange(n_patients), sizes)
     n = len(owner)
-    rod = random.random(n) < 1 / (1 + np.exp(2.2 - 0.9 * trait(1.0)))[owner]
-    radius = np.exp(random.normal(-1.6 + 0.2 * trait(-0.5)[owner], 0.3))
+    rod = random.random(n) < 1 / (1 + np.exp(2.4 - 0.9 * trait(1.4)))[owner]
+    variety = 0.2 * np.exp(0.2 * trait(0.5))
+    radius = np.exp(random.normal(-1.6 + 0.3 * trait(-0.5)[owner], variety[owner]))
     stretch = 1 + random.gamma(3, np.where(rod, 0.55, 0.12))
     wobble = 0.035 * np.exp(random.normal(0.25 * trait(0.5)[owner] + 0.3 * rod, 0.3))
     holes = np.minimum(random.poisson(2 * radius**2), 3)

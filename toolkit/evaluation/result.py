@@ -24,7 +24,9 @@ class Result:
         body = "".join(
             f"<p>{escape(part)}</p>"
             if isinstance(part, str)
-            else part.to_html(float_format="{:.3f}".format, border=0)
+            else part.to_html(float_format="{:.3f}".format, border=0).replace(
+                "<td>", '<td style="white-space: nowrap">'
+            )
             for part in self._parts()
         )
         # These classes stop JupyterLab from reading a name such as "$ a $" as mathematics.

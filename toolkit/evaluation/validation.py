@@ -83,7 +83,7 @@ def evaluate(
     >>> data = datasets.load_wdbc()
     >>> result = evaluate(trees.C45Classifier(), data.X, data.y)
     >>> result.positive, result.metrics.loc["accuracy"].round(2).tolist()
-    ('malignant', [0.94, 0.91, 0.95])
+    ('malignant', [0.93, 0.91, 0.95])
     """
     if is_regressor(model):
         raise ValueError(f"evaluate scores classifiers, and {type(model).__name__} is a regressor.")

@@ -81,7 +81,7 @@ def _numbers(cells: pd.Series, marks: list[str] | set[str], sep: str) -> pd.Seri
     mark = next(iter(marks)) if len(marks) == 1 else "."
     if len(marks) != 1:
         doubtful = cells[cells.str.contains("[.,]" if sep == ";" or marks else ",", na=False)]
-        if len(doubtful) and sep != "," or doubtful.str.contains(",").any():
+        if (len(doubtful) and sep != ",") or doubtful.str.contains(",").any():
             raise ValueError(
                 f"In column {cells.name!r}, {doubtful.iloc[0]!r} on line {doubtful.index[0]} could "
                 'have a decimal mark or a thousands mark. Pass decimal="." or decimal=",".'

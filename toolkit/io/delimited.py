@@ -48,12 +48,12 @@ def parse_delimited(
 
 def _rows(text: str, sep: str, strict: bool = True) -> Iterator[Row]:
     """The rows that hold anything."""
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=sep, skipinitialspace=sep != " ")
-    line, unclosed = 1, strict and text.count('"') % 2
+    reader = csv.reader(
+        io.StringIO(text, newline=""), delimiter=sep, skipinitialspace=True, strict=strict
+    )
+    line = 1
     try:
         for cells in reader:
-            if unclosed and reader.line_num > line + 1:
-                raise csv.Error("a quotation mark is not closed")
             if any(map(str.strip, cells)):
                 yield line, cells
             line = reader.line_num + 1

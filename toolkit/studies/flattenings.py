@@ -57,11 +57,14 @@ class FlatteningStudy(Result):
             shown[f"{name} (shuffled)"] = [f"{value:.2f} ({chance:.2f})" for value, chance in cells]
         for name in CLASSIFIERS:
             cells = table[[f"{name}_error", f"{name}_low", f"{name}_high"]].to_numpy()
-            shown[f"{name} error"] = ["{:.0%} ({:.0%}–{:.0%})".format(*row) for row in cells]
-        shown["beats random"] = np.where(table["beats_random"], "yes", "")
+            shown[f"{name} error"] = ["{:.0f}% ({:.0f}–{:.0f})".format(*row) for row in 100 * cells]
+        shown["beats random"] = np.where(table["beats_random"], "yes", "no")
         return [
             self.summary,
-            shown,
+            *(
+                rows.droplevel(0).rename_axis(index=None, columns=f"{name} attributes")
+                for name, rows in shown.groupby("attributes")
+            ),
             f"The least error is {best['error']:.1%}, from {best['classifier']} on "
             f"{best['flattening']!r} with {best['attributes']} attributes. Being the least of many "
             f"flatters it: choosing inside nested folds gives {best['nested_error']:.1%} "
@@ -81,7 +84,7 @@ def correlations(table: pd.DataFrame) -> pd.DataFrame:
                   IB1   IB3  C4.5
     measure
     boundary     0.77  0.66  0.15
-    intra_inter  0.86  0.70  0.05
+    intra_inter  0.86  0.69  0.05
     """
     errors = {f"{name}_error": name for name in CLASSIFIERS}
     matrix = table.groupby("attributes")[[*MEASURES, *errors]].corr()

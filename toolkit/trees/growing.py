@@ -35,7 +35,7 @@ def grow(data: Training, rules: Rules, weights: np.ndarray) -> Tree:
             np.zeros(room),
             np.zeros(room, dtype=np.int64),
             np.zeros(room, dtype=np.int64),
-            np.empty((room, data.n_classes)),
+            np.zeros((room, data.n_classes)),
         )
         piece.counts[0] = bud.counts
         size, still_open = _grow(data, rules, Scratch.make(data), piece, *bud[1:4])

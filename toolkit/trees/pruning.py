@@ -7,7 +7,7 @@ import numpy as np
 
 from toolkit.runtime.compiling import kernel
 from toolkit.runtime.progress import Progress
-from toolkit.trees.structure import LEAF, TINY, Tree, divide, leaf_errors, total
+from toolkit.trees.structure import GAP, LEAF, TINY, Tree, divide, leaf_errors, total
 from toolkit.trees.training import Training
 
 _NEW, _OPEN, _DONE = range(3)
@@ -62,13 +62,21 @@ def collapse(tree: Tree) -> None:
                 tree.column[node] = LEAF
 
 
+class _Notes(NamedTuple):
+    """What is known of each node's subtree."""
+
+    states: np.ndarray
+    errors: np.ndarray
+    gaps: np.ndarray  # whether it shared any row out among branches
+
+
 def prune(tree: Tree, data: Training, weights: np.ndarray, confidence: float) -> None:
     """Prune in place, bottom up."""
-    states, errors = np.full(len(tree.column), _NEW), np.zeros(len(tree.column))
-    rows, limit = np.arange(len(weights)), Limit.at(confidence)
+    n = len(tree.column)
+    notes = _Notes(np.full(n, _NEW), np.zeros(n), np.zeros(n, dtype=bool))
     with Progress("Pruning", None) as progress:
-        while states[0] != _DONE:
-            _prune(tree, data, rows, weights, limit, states, errors, _TURN)
+        while notes.states[0] != _DONE:
+            _prune(tree, data, np.arange(len(weights)), weights, Limit.at(confidence), notes, _TURN)
             progress.advance()
 
 
@@ -79,12 +87,12 @@ def _prune(
     rows: np.ndarray,
     weights: np.ndarray,
     limit: Limit,
-    states: np.ndarray,
-    errors: np.ndarray,
+    notes: _Notes,
     turn: int,
 ) -> None:
     """Work for one turn. The next call finds its way back through the open nodes."""
     column, threshold, first_child, n_children, counts = tree
+    states, errors, gaps = notes
     stack, work = [(0, rows, weights)], 0
     while len(stack) and work < turn:
         node, rows, weights = stack.pop()
@@ -92,57 +100,88 @@ def _prune(
         if column[node] == LEAF:
             states[node], errors[node] = _DONE, _as_leaf(counts[node], limit)
             continue
+        counts[first:stop] = 0.0
+        parts, part_weights, starts, branches, _ = divide(
+            data.values[column[node]],
+            threshold[node],
+            rows,
+            weights,
+            data.classes,
+            counts[first:stop],
+        )
         if states[node] == _NEW:
             states[node] = _OPEN
             states[first:stop] = _NEW
-        waiting = False
+        stack.append((node, rows, weights))
+        height = len(stack)
         for child in range(first, stop):
-            waiting |= states[child] != _DONE
-        if waiting:
-            stack.append((node, rows, weights))
-            rows, weights, starts, _, _ = divide(
-                data.values[column[node]],
-                threshold[node],
-                rows,
-                weights,
-                data.classes,
-                counts[first:stop],
-            )
-            for child in range(first, stop):
-                if states[child] != _DONE:
-                    start, end = starts[child - first], starts[child - first + 1]
-                    stack.append((child, rows[start:end], weights[start:end]))
+            if states[child] != _DONE:
+                start, end = starts[child - first], starts[child - first + 1]
+                stack.append((child, parts[start:end], part_weights[start:end]))
+        if len(stack) > height:
             continue
 
-        largest, most = first, 0.0
+        largest, most, gaps[node] = first, 0.0, _any_gap(branches)
         for child in range(first, stop):
+            gaps[node] |= gaps[child]
             if total(counts[child]) > most - TINY:
                 largest, most = child, total(counts[child])
         as_leaf, as_tree = _as_leaf(counts[node], limit), total(errors[first:stop])
         raised = as_leaf
         if column[largest] != LEAF:
-            raised, passed = _if_raised(tree, data, largest, rows, weights, limit)
-            work += passed
+            if not gaps[largest]:  # its own rows would go as before, so pass only its siblings'
+                start, end = starts[largest - first], starts[largest - first + 1]
+                for i in range(end, len(parts)):
+                    parts[start + i - end], part_weights[start + i - end] = (
+                        parts[i],
+                        part_weights[i],
+                    )
+                rows, weights = (
+                    parts[: len(parts) - end + start],
+                    part_weights[: len(parts) - end + start],
+                )
+            raised, passed = _if_raised(tree, data, largest, rows, weights, limit, notes)
+            work += passed + 1
         states[node], errors[node] = _DONE, as_tree
         if as_leaf < min(as_tree, raised) + _SLACK:
-            column[node], errors[node] = LEAF, as_leaf
+            column[node], errors[node], gaps[node] = LEAF, as_leaf, False
         elif raised < as_tree + _SLACK:
             column[node], threshold[node] = column[largest], threshold[largest]
             first_child[node], n_children[node] = first_child[largest], n_children[largest]
             states[node] = _NEW
-            stack.append((node, rows, weights))
+            continue
+        stack.pop()
+
+
+@kernel(inner=True)
+def _any_gap(branches: np.ndarray) -> bool:
+    lowest = 0
+    for i in range(len(branches)):
+        lowest = min(lowest, branches[i])
+    return lowest == GAP
 
 
 @kernel
 def _if_raised(
-    tree: Tree, data: Training, top: int, rows: np.ndarray, weights: np.ndarray, limit: Limit
+    tree: Tree,
+    data: Training,
+    top: int,
+    rows: np.ndarray,
+    weights: np.ndarray,
+    limit: Limit,
+    notes: _Notes,
 ) -> tuple[float, int]:
-    """The estimated errors of a subtree that took all these rows, and the work it was to tell."""
+    """The estimated errors of a subtree that took its parent's rows, and the work it was to tell.
+
+    The rows are all of those if the subtree has gaps, and else only the ones that it lacks.
+    """
     stack, errors, work = [(top, rows, weights)], 0.0, 0
     while len(stack):
         node, rows, weights = stack.pop()
-        work += len(rows)
-        counts = np.empty((tree.n_children[node], data.n_classes))
+        first, work = tree.first_child[node], work + len(rows)
+        counts = tree.counts[first : first + tree.n_children[node]].copy()
+        if notes.gaps[top]:
+            counts[:] = 0.0
         rows, weights, starts, _, _ = divide(
             data.values[tree.column[node]],
             tree.threshold[node],
@@ -152,9 +191,11 @@ def _if_raised(
             counts,
         )
         for branch in range(len(counts)):
-            child, start, stop = tree.first_child[node] + branch, starts[branch], starts[branch + 1]
-            if tree.column[child] == LEAF:
+            start, stop = starts[branch], starts[branch + 1]
+            if start == stop and not notes.gaps[top]:
+                errors += notes.errors[first + branch]
+            elif tree.column[first + branch] == LEAF:
                 errors += _as_leaf(counts[branch], limit)
             else:
-                stack.append((child, rows[start:stop], weights[start:stop]))
+                stack.append((first + branch, rows[start:stop], weights[start:stop]))
     return errors, work

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from toolkit.runtime.compiling import kernel
-from toolkit.trees.structure import LEAF, TINY, total
+from toolkit.trees.structure import LEAF, TINY, exceeds, total
 from toolkit.trees.training import UNRANKED, Training, class_of, rank_of, row_of
 
 _LN2 = np.log(2.0)
@@ -191,4 +191,13 @@ def _threshold(data: Training, column: int, low: int, high: int) -> float:
             low = middle
         else:
             high = middle
-    return cells[row_of(entries[low])]
+    return _short(cells[row_of(entries[low])], cells[row_of(entries[high])])
+
+
+@kernel(inner=True)
+def _short(value: float, following: float) -> float:
+    """Rounded up to six decimals, or six digits, so that a printed tree is the tree itself."""
+    scale = 10.0 ** max(6.0, 5 - np.floor(np.log10(abs(value))))
+    short = np.rint(value * scale)
+    short = (short + exceeds(value, short / scale)) / scale
+    return short if exceeds(following, short) and not exceeds(value, short) else value

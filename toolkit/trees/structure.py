@@ -86,7 +86,7 @@ def divide(
     classes: np.ndarray,
     counts: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Send training rows down a test, and fill `counts` (branches × classes).
+    """Send training rows down a test, and add them to `counts` (branches × classes).
 
     A row with a gap goes down every branch, with that branch's share of the known weight.
     Returns the branches' rows and weights end to end, where each branch starts, the branch of
@@ -115,7 +115,6 @@ def _count(
 ) -> int:
     n_branches, n_classes = counts.shape
     starts[:] = 0
-    counts[:] = 0.0
     n_gaps, known = 0, 0.0
     for i in range(len(rows)):
         branches[i] = branch_for(cells[rows[i]], threshold)
@@ -125,7 +124,8 @@ def _count(
         else:
             starts[branches[i] + 2] += 1
             counts[branches[i], classes[rows[i]]] += weights[i]
-            known += weights[i]
+    for branch in range(n_branches):
+        known += total(counts[branch])
     for branch in range(n_branches):
         share = total(counts[branch]) / known if known > TINY else 1 / n_branches
         shares[branch] = share if share > TINY else 0.0

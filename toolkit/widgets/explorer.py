@@ -6,11 +6,19 @@ from html import escape
 from typing import Any
 
 import ipywidgets
-from altair.utils.schemapi import debug_mode
+from IPython.display import display
 
-from toolkit.charts.gateway import picture
+from toolkit.charts.gateway import picture, unchecked
 from toolkit.tables.checks import check_choice, check_number
 from toolkit.widgets.view import ChartView
+
+# Once its kernel is gone, JupyterLab shows a widget as an error and ignores a picture in the same
+# output. So the twin follows in outputs of its own, and this style shows whichever is of use.
+_CAPTION = """<style>
+.jp-OutputArea-child:not(:has(.toolkit-chart)):has(+ * .toolkit-twin),
+.jp-OutputArea-child:has(.toolkit-chart) + :has(.toolkit-twin),
+.jp-OutputArea-child:has(.toolkit-chart) + :has(.toolkit-twin) + * { display: none; }
+</style><small class="toolkit-twin">A saved picture. Run the cell to get its controls.</small>"""
 
 
 class Explorer(ipywidgets.VBox):
@@ -32,7 +40,7 @@ class Explorer(ipywidgets.VBox):
             control.style.description_width = "initial"
             control.layout.width = "auto"
             control.observe(self._redraw, "value")
-        columns = "repeat(auto-fill, minmax(220px, 1fr))"
+        columns = "repeat(auto-fill, minmax(300px, 1fr))"
         layout = {"grid_template_columns": columns, "grid_gap": "0 16px", "max_width": "780px"}
         bar = ipywidgets.GridBox(list(controls.values()), layout=layout)
         super().__init__([bar, self._notice, self._view])
@@ -81,7 +89,7 @@ class Explorer(ipywidgets.VBox):
     def _redraw(self, change: Any = None) -> None:
         if self._quiet:
             return
-        with warnings.catch_warnings(record=True) as caught, debug_mode(False):
+        with warnings.catch_warnings(record=True) as caught, unchecked():
             try:
                 self._view.show(self.chart())
                 self._failed, messages = False, []
@@ -96,9 +104,12 @@ class Explorer(ipywidgets.VBox):
         settings = ", ".join(f"{name}={value!r}" for name, value in self.state.items())
         return f"{type(self).__name__}({settings})\n{self.message}".strip()
 
-    def _repr_mimebundle_(self, **options: Any) -> Any:
-        twin, metadata = ({}, {}) if self._failed else picture(json.loads(self._view.spec))
-        return twin | super()._repr_mimebundle_(**options) | {"text/plain": repr(self)}, metadata
+    def _ipython_display_(self) -> None:
+        display(self._repr_mimebundle_() | {"text/plain": repr(self)}, raw=True)
+        if not self._failed:
+            twin, metadata = picture(json.loads(self._view.spec))
+            display({"text/html": _CAPTION}, raw=True)
+            display(twin, metadata=metadata, raw=True)
 
 
 def choice(description: str, values: Any) -> ipywidgets.Dropdown:

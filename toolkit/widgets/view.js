@@ -1,27 +1,58 @@
 // Draws a Vega-Lite specification. vl-convert bundles this with vegaEmbed.
+const OPTIONS = { actions: false, renderer: "svg", config: { mark: { aria: false } } };
+
+// Parts the rows and the titles from the frame that holds them. While the frame stays the same, a
+// chart is refilled, which is several times faster than drawing it anew.
+function takeApart(json) {
+  const { datasets = {}, ...spec } = JSON.parse(json);
+  const rows = {};
+  const titles = {};
+  const keep = (store, prefix, value) => {
+    const name = prefix + Object.keys(store).length;
+    store[name] = value;
+    return name;
+  };
+  const frame = JSON.stringify(spec, function (key, value) {
+    if (key === "data" && value?.name in datasets)
+      return { name: keep(rows, "rows", structuredClone(datasets[value.name])) };
+    if (key !== "title" || !value?.text) return value;
+    const live = (text) => text && { expr: keep(titles, "title", text) };
+    return { ...value, text: live(value.text), subtitle: live(value.subtitle) };
+  });
+  return { frame, rows, titles };
+}
+
 export default {
   render({ model, el }) {
     let shown = null;
     let drawing = false;
     el.classList.add("toolkit-chart");
 
+    async function show({ frame, rows, titles }) {
+      if (shown?.frame === frame) {
+        for (const name in rows) shown.view.data(name, rows[name]);
+        for (const name in titles) shown.view.signal(name, titles[name]);
+        return shown.view.resize().runAsync();
+      }
+      const spec = { params: [], ...JSON.parse(frame), datasets: rows };
+      spec.params.push(...Object.entries(titles).map(([name, value]) => ({ name, value })));
+      const sheet = document.createElement("div");
+      const next = await vegaEmbed(sheet, spec, OPTIONS);
+      shown?.finalize();
+      shown = { ...next, frame };
+      el.replaceChildren(sheet);
+    }
+
     async function draw() {
       if (drawing) return; // the drawing under way will catch up with the newest
       drawing = true;
-      let spec;
-      while (spec !== model.get("spec")) {
-        spec = model.get("spec");
-        if (!spec) continue;
-        const sheet = document.createElement("div");
-        let next = null;
-        try {
-          next = await vegaEmbed(sheet, JSON.parse(spec), { actions: false, renderer: "svg" });
-        } catch (error) {
-          sheet.textContent = `The chart could not be drawn: ${error.message}`;
-        }
-        shown?.finalize();
-        shown = next;
-        el.replaceChildren(sheet);
+      let json = "";
+      while (json !== model.get("spec")) {
+        json = model.get("spec");
+        await show(takeApart(json)).catch((error) => {
+          shown = null;
+          el.textContent = `The chart could not be drawn: ${error.message}`;
+        });
       }
       drawing = false;
     }

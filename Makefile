@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: lab test lint notebooks benchmark
+
+lab: .venv/has-test
+	$(BIN)/jupyter lab --config=notebooks/.lab.json $(ARGS) notebooks
+
+test: .venv/has-test
+	$(BIN)/pytest -n 2 --dist loadscope $(ARGS)
+
+lint: .venv/has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+notebooks: .venv/has-test
+	$(BIN)/python notebooks/refresh.py $(ARGS)
+
+benchmark: .venv/has-test .venv/has-benchmark
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ARGS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+# Installs one of pyproject.toml's extras. After that, nothing needs a network.
+.venv/has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	$(BIN)/python -m toolkit compile
+	touch $@

@@ -1,0 +1,86 @@
+"""Each method beside its peers. A race takes a table and gives our call and theirs."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
+from sklearn.tree import DecisionTreeClassifier
+
+from benchmarks.tables import as_numbers
+from toolkit import complexity, flattening, neighbors, trees
+
+Race = tuple[Callable[[], Any], dict[str, Callable[[], Any]]]
+
+
+def c45(X: pd.DataFrame, y: np.ndarray) -> Race:
+    numbers, peer = as_numbers(X), DecisionTreeClassifier(criterion="entropy", random_state=0)
+    return lambda: trees.C45Classifier().fit(X, y), {"scikit-learn": lambda: peer.fit(numbers, y)}
+
+
+def measures(X: pd.DataFrame, y: np.ndarray) -> Race:
+    numbers = as_numbers(X)
+
+    def assembled(library: str) -> None:
+        import quitefastmst
+
+        quitefastmst.mst_euclid(numbers)
+        for label in np.unique(y):
+            own, others = numbers[y == label], numbers[y != label]
+            if library == "quitefastmst":
+                quitefastmst.knn_euclid(own, 1)
+                quitefastmst.knn_euclid(others, 1, own)
+            else:
+                NearestNeighbors(n_neighbors=1, n_jobs=-1).fit(own).kneighbors()
+                NearestNeighbors(n_neighbors=1, n_jobs=-1).fit(others).kneighbors(own)
+
+    def problexity() -> None:
+        from problexity.classification import n1, n2
+
+        n1(numbers, y), n2(numbers, y)
+
+    def pymfe() -> None:
+        from pymfe.mfe import MFE
+
+        MFE(groups=["complexity"], features=["n1", "n2"]).fit(numbers, y).extract()
+
+    peers: dict[str, Callable[[], Any]] = {"problexity": problexity, "pymfe": pymfe}
+    if len(y) > 1000:  # where those two take many seconds, or run out of memory
+        peers = {"quitefastmst + scikit-learn": lambda: assembled("scikit-learn")}
+        if X.shape[1] < 10:
+            peers["quitefastmst"] = lambda: assembled("quitefastmst")
+    return lambda: complexity.measure(X, y), peers
+
+
+def ibk(X: pd.DataFrame, y: np.ndarray) -> Race:
+    numbers, peer = as_numbers(X), KNeighborsClassifier(3, n_jobs=-1)
+    return (
+        lambda: neighbors.IBkClassifier(3).fit(X[::2], y[::2]).predict(X[1::2]),
+        {"scikit-learn": lambda: peer.fit(numbers[::2], y[::2]).predict(numbers[1::2])},
+    )
+
+
+def mean(X: pd.DataFrame, y: np.ndarray) -> Race:
+    patients = np.arange(len(y)) // 10
+    long = X.assign(patient=patients, diagnosis=y[patients])
+    return lambda: flattening.flatten(long), {"pandas": lambda: long.groupby("patient").mean()}
+
+
+# The work, its race, the table, and how many times as fast as the fastest peer we aim to be.
+RACES = [
+    ("C4.5 fit", c45, (1_000, 100), 3),
+    ("C4.5 fit", c45, (100_000, 20), 5),
+    ("C4.5 fit", c45, (100_000, 20, "mixed"), 2),
+    ("C4.5 fit", c45, (30_000, 40, "10 classes"), 2),
+    ("C4.5 fit", c45, (200_000, 8, "rounded"), 2),
+    ("Both measures", measures, (216, 21), 4),
+    ("Both measures", measures, (5_000, 20), 2),
+    ("Both measures", measures, (50_000, 20), 5),
+    ("Both measures", measures, (200_000, 5), 2),
+    ("Both measures", measures, (10_000, 100, "10 classes"), 2),
+    ("Both measures", measures, (50_000, 6, "rounded"), 2),
+    ("IB3 fit and predict", ibk, (40_000, 20), 2),
+    ("IB3 fit and predict", ibk, (200_000, 5), 2),
+    ("Flatten by mean", mean, (1_000_000, 20), 1),
+]

@@ -1,0 +1,26 @@
+name: clinical-mining-toolkit
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - altair>=6.0
+  - anywidget>=0.9.18
+  - charset-normalizer>=3.4
+  - ipywidgets>=8.1
+  - joblib>=1.4
+  - jupyterlab>=4.4
+  - numba>=0.62
+  - numpy>=2.1
+  - pandas>=3.0
+  - pillow>=10.4
+  - platformdirs>=4.2
+  - pooch>=1.8
+  - scikit-learn>=1.7
+  - scipy>=1.15
+  - tqdm>=4.66
+  - vl-convert-python>=1.9
+  - nbval>=0.11
+  - pip
+  - pip:
+      - --editable .

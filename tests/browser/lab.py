@@ -1,0 +1,112 @@
+"""A real JupyterLab on this machine, in headless Chromium that can reach nothing else."""
+
+import json
+import os
+import secrets
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlparse
+
+from playwright.sync_api import expect, sync_playwright
+
+from tests.needs import browser_path
+
+_SETTINGS = {
+    # Draw every cell, not only those in view, and do not ask about news.
+    "notebook-extension/tracker": {"windowingMode": "none"},
+    "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+}
+
+
+class Lab:
+    def __init__(self, page, url, token):
+        self.page, self._url, self._token, self.outside = page, url, token, []
+        page.route(lambda url: urlparse(url).hostname != "127.0.0.1", self._block)
+
+    def _block(self, route):
+        self.outside.append(route.request.url)
+        route.abort()
+
+    def command(self, name, **arguments):
+        script = "([name, args]) => jupyterapp.commands.execute(name, args).then(() => null)"
+        self.page.evaluate(script, [name, arguments])
+
+    def open(self, name):
+        self.page.goto(f"{self._url}lab/tree/{name}?reset&token={self._token}")
+        self.page.wait_for_function(
+            "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status == 'idle'"
+        )
+
+    def run_all(self):
+        self.command("notebook:clear-all-cell-outputs")
+        self.command("notebook:run-all-cells")
+        expect(self.page.locator(".jp-InputPrompt", has_text="*")).to_have_count(0, timeout=240_000)
+
+    def milliseconds_to_redraw(self, act):
+        """From a key press or a choice until the first chart shows something else."""
+        self.page.evaluate(
+            """() => {
+                const chart = document.querySelector(".toolkit-chart");
+                window.took = null;
+                let start;
+                for (const kind of ["keydown", "change"])
+                    addEventListener(kind, () => start ??= performance.now(), {capture: true, once: true});
+                const watcher = new MutationObserver(() => {
+                    watcher.disconnect();
+                    requestAnimationFrame(() => window.took = performance.now() - start);
+                });
+                watcher.observe(chart, {childList: true, subtree: true});
+            }"""
+        )
+        act()
+        return self.page.wait_for_function("window.took").json_value()
+
+    def move_a_control(self, step=1):
+        """Move the first slider, or else choose another entry of the first dropdown."""
+        slider = self.page.locator(".jp-OutputArea .noUi-handle")
+        if slider.count():
+            return slider.first.press("ArrowRight" if step % 2 else "ArrowLeft")
+        return self.page.locator(".jp-OutputArea select").first.select_option(index=step % 2)
+
+
+@contextmanager
+def jupyterlab(folder, height=900):
+    """Serve `folder`, which also takes the server's own files."""
+    home, token = Path(folder, ".home"), secrets.token_hex()
+    for name, settings in _SETTINGS.items():
+        path = home / "lab/user-settings/@jupyterlab" / f"{name}.jupyterlab-settings"
+        path.parent.mkdir(parents=True)
+        path.write_text(json.dumps(settings))
+    places = {"JUPYTER_CONFIG_DIR": str(home), "JUPYTER_RUNTIME_DIR": str(home)}
+    options = [
+        "--no-browser",
+        "--allow-root",
+        "--ip=127.0.0.1",
+        "--port=0",
+        "--expose-app-in-browser",
+    ]
+    options += ["--LabApp.extension_manager=readonly"]
+    with open(home / "log", "w") as log:
+        server = subprocess.Popen(
+            [sys.executable, "-m", "jupyterlab", *options],
+            cwd=folder,
+            env=os.environ | places | {"JUPYTER_TOKEN": token},
+            stderr=log,
+        )
+    try:
+        deadline = time.monotonic() + 90
+        while not list(home.glob("jpserver-*-open.html")):
+            assert server.poll() is None and time.monotonic() < deadline, (home / "log").read_text()
+            time.sleep(0.2)
+        url = json.loads(next(home.glob("jpserver-*.json")).read_text())["url"]
+        with sync_playwright() as playwright:
+            browser = playwright.chromium.launch(executable_path=browser_path())
+            page = browser.new_page(viewport={"width": 1280, "height": height})
+            page.set_default_timeout(90_000)
+            yield Lab(page, url, token)
+    finally:
+        server.terminate()
+        server.wait()

@@ -1,0 +1,65 @@
+import shutil
+
+import nbformat
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.lab import jupyterlab
+from tests.needs import ROOT
+
+NOTEBOOKS = [
+    pytest.param(
+        path,
+        id=path.stem,
+        marks=pytest.mark.needs("browser", *nbformat.read(path, 4).metadata.get("needs", [])),
+    )
+    for path in sorted(ROOT.glob("notebooks/*.ipynb"))
+]
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS)
+def test_a_notebook_runs_offline_and_its_picture_follows_a_control(path, tmp_path):
+    shutil.copy(path, tmp_path)
+    with jupyterlab(tmp_path) as lab:
+        lab.open(path.name)
+        lab.run_all()
+        page, picture = lab.page, lab.page.locator(".toolkit-chart").first
+        expect(picture.locator(".role-mark path").first).to_be_attached(timeout=60_000)
+        before = picture.screenshot()
+        lab.milliseconds_to_redraw(lab.move_a_control)
+        assert picture.screenshot() != before
+        trouble = "[data-mime-type='application/vnd.jupyter.stderr'], .toolkit-message"
+        assert page.locator(trouble).all_inner_texts() == []
+        lab.command("docmanager:save")
+        assert lab.outside == []
+
+    saved = nbformat.read(tmp_path / path.name, 4)
+    outputs = [output for cell in saved.cells for output in cell.get("outputs", [])]
+    assert not [output for output in outputs if output.output_type == "error"]
+    assert any("image/png" in output.get("data", {}) for output in outputs)
+    assert "widgets" not in saved.metadata and (tmp_path / path.name).stat().st_size < 1e6
+
+
+@pytest.mark.needs("browser")
+def test_a_saved_widget_reopens_as_its_picture_and_names_stay_text(tmp_path):
+    source = """
+import pandas as pd
+from toolkit import widgets
+name = "<img src=x onerror=document.title='broken'>"
+widgets.FlatteningExplorer(pd.DataFrame({"patient": name, name: [1, 2]}), label=None)
+"""
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source)])
+    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+    nbformat.write(notebook, tmp_path / "saved.ipynb")
+    with jupyterlab(tmp_path) as lab:
+        lab.open("saved.ipynb")
+        lab.run_all()
+        outputs = lab.page.locator(".jp-OutputArea")
+        expect(outputs.locator("svg").first).to_contain_text("<img src=x", timeout=60_000)
+        expect(outputs.locator("img")).to_be_hidden()
+        assert lab.page.title() != "broken"
+        lab.command("docmanager:save")
+        lab.page.evaluate("jupyterapp.serviceManager.sessions.shutdownAll()")
+        lab.open("saved.ipynb")
+        expect(outputs.locator("img")).to_be_visible()
+        expect(outputs.get_by_text("Error displaying widget")).to_be_hidden()
