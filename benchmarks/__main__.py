@@ -33,7 +33,8 @@ def run(place: int) -> str:
     best, name = min((seconds(call), name) for name, call in peers.items())
     size = ", ".join([f"{shape[0]:,} × {shape[1]}", *shape[2:]])
     verdict = f"{target}×" + ", missed" * (best / own < target)
-    return f"| {work} | {size} | {own:.3g} | {name}, {best:.3g} | {best / own:.1f}× | {verdict} | {peak:.0f} |"
+    times = f"{own:.3g} | {name}, {best:.3g} | {best / own:.1f}×"
+    return f"| {work} | {size} | {times} | {verdict} | {peak:.0f} |"
 
 
 def wanted(name: str) -> bool:

@@ -36,9 +36,8 @@ class Lab:
 
     def open(self, name):
         self.page.goto(f"{self._url}lab/tree/{name}?reset&token={self._token}")
-        self.page.wait_for_function(
-            "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status == 'idle'"
-        )
+        session = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session"
+        self.page.wait_for_function(f"{session}?.kernel?.status == 'idle'")
 
     def run_all(self):
         self.command("notebook:clear-all-cell-outputs")
@@ -51,9 +50,10 @@ class Lab:
             """() => {
                 const chart = document.querySelector(".toolkit-chart");
                 window.took = null;
+                const once = {capture: true, once: true};
                 let start;
                 for (const kind of ["keydown", "change"])
-                    addEventListener(kind, () => start ??= performance.now(), {capture: true, once: true});
+                    addEventListener(kind, () => start ??= performance.now(), once);
                 const watcher = new MutationObserver(() => {
                     watcher.disconnect();
                     requestAnimationFrame(() => window.took = performance.now() - start);

@@ -8,7 +8,7 @@ from sklearn.metrics.pairwise import nan_euclidean_distances
 from sklearn.preprocessing import minmax_scale
 
 from tests.reference import distances, mixed_table, prim, tables
-from toolkit.complexity import Geometry, against_shuffled, measure
+from toolkit.complexity import MEASURES, Geometry, against_shuffled, measure
 from toolkit.tables.checks import DataWarning
 
 
@@ -101,9 +101,9 @@ def test_shuffled_labels_get_their_own_friends_and_patients_stay_whole():
     groups = np.arange(200) // 4
     geometry = Geometry(X, groups % 5, groups)
     shuffled = geometry.shuffled(np.random.default_rng(0))
-    y = shuffled.classes[np.argsort(geometry._tree.order)]
+    y = shuffled.classes
     assert (y.reshape(-1, 4) == y[::4, None]).all() and (y != groups % 5).any()
-    ratio = np.sqrt(shuffled.friends[0]).sum() / np.sqrt(shuffled.enemies[0]).sum()
+    ratio = MEASURES["intra_inter"](shuffled)
     assert ratio == pytest.approx(intra_inter(between_patients(X, groups), y))
 
 

@@ -101,6 +101,18 @@ def test_a_stray_entry_among_numbers_is_kept_and_pointed_out(read):
         assert read("crp\n1.5\n<0.5\n7\n")["crp"].tolist() == ["1.5", "<0.5", "7"]
 
 
+@pytest.mark.parametrize(
+    "text, cause",
+    [
+        (CLEAN.replace("\n007", "\n,mm2,(date),,-\n007"), "Line 2 holds units"),
+        (CLEAN + "Total,1234.75,,,12\n", "Line 5 holds totals"),
+    ],
+)
+def test_units_and_totals_are_not_patients(read, text, cause):
+    with pytest.warns(DataWarning, match=cause):
+        pd.testing.assert_frame_equal(read(text), EXPECTED)
+
+
 def test_long_ids_keep_every_digit(read):
     assert read("a,b\n12345678901234567,x\n,y\n")["a"][0] == "12345678901234567"
 

@@ -71,7 +71,7 @@ def gains_over_random(study: "FlatteningStudy") -> alt.FacetChart:
     Examples
     --------
     >>> from toolkit import datasets, studies
-    >>> study = studies.compare_flattenings(datasets.make_microcalcifications(30).frame, n_repeats=1)
+    >>> study = studies.compare_flattenings(datasets.make_microcalcifications(30).frame)
     >>> gains_over_random(study).title.text
     'Which flattenings beat a random row?'
     """
@@ -133,7 +133,7 @@ def measure_against_error(
     drawn = [classifier] if classifier else classifiers
     plot = Plot(
         f"Does {measure} foretell the error?",
-        f"{_ATTRIBUTES[attributes]}. Each point is a flattening, and each line a least-squares fit.",
+        f"{_ATTRIBUTES[attributes]}. A point is a flattening, and a line a least-squares fit.",
     )
     name = "Simulated patients" if is_simulated(table) else "This table"
     panels = {name: table} | ({} if published is None else {"The paper's patients": published})

@@ -51,7 +51,7 @@ def class_geometry(X: Any, y: Any) -> alt.HConcatChart:
         shape=alt.Shape("label:N", title="Class"),
     )
 
-    def panel(links: pd.DataFrame, measure: str, meaning: str) -> alt.LayerChart:
+    def panel(links: pd.DataFrame, measure: str, meaning: str) -> Any:
         links[["x", "y", "x2", "y2"]] = np.c_[places[links["row"]], places[links["to"]]]
         lines = plot.data(links, x="x", y="y", x2="x2", y2="y2", kind="kind").mark_rule()
         lines = lines.encode(

@@ -7,17 +7,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from toolkit.complexity.spanning import spanning_tree
-from toolkit.tables import kdtree
+from toolkit.complexity.neighbourhood import Nearest, Neighbourhood
 from toolkit.tables.checks import as_frame, check_choice
-from toolkit.tables.distance import Space, pack
+from toolkit.tables.distance import Space
 from toolkit.tables.encoding import Encoder
 from toolkit.tables.leaks import warn_of_leaks
-from toolkit.tables.nearest import OTHER_TAG, SAME_TAG, Rows, Search
-from toolkit.tables.ordering import seeded_ranks
+from toolkit.tables.nearest import Rows
+from toolkit.tables.ordering import content_codes
 from toolkit.tables.outcomes import Classes, split_groups
-
-_LISTED = 8  # neighbours kept for each row. This sets the speed, never the result.
 
 
 class Geometry:
@@ -39,64 +36,82 @@ class Geometry:
             raise ValueError("All rows belong to one patient, so there is no pair to measure.")
         space = Space.learn(values, encoder.has_levels)
         self._points = space.place(values)
-        self._tree, self._metric = kdtree.build(self._points), space.metric(self._points)
+        self._metric, self.classes, n = space.metric(self._points), classes.codes, values.shape[1]
 
-        # From here on, rows are known by their place in the k-d tree.
-        order, ids = self._tree.order, [] if patients is None else [patients]
-        ranks = seeded_ranks([*values, classes.codes, *ids], random_state)[order]
-        self.classes = classes.codes[order]
-        self._rows = Rows(ranks if patients is None else patients[order], ranks, self.classes)
-        search = Search(self._tree, self._metric, self._rows)
-        distances, places, _ = search.run(self._tree.blocks, self._rows, _LISTED, OTHER_TAG)
-        self._distances, self._places = distances[:, :-1], places[:, :-1]
-        self.enemies = distances[:, -1], places[:, -1]
-
-    def _nearest(
-        self, places: np.ndarray, tags: np.ndarray, within: Any = np.inf, wanted: int = OTHER_TAG
-    ) -> tuple[np.ndarray, np.ndarray]:
-        rows = self._rows._replace(tags=tags)
-        blocks = pack(self._points, self._tree.order[places])
-        found = Search(self._tree, self._metric, rows).run(
-            blocks, rows.at(places), 0, wanted, within
+        # Identical rows share a site, and one of them stands for the rest in a search.
+        sites = content_codes(
+            values[np.sort(space.columns)] if len(space.columns) else self._points
         )
-        return found.distances[:, 0], found.places[:, 0]
+        ids = [] if patients is None else [patients]
+        order = np.argsort(
+            sites if sites.max() == n - 1 else content_codes([sites, self.classes, *ids])
+        )
+        self._ranks = np.empty_like(order)
+        self._ranks[order] = np.random.default_rng(random_state).permutation(n)
+        self._groups = self._ranks if patients is None else patients
+        self._sites = None
+        if sites.max() < n - 1 and self._groups.max() == n - 1:  # rows of one patient may not join
+            blank = np.isnan(self._points).all(axis=0)  # and blank rows are far from each other
+            self._sites = np.where(blank, n + self._ranks, sites)
 
-    def _nearest_by_class(self, wanted: int) -> tuple[np.ndarray, np.ndarray]:
-        """Read from the lists where they hold the answer, and search for the rest."""
-        distances, places = self._distances[:, 0].copy(), self._places[:, 0].copy()
-        rest = np.arange(len(places))
-        for slot in range(_LISTED):
-            distances[rest], places[rest] = self._distances[rest, slot], self._places[rest, slot]
-            rest = rest[(self.classes[places[rest]] == self.classes[rest]) != (wanted == SAME_TAG)]
-        if len(rest):
-            distances[rest], places[rest] = self._nearest(rest, self.classes, wanted=wanted)
-        return distances, places
+    def _among(self, rows: Any) -> Neighbourhood:
+        known = Rows(self._groups, self._ranks, self.classes)
+        if rows is None:
+            return Neighbourhood(self._points, self._metric, known)
+        return Neighbourhood(self._points.take(rows, axis=1), self._metric, known.at(rows))
 
     @cached_property
-    def friends(self) -> tuple[np.ndarray, np.ndarray]:
-        """The squared distance to the nearest row of the same class, and its place or -1."""
-        return self._nearest_by_class(SAME_TAG)
+    def _all_rows(self) -> Neighbourhood:
+        return self._among(None)
+
+    def _runs(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows sorted by key and then by rank, and which of them start a key."""
+        rows = np.argsort(keys * len(keys) + self._ranks)
+        return rows, np.r_[True, np.diff(keys[rows]) != 0]
 
     @cached_property
     def edges(self) -> np.ndarray:
-        """The minimum spanning tree, as pairs of places."""
-        return spanning_tree(self._distances, self._places, self._rows.ranks, self._nearest)
+        """The minimum spanning tree, as pairs of rows. Identical rows form a chain."""
+        if self._sites is None:
+            return self._all_rows.edges()
+        rows, starts = self._runs(self._sites)
+        chains = np.c_[rows[:-1], rows[1:]][~starts[1:]]
+        return np.r_[chains, rows[starts][self._among(rows[starts]).edges()]]
+
+    @cached_property
+    def nearest(self) -> tuple[Nearest, Nearest]:
+        """Each row's nearest friend, then enemy: the squared distance, and the row or -1."""
+        if self._sites is None:
+            return self._all_rows.nearest(self.classes, True), self._all_rows.nearest(
+                self.classes, False
+            )
+        rows, starts = self._runs(self._sites * (self.classes.max() + 1) + self.classes)
+        heads, head_of = rows[starts], np.empty_like(rows)
+        head_of[rows] = np.cumsum(starts) - 1
+        among, classes = self._among(heads), self.classes[heads]
+        friends, enemies = (
+            (distances[head_of], np.where(found < 0, -1, heads[found])[head_of])
+            for distances, found in (among.nearest(classes, same) for same in (True, False))
+        )
+        twins = rows[:-1][~starts[1:]], rows[1:][~starts[1:]]
+        for one, other in (twins, twins[::-1]):
+            friends[0][one], friends[1][one] = 0, other
+        return friends, enemies
 
     def shuffled(self, random: np.random.Generator) -> Self:
         """The same points with the labels dealt out again.
 
         Patients with one label each swap labels whole, so that their rows still agree.
         """
-        groups = self._rows.groups
+        groups = self._groups
         of_group = np.empty(groups.max() + 1, dtype=np.int64)
         of_group[groups] = self.classes
         if (of_group[groups] != self.classes).any():
-            groups = self._rows.ranks
+            groups = self._ranks
             of_group = self.classes[np.argsort(groups)]
-        other = copy.copy(self)
-        other.edges, other.classes = self.edges, random.permutation(of_group)[groups]
-        other.friends = other._nearest_by_class(SAME_TAG)
-        other.enemies = other._nearest_by_class(OTHER_TAG)
+        edges, other = self.edges, copy.copy(self)
+        other.edges, other.classes = edges, random.permutation(of_group)[groups]
+        other.__dict__.pop("nearest", None)
         return other
 
     def links(self, kind: str) -> pd.DataFrame:
@@ -105,9 +120,9 @@ class Geometry:
         if kind == "tree":
             start, end = self.edges.T
         else:
-            _, places = self.friends if kind == "friend" else self.enemies
+            _, places = self.nearest[kind == "enemy"]
             start = np.flatnonzero(places >= 0)
             end = places[start]
-        order, crosses = self._tree.order, self.classes[start] != self.classes[end]
-        links = pd.DataFrame({"row": order[start], "to": order[end], "crosses": crosses})
+        crosses = self.classes[start] != self.classes[end]
+        links = pd.DataFrame({"row": start, "to": end, "crosses": crosses})
         return links.sort_values(["row", "to"], ignore_index=True)

@@ -26,7 +26,7 @@ def _n1(geometry: Geometry) -> float:
 
 
 def _intra_inter(geometry: Geometry) -> float:
-    (intra, friend), (inter, enemy) = geometry.friends, geometry.enemies
+    (intra, friend), (inter, enemy) = geometry.nearest
     counted = (friend >= 0) & (enemy >= 0)
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.sqrt(intra[counted]).sum() / np.sqrt(inter[counted]).sum()
@@ -58,7 +58,7 @@ def _values(geometry: Geometry, names: list[str]) -> pd.Series:
     if not np.isfinite(values.to_numpy()).all():
         cause = (
             "every row has an identical row in another class. Add columns that tell them apart"
-            if (geometry.friends[1] >= 0).any()
+            if (geometry.nearest[0][1] >= 0).any()
             else "no class has two rows from different patients. Add rows"
         )
         values.attrs["undefined"] = f"intra_inter has no finite value: {cause}."

@@ -8,7 +8,7 @@ from sklearn.model_selection import BaseCrossValidator
 
 from toolkit.flattening.patients import with_column
 from toolkit.tables.checks import as_frame, check_number
-from toolkit.tables.ordering import content_order
+from toolkit.tables.ordering import content_codes
 from toolkit.tables.outcomes import Classes, split_groups
 
 
@@ -36,7 +36,7 @@ def deal(
 
 def numbered(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """A patient number for each row of a table with no ids, whatever the order of its rows."""
-    return np.argsort(content_order([*values, classes]))
+    return np.argsort(np.argsort(content_codes([*values, classes])))
 
 
 class PatientFolds(BaseCrossValidator):

@@ -8,7 +8,7 @@ from toolkit.runtime import lanes, threads
 from toolkit.runtime.compiling import kernel
 from toolkit.runtime.lanes import WIDTH
 from toolkit.tables.distance import Metric, Space, pack, to_block
-from toolkit.tables.ordering import content_order
+from toolkit.tables.ordering import content_codes
 
 
 def draw(
@@ -25,7 +25,7 @@ def draw(
     several = counts > 1
     if several.any():
         rows = rows[several[codes]]
-        rows = rows[content_order([patients.codes[rows], *values[:, rows]])]
+        rows = rows[np.argsort(content_codes(cells[rows] for cells in [patients.codes, *values]))]
         salt = np.random.default_rng(random_state).integers(2**63, dtype=np.uint64)
         ids = np.asarray(patients.ids[several].astype("str"), dtype=object)
         tickets = pd.util.hash_array(pd.util.hash_array(ids, categorize=False) ^ salt)

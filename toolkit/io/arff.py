@@ -135,6 +135,7 @@ def _expand(tokens: list[str], width: int, number: int) -> list[str]:
 def _column(attribute: _Attribute, tokens: np.ndarray, numbers: list[int]) -> pd.Series:
     codes, distinct = pd.factorize(tokens)
     cells = pd.Series([None if t in ("?", "") else _unquote(t) for t in distinct], dtype=object)
+    zero: object
     if attribute.kind == "nominal":
         places = pd.Index(attribute.options, dtype="str").get_indexer(cells)
         column = pd.Series(pd.Categorical.from_codes(places, attribute.options))

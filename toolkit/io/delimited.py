@@ -32,6 +32,7 @@ def parse_delimited(
         place = 0 if header_line else _find_header(rows[:200])
         header, names = rows[place][1], [name.strip() for name in rows[place][1]]
         rows = [row for row in rows[place + 1 :] if row[1] != header]
+        rows = _without_margins(rows)
     if not rows:
         raise ValueError(f"The table is empty: it has a header ({listed(names)}) and no rows.")
 
@@ -90,6 +91,27 @@ def _find_header(rows: list[Row]) -> int:
             'one column with decimal commas, pass sep=";".'
         )
     return place
+
+
+def _without_margins(rows: list[Row]) -> list[Row]:
+    """Leave out a first row of units and a last row of totals, which would pass for patients."""
+    if len(rows) < 3:
+        return rows
+    pairs = [(a.strip(), b.strip()) for a, b in zip(rows[0][1], rows[1][1], strict=False)]
+    units = any(is_number(below) for _, below in pairs) and all(
+        not cell or cell[0] in "([" or (is_number(below) and not re.match(r"[-+<>=]*\d", cell))
+        for cell, below in pairs
+    )
+    units &= len(pairs) > 1 and (
+        not pairs[0][0] or any(cell[:1] in ("(", "[") for cell, _ in pairs)
+    )
+    words = [cell.strip() for cell in rows[-1][1] if cell.strip() and not is_number(cell.strip())]
+    totals = len(words) == 1 and bool(re.fullmatch(r"(?i)(grand )?totals?:?", words[0]))
+    totals = totals and not any(words[0] in cells for _, cells in rows[:-1])
+    for found, (line, _), what in [(units, rows[0], "units"), (totals, rows[-1], "totals")]:
+        if found:
+            warnings.warn(f"Line {line} holds {what} and was left out.", DataWarning, stacklevel=4)
+    return rows[units : len(rows) - totals]
 
 
 def _squared(rows: list[Row], width: int, sep: str) -> list[list[str]]:

@@ -35,9 +35,8 @@ def kernel(function: Callable[..., Any] | None = None, *, inner: bool = False) -
         return lambda function: kernel(function, inner=inner)
     options: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
     if inner:
-        return numba.njit(
-            function, _nrt=False, forceinline=True, no_cpython_wrapper=True, **options
-        )
+        options |= {"_nrt": False, "forceinline": True, "no_cpython_wrapper": True}
+        return numba.njit(function, **options)
     config: Any = numba.config
     users_folder, config.CACHE_DIR = config.CACHE_DIR, _FOLDER
     try:

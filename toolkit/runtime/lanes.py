@@ -7,8 +7,11 @@ is several times faster, and LLVM turns them into whatever the processor has.
 from typing import Any
 
 from llvmlite import ir
+from numba import extending
 from numba.core import cgutils, types
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
+
+intrinsic: Any = extending.intrinsic
 
 WIDTH = 32
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)

@@ -80,7 +80,7 @@ def try_flattening(
         ways += [replace(way, random_state=seed) for seed in seeds]
     trials = [_Trial(each, features, patients, labels) for each in ways]
     first = trials[0]
-    measures = sum(trial.measures() for trial in trials) / len(trials)
+    measures = pd.DataFrame([trial.measures() for trial in trials]).mean(skipna=False)
     probabilities = np.empty((len(CLASSIFIERS), *folds.shape, len(first.classes.labels)))
     for repeat, fold in np.ndindex(len(folds), folds.max() + 1):
         test = folds[repeat] == fold

@@ -24,7 +24,7 @@ def kind_of(cells: pd.Series) -> Kind:
         return "ordered" if cells.dtype.ordered else "nominal"
     if cells.dtype.kind == "c":
         raise ValueError(f"Complex data not supported, as in column {cells.name!r}.")
-    if cells.dtype.kind not in "iub" and cells.isna().all():
+    if cells.dtype.kind not in "iub" and pd.isna(cells.array[:1]).all() and cells.isna().all():
         return "empty"
     return _INFERRED.get(pd.api.types.infer_dtype(cells, skipna=True), "nominal")
 

@@ -25,7 +25,7 @@ class TableEstimator(BaseEstimator):
         self.encoder_, values = Encoder.learn(X)
         self.n_features_in_ = len(values)
         names = [column.name for column in self.encoder_.columns]
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if all(isinstance(name, str) for name in names):
             self.feature_names_in_ = np.array(names, dtype=object)
         return values

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from toolkit.runtime import threads
 from toolkit.runtime.compiling import kernel
 from toolkit.runtime.lanes import WIDTH
 from toolkit.tables.distance import pack
@@ -26,27 +27,41 @@ def build(points: np.ndarray) -> KdTree:
     n_nodes = 2 * -(-points.shape[1] // WIDTH) - 1
     order, right = np.arange(points.shape[1]), np.empty(n_nodes, dtype=np.int64)
     column, cut = np.zeros(n_nodes, dtype=np.int64), np.zeros(n_nodes)
-    _split(points, order, right, column, cut)
+    spans = np.empty((n_nodes, 2), dtype=np.int64)  # each node's first block and number of blocks
+    spans[0] = 0, (n_nodes + 1) // 2
+    arguments = points, order, right, column, cut, spans
+    if n_nodes < 500:
+        _split(0, n_nodes, *arguments)
+    else:
+        _split(0, 1, *arguments)
+        halves = [(1, int(right[0])), (int(right[0]), n_nodes)]
+        list(threads.drain(lambda nodes: _split(*nodes, *arguments), halves))
     blocks = pack(points, order)
     return KdTree(order, blocks, right, column, cut, _boxes(blocks, right))
 
 
 @kernel
 def _split(
-    points: np.ndarray, order: np.ndarray, right: np.ndarray, column: np.ndarray, cut: np.ndarray
+    start: int,
+    stop: int,
+    points: np.ndarray,
+    order: np.ndarray,
+    right: np.ndarray,
+    column: np.ndarray,
+    cut: np.ndarray,
+    spans: np.ndarray,
 ) -> None:
-    keys = np.empty(len(order))
-    n_blocks = np.empty(len(right), dtype=np.int64)
-    n_blocks[0], block = (len(right) + 1) // 2, 0
-    for node in range(len(right)):
-        if n_blocks[node] == 1:
+    keys = np.empty(spans[start, 1] * WIDTH)
+    for node in range(start, stop):
+        block, n_blocks = spans[node, 0], spans[node, 1]
+        if n_blocks == 1:
             right[node] = ~block
-            block += 1
             continue
-        half = n_blocks[node] // 2
+        half = n_blocks // 2
         right[node] = node + 2 * half
-        n_blocks[node + 1], n_blocks[right[node]] = half, n_blocks[node] - half
-        rows = order[block * WIDTH : (block + n_blocks[node]) * WIDTH]
+        spans[node + 1, 0], spans[node + 1, 1] = block, half
+        spans[right[node], 0], spans[right[node], 1] = block + half, n_blocks - half
+        rows = order[block * WIDTH : (block + n_blocks) * WIDTH]
         column[node] = _widest(points, rows)
         cells = points[column[node]]
         for i in range(len(rows)):
@@ -87,13 +102,14 @@ def _select(keys: np.ndarray, rows: np.ndarray, rank: int) -> float:
 
 @kernel(inner=True)
 def _partition(keys: np.ndarray, rows: np.ndarray, start: int, stop: int, pivot: float) -> int:
-    middle = start
-    for i in range(start, stop):  # swapping every time avoids a branch that cannot be predicted
+    # Unsigned indices need no check for a negative one. Always swapping needs no branch.
+    middle = np.uint64(start)
+    for i in range(np.uint64(start), np.uint64(stop)):
         key, row = keys[i], rows[i]
         keys[i], rows[i] = keys[middle], rows[middle]
         keys[middle], rows[middle] = key, row
-        middle += key < pivot
-    return middle
+        middle += np.uint64(key < pivot)
+    return np.intp(middle)  # type: ignore[return-value]
 
 
 @kernel

@@ -57,7 +57,7 @@ def _classes_apart(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
     parts = [values[:, classes == code] for code in np.unique(classes)]
     low = np.sort([np.fmin.reduce(part, axis=1) for part in parts], axis=0)
     high = np.sort([np.fmax.reduce(part, axis=1) for part in parts], axis=0)
-    return ~(low[1:] <= high[:-1]).any(axis=0)
+    return (low[1:] <= high[:-1]).sum(axis=0) == 0
 
 
 def _gives_away(column: Column, cells: np.ndarray, classes: np.ndarray) -> bool:

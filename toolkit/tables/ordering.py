@@ -3,30 +3,28 @@
 from collections.abc import Iterable
 
 import numpy as np
+import pandas as pd
 
 
-def content_order(columns: Iterable[np.ndarray]) -> np.ndarray:
-    """Sort by the first column, then the next, reading only as many as it takes to part ties."""
-    first, *rest = columns
-    order = np.argsort(first)
-    places = np.arange(len(order))  # where in `order` rows are still tied
-    run, keys = np.zeros(len(order), dtype=np.int64), first[order]
-    for column in rest:
-        gaps = np.isnan(keys)
-        same = ((keys[1:] == keys[:-1]) | (gaps[1:] & gaps[:-1])) & (run[1:] == run[:-1])
-        if not same.any():
-            break
-        tied = np.r_[same, False] | np.r_[False, same]
-        places, run = places[tied], np.r_[0, np.cumsum(~same)][tied]
-        keys = column[order[places]]
-        within = np.lexsort((keys, run))
-        order[places], keys = order[places][within], keys[within]
-    return order
+def content_codes(columns: Iterable[np.ndarray]) -> np.ndarray:
+    """Number the distinct rows in sorted order, gaps last. A change of units leaves this alone.
+
+    Columns are read only until every row differs from every other.
+    """
+    codes, n_codes = np.zeros(1, dtype=np.int64), 1
+    for column in columns:
+        own, n_own = _dense(np.fmin(column, np.inf) if column.dtype.kind == "f" else column)
+        codes, n_codes = codes * n_own + own, n_codes * n_own
+        if n_codes > len(codes) ** 1.5 or n_own == len(codes):
+            codes, n_codes = (codes, n_codes) if n_codes == n_own else _dense(codes)
+            if n_codes == len(codes):
+                return codes
+    return _dense(codes)[0]
 
 
-def seeded_ranks(columns: Iterable[np.ndarray], random_state: int | None) -> np.ndarray:
-    """A random rank for each row. Reordering the rows or changing a unit leaves it alone."""
-    order = content_order(columns)
-    ranks = np.empty_like(order)
-    ranks[order] = np.random.default_rng(random_state).permutation(len(order))
-    return ranks
+def _dense(keys: np.ndarray) -> tuple[np.ndarray, int]:
+    if len(np.unique(keys[:: len(keys) // 256 + 1])) < 64:  # few values: hashing beats sorting
+        codes, distinct = pd.factorize(keys, sort=True)
+    else:
+        distinct, codes = np.unique(keys, return_inverse=True)
+    return codes, len(distinct)

@@ -47,7 +47,10 @@ def grow(data: Training, rules: Rules, weights: np.ndarray) -> Tree:
     with Progress("Growing the tree", counts.sum()) as progress:
         for bud, (piece, still_open) in threads.drain(grow_piece, buds):
             piece.first_child[:] += n_nodes
-            opened = [Bud(n_nodes + node, *rest, piece.counts[node]) for node, *rest in still_open]
+            opened = [
+                Bud(n_nodes + node, rows, its_weights, entries, piece.counts[node])
+                for node, rows, its_weights, entries in still_open
+            ]
             buds += sorted(opened, key=lambda bud: -len(bud.rows))
             pieces.append(piece)
             grafts.append((bud.node, n_nodes))

@@ -113,7 +113,7 @@ def _count(
     shares: np.ndarray,
     starts: np.ndarray,
 ) -> int:
-    n_branches, n_classes = counts.shape
+    n_branches = len(counts)
     starts[:] = 0
     n_gaps, known = 0, 0.0
     for i in range(len(rows)):

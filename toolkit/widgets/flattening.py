@@ -92,7 +92,7 @@ class StudyExplorer(Explorer):
     Examples
     --------
     >>> from toolkit import datasets, studies
-    >>> study = studies.compare_flattenings(datasets.make_microcalcifications(30).frame, n_repeats=1)
+    >>> study = studies.compare_flattenings(datasets.make_microcalcifications(30).frame)
     >>> StudyExplorer(study, classifier="C4.5")
     StudyExplorer(measure='boundary', classifier='C4.5', attributes='all')
     """
