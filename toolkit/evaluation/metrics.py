@@ -41,13 +41,15 @@ def _wilson(value: float, spread: float, most: float) -> Figure:
 def share(hits: np.ndarray, patients: np.ndarray, *strata: np.ndarray) -> Figure:
     """The share of hits (repeats × rows), or the mean of its shares among sets of rows."""
     strata = strata or (np.ones(hits.shape[1], dtype=bool),)
-    value, pulls, smallness = 0.0, np.zeros(hits.shape), 0.0
+    values, pulls, smallness = np.zeros(len(hits)), np.zeros(hits.shape), 0.0
     for rows in strata:
         each = hits[:, rows].mean(axis=1, keepdims=True)
-        value += each.mean() / len(strata)
+        values += each[:, 0] / len(strata)
         pulls[:, rows] = (hits[:, rows] - each) / rows.sum() / len(strata)
         smallness += 1 / len(np.unique(patients[rows])) / len(strata) ** 2
-    return _wilson(value, variance(pulls, patients), 1 / smallness)
+    # An unstable model moves all its calls at once, which shows only from repeat to repeat.
+    unstable = values.var(ddof=1) if len(values) > 1 else 0
+    return _wilson(values.mean(), variance(pulls, patients) + unstable, 1 / smallness)
 
 
 def auc_pulls(scores: np.ndarray, cases: np.ndarray) -> tuple[float, np.ndarray]:
