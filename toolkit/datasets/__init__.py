@@ -3,13 +3,14 @@
 from toolkit.datasets.dataset import Dataset
 from toolkit.datasets.microcalcifications import make_microcalcifications
 from toolkit.datasets.problems import make_two_classes
-from toolkit.datasets.public import fetch_cbis_ddsm, fetch_musk, load_wdbc
+from toolkit.datasets.public import fetch_cbis_ddsm, fetch_musk, fetch_physionet2012, load_wdbc
 from toolkit.datasets.published import published_flattenings
 
 __all__ = [
     "Dataset",
     "fetch_cbis_ddsm",
     "fetch_musk",
+    "fetch_physionet2012",
     "load_wdbc",
     "make_microcalcifications",
     "make_two_classes",

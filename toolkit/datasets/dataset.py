@@ -16,6 +16,8 @@ class Dataset:
     label, by : the names of the outcome and of that id
     description : where it comes from, its credit and its traps
     simulated : True if no real patient is in it
+    outcomes : other columns that are known only afterwards, and so are not in X
+    variable_sets : named lists of features
     dictionary : what columns mean, with their units
     """
 
@@ -25,6 +27,8 @@ class Dataset:
     simulated: bool
     by: str | None = None
     dictionary: dict[str, str] = field(default_factory=dict)
+    outcomes: tuple[str, ...] = ()
+    variable_sets: dict[str, list[str]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.simulated:
@@ -33,7 +37,7 @@ class Dataset:
     @property
     def X(self) -> pd.DataFrame:
         """The features alone: no id, and nothing that gives the outcome away."""
-        return self.frame.drop(columns=[self.label, self.by] if self.by else self.label)
+        return self.frame.drop(columns=[self.label, *self.outcomes, *filter(None, [self.by])])
 
     @property
     def y(self) -> pd.Series:

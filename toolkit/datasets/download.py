@@ -9,7 +9,16 @@ from toolkit.runtime.compiling import CACHE
 
 # Where each file lives under the data folder: its sha256, and a GitHub copy pinned to a commit.
 _CBIS = "harshithach999/CS-5610-100/0f79318710c42ee32d734d235756a491d4eb3550"
+_ICU = "alistairewj/challenge2012/79f7b08494f95fa43b20eac3e36f424d5ee78f1d/data"
 FILES = {
+    "physionet2012/PhysionetChallenge2012-set-a.csv.gz": (
+        "8f92794cb8ecc4e61ba5aea6ab4b5d983e9aa362a15d10ba41c09b86bfb09894",
+        _ICU,
+    ),
+    "physionet2012/PhysionetChallenge2012-set-b.csv.gz": (
+        "78339c5a7f30021c44d51618df2fb64d577536f420180f39f21e87d422a709e0",
+        _ICU,
+    ),
     "cbis-ddsm/calc_case_description_train_set.csv": (
         "f7e705ac8badaf4d637519b0f2324b1f6e540325ecabeab582806421273bfb45",
         _CBIS,

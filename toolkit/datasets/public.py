@@ -1,11 +1,13 @@
 """Real, public tables."""
 
+import numpy as np
 import pandas as pd
 from sklearn.datasets import load_breast_cancer
 
 from toolkit.datasets.dataset import Dataset
 from toolkit.datasets.download import fetch
 from toolkit.io import read_table
+from toolkit.tables.checks import check_choice
 
 
 def load_wdbc() -> Dataset:
@@ -95,3 +97,48 @@ def fetch_musk() -> Dataset:
         "Learning Repository. CC BY 4.0."
     )
     return Dataset(frame, "class", description, False, "molecule")
+
+
+def fetch_physionet2012(subset: str = "a") -> Dataset:
+    """Set "a" or "b" of the PhysioNet 2012 challenge: the first 48 hours of 4,000 ICU stays.
+
+    The outcome is "outcome", death in hospital. "hospital_days" is in `.frame` but not in `.X`.
+    The file is looked for in the folder that TOOLKIT_DATA names, then downloaded once.
+    """
+    check_choice("subset", subset := str(subset).lower(), "ab")
+    (path,) = fetch(f"physionet2012/PhysionetChallenge2012-set-{subset}.csv.gz")
+    raw = pd.read_csv(path, index_col="recordid")
+    units = ["CCU", "CSRU", "SICU"]
+    unit = np.select(
+        raw[units].to_numpy().T == 1, ["coronary", "cardiac surgery", "surgical"], "medical"
+    )
+    changed = {
+        **{score: raw[score].where(raw[score] >= 0) for score in ("SAPS-I", "SOFA")},
+        "Gender": raw["Gender"].map({0: "female", 1: "male"}).astype("category"),
+        "Height": raw["Height"].where(raw["Height"] <= 230),
+        "ICUType": pd.Categorical(unit),
+        "MechVentDuration": raw["MechVentDuration"].fillna(0),
+        "MechVentLast8Hour": raw["MechVentLast8Hour"] == 1,
+        "MechVentRecords": raw["UrineOutputSum"].fillna(0),  # what that column really counts
+        "hospital_days": raw["Length_of_stay"].where(raw["Length_of_stay"] >= 0),
+        "outcome": pd.Categorical.from_codes(raw["In-hospital_death"], ["survived", "died"]),
+    }
+    dropped = [*units, "UrineOutputSum", "Length_of_stay", "Survival", "In-hospital_death"]
+    frame = raw.drop(columns=dropped).copy().assign(**changed)
+    description = (
+        f"PhysioNet/Computing in Cardiology Challenge 2012, set {subset.upper()}. One row is an ICU "
+        "stay, with the first, last, lowest, highest and median values of its first 48 hours. "
+        "Credit: Silva, Moody, Scott, Celi and Mark, Computing in Cardiology 39:245-248, 2012; "
+        "flattened by Johnson, Dunkley, Mayaud, Tsanas, Kramer and Clifford, 39:249-252. ODC-By 1.0."
+    )
+    dictionary = {
+        "SAPS-I": "Simplified Acute Physiology Score",
+        "SOFA": "Sequential Organ Failure Assessment score",
+        "Height": "Height (cm); a gap where the record is over 230",
+        "MechVentStartTime": "Start of ventilation (minutes); a gap if never ventilated",
+        "MechVentDuration": "Duration of ventilation (minutes)",
+        "MechVentRecords": "Number of ventilation records",
+        "hospital_days": "Stay in hospital (days)",
+        "outcome": "Death in hospital",
+    }
+    return Dataset(frame, "outcome", description, False, None, dictionary, ("hospital_days",))

@@ -46,6 +46,7 @@ class Column:
     name: Hashable
     kind: Kind
     levels: tuple[Any, ...] = ()
+    binned: bool = False  # the levels are ranges of a number, such as "<= 5"
 
     @classmethod
     def learn(cls, cells: pd.Series) -> tuple[Self, np.ndarray]:
@@ -57,7 +58,7 @@ class Column:
         return cls(cells.name, kind, tuple(levels.tolist())), np.where(codes < 0, np.nan, codes)
 
     def encode(self, cells: pd.Series) -> np.ndarray:
-        """A level that was not learned becomes -1."""
+        """A level that was not learned becomes -1, or a gap in an ordered column."""
         if self.kind == "empty" or cells.isna().all():
             return np.full(len(cells), np.nan)
         if self.kind in ("nominal", "ordered"):
@@ -85,7 +86,8 @@ class Column:
                 f"Column {self.name!r} held {listed(self.levels, 3)} in training and now holds "
                 f"{listed(present, 3)}. Convert it to the same type."
             )
-        return np.array([*known, np.nan])[codes]
+        unseen = np.nan if self.kind == "ordered" else -1  # it has no place in an order
+        return np.array([*(unseen if code < 0 else code for code in known), np.nan])[codes]
 
 
 def _is_text(level: Any) -> bool:

@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from toolkit.tables.checks import as_frame
+from toolkit.tables.checks import as_frame, is_simulated
 from toolkit.tables.encoding import Encoder
 from toolkit.tables.leaks import warn_of_leaks
 from toolkit.tables.outcomes import Classes, most_probable
@@ -23,7 +23,7 @@ class TableEstimator(BaseEstimator):
 
     def _learn_columns(self, X: Any) -> np.ndarray:
         self.encoder_, values = Encoder.learn(X)
-        self.n_features_in_ = len(values)
+        self.n_features_in_, self.simulated_ = len(values), is_simulated(X)
         names = [column.name for column in self.encoder_.columns]
         self.__dict__.pop("feature_names_in_", None)
         if all(isinstance(name, str) for name in names):
@@ -45,7 +45,17 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         warn_of_leaks(self.encoder_, values, classes.codes)
         return values, classes
 
+    def decide(self, probabilities: np.ndarray) -> np.ndarray:
+        """The place in `classes_` of each row's likeliest class."""
+        return most_probable(probabilities, self.precedence_)
+
     def predict(self, X: Any) -> np.ndarray:
-        """The likeliest class. A tie goes to the class that is declared, or sorts, first."""
+        """Each row's class. A tie goes to the class that is declared, or sorts, first."""
         probabilities = self.predict_proba(X)
-        return self.classes_[most_probable(probabilities, self.precedence_)]
+        return self.classes_[self.decide(probabilities)]
+
+    def _verdict(self, probabilities: np.ndarray) -> str:
+        """A prediction in words, with the likelier classes' probabilities."""
+        likeliest = np.argsort(-probabilities, kind="stable")[:4]
+        shares = ", ".join(f"{self.classes_[c]} {probabilities[c]:.0%}" for c in likeliest)
+        return f"{self.classes_[self.decide(probabilities[None])[0]]} ({shares})"

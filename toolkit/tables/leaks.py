@@ -16,8 +16,11 @@ class LeakWarning(DataWarning):
     """A column looks like an id or gives the outcome away."""
 
 
-def warn_of_leaks(encoder: Encoder, values: np.ndarray, classes: np.ndarray | None) -> None:
-    """Name each suspect column. A few spread rows clear the rest at little cost."""
+def warn_of_leaks(encoder: Encoder, values: np.ndarray, outcome: np.ndarray) -> None:
+    """Name each suspect column. `outcome` is class codes, or floats for a number.
+
+    A few spread rows clear most columns at little cost.
+    """
     n = values.shape[1]
     if n < _FEWEST:
         return
@@ -25,14 +28,21 @@ def warn_of_leaks(encoder: Encoder, values: np.ndarray, classes: np.ndarray | No
     sample, levels = values[:, probe], encoder.has_levels
     whole = (sample == np.round(sample)).all(axis=1)
     counters = whole & ~levels & (np.ptp(sample, axis=1) >= n / 2)
-    suspects = levels.copy()
-    if classes is not None:
-        suspects |= _classes_apart(sample, classes[probe])
+    numbers = outcome.dtype.kind == "f"
+    suspects = (
+        _tracks(sample, outcome[probe])
+        if numbers
+        else levels | _classes_apart(sample, outcome[probe])
+    )
     for position, column in enumerate(encoder.columns):
         cells = values[position]
         if _is_id(column, cells, counters[position]):
             cause = "looks like an id, which says nothing about a new patient"
-        elif classes is not None and suspects[position] and _gives_away(column, cells, classes):
+        elif not suspects[position]:
+            continue
+        elif numbers and _tracks(cells[None], outcome)[0]:
+            cause = "gives the outcome away: the two correlate almost perfectly"
+        elif not numbers and _gives_away(column, cells, outcome):
             cause = "gives the outcome away: it alone sorts every row into its class"
         else:
             continue
@@ -50,6 +60,19 @@ def _is_id(column: Column, cells: np.ndarray, counter: bool) -> bool:
     if column.kind == "nominal" and len(column.levels) >= 0.9 * len(cells):
         return len(np.unique(cells)) >= 0.9 * len(cells)
     return counter and np.ptp(cells) < 1.2 * len(cells) and len(np.unique(cells)) == len(cells)
+
+
+def _tracks(values: np.ndarray, outcome: np.ndarray) -> np.ndarray:
+    """For each column, whether it is the outcome in other units, or nearly."""
+    known = ~np.isnan(values)
+    with np.errstate(all="ignore"):
+        x, y = (np.where(known, each, 0) for each in (values, outcome))
+        x, y = (
+            known * (z - z.sum(axis=1, keepdims=True) / known.sum(axis=1, keepdims=True))
+            for z in (x, y)
+        )
+        r = (x * y).sum(axis=1) / np.sqrt((x * x).sum(axis=1) * (y * y).sum(axis=1))
+    return (np.abs(r) > 0.99) & (known.sum(axis=1) >= 10)
 
 
 def _classes_apart(values: np.ndarray, classes: np.ndarray) -> np.ndarray:

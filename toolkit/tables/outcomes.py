@@ -9,8 +9,15 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import column_or_1d
 
-from toolkit.tables.checks import DataWarning, as_frame, check_choice, check_columns, listed
-from toolkit.tables.encoding import factorize
+from toolkit.tables.checks import (
+    DataWarning,
+    as_frame,
+    check_choice,
+    check_columns,
+    check_finite,
+    listed,
+)
+from toolkit.tables.encoding import factorize, kind_of
 
 
 def one_a_row(what: str, given: Any, frame: pd.DataFrame) -> pd.Series:
@@ -115,3 +122,17 @@ def class_probabilities(model: Any, X: Any, labels: np.ndarray) -> np.ndarray:
     if not hasattr(model, "predict_proba"):
         return (np.asarray(model.predict(X))[:, None] == labels).astype(float)
     return model.predict_proba(X) @ (np.asarray(model.classes_)[:, None] == labels)
+
+
+def numeric_outcome(y: Any, frame: pd.DataFrame) -> np.ndarray:
+    """A finite number for each row."""
+    cells = one_a_row("y", y, frame)
+    check_complete(cells, cells.isna().to_numpy(), "outcome")
+    if kind_of(cells) != "number" and cells.dtype.kind != "b":
+        raise ValueError(
+            f"The outcome must be numbers, and holds {listed(cells.unique(), 3)}. For classes, use "
+            "a classifier such as C45Classifier."
+        )
+    numbers = np.array(cells, dtype=float)
+    check_finite(cells.to_frame("outcome" if cells.name is None else cells.name), numbers[None])
+    return numbers

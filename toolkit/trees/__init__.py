@@ -1,5 +1,15 @@
-"""Decision trees that take text columns and gaps as they are."""
+"""Trees and rules that take text columns and gaps as they are, all from one grower."""
 
+from toolkit.trees.boosting import BoostedC45Classifier
 from toolkit.trees.c45 import C45Classifier
+from toolkit.trees.id3 import ID3Classifier
+from toolkit.trees.regression import RegressionTree
+from toolkit.trees.rules import C45RulesClassifier
 
-__all__ = ["C45Classifier"]
+__all__ = [
+    "BoostedC45Classifier",
+    "C45Classifier",
+    "C45RulesClassifier",
+    "ID3Classifier",
+    "RegressionTree",
+]

@@ -2,17 +2,13 @@
 
 from typing import Any, Self
 
-import numpy as np
-from sklearn.utils.validation import check_is_fitted
-
 from toolkit.tables.checks import check_number
-from toolkit.tables.estimators import TableClassifier
-from toolkit.tables.outcomes import most_probable
-from toolkit.trees import growing, pruning, structure, text, training
-from toolkit.trees.splitting import Rules
+from toolkit.trees import pruning, structure
+from toolkit.trees.family import C45Family
+from toolkit.trees.single import SingleTreeClassifier
 
 
-class C45Classifier(TableClassifier):
+class C45Classifier(SingleTreeClassifier, C45Family):
     """The tree of C4.5 release 8 (Quinlan, 1993), which Weka calls J48.
 
     A nominal column gets a branch for each level, and a number or an ordered category is cut at
@@ -27,6 +23,21 @@ class C45Classifier(TableClassifier):
     min_cases : float, default 2
         At least two branches of a test must hold this many rows.
     prune : bool, default True
+    criterion : "gain_ratio" or "gain"
+    max_leaves : int, optional
+        Cut the tree back to the subtree of this many leaves, or fewer, that leaves least entropy.
+    group_levels : bool, default False
+        Merge a nominal column's levels into a few branches, as many diagnosis codes need.
+    costs : {class: cost of missing it}, "balanced", or a DataFrame of true × predicted classes
+        The tree is grown with these stakes and predicts the class of least expected cost. Its
+        cases and probabilities stay those of the real patients. Costs that are left out are 1.
+    class_weight : {class: weight} or "balanced"
+        Counts rows as if there were more of them. Unlike `costs`, it moves the probabilities.
+    windows : int, default 0
+        Trials of windowing: grow on a sample, add rows that the tree gets wrong, and repeat.
+        The trial with the fewest estimated errors is kept. With 0, all rows are used at once.
+    random_state : int, default 0
+        Seeds the windows.
 
     Attributes
     ----------
@@ -42,44 +53,41 @@ class C45Classifier(TableClassifier):
     area > 3: benign (3.5)
     """
 
-    def __init__(self, confidence: float = 0.25, min_cases: float = 2, prune: bool = True) -> None:
+    def __init__(
+        self,
+        confidence: float = 0.25,
+        min_cases: float = 2,
+        prune: bool = True,
+        *,
+        criterion: str = "gain_ratio",
+        max_leaves: int | None = None,
+        group_levels: bool = False,
+        costs: Any = None,
+        class_weight: Any = None,
+        windows: int = 0,
+        random_state: int | None = 0,
+    ) -> None:
         self.confidence = confidence
         self.min_cases = min_cases
         self.prune = prune
+        self.criterion = criterion
+        self.max_leaves = max_leaves
+        self.group_levels = group_levels
+        self.costs = costs
+        self.class_weight = class_weight
+        self.windows = windows
+        self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
-        check_number("confidence", self.confidence, 1e-9, 0.5)
-        check_number("min_cases", self.min_cases, 1)
-        values, classes = self._learn_table(X, y)
-        data = training.prepare(self.encoder_, values, classes.codes)
-        # A column with nearly a level for each row would lift the average gain out of reach.
-        few_levels = data.n_levels < 0.3 * len(classes.codes) - structure.TINY
-        rules = Rules(float(self.min_cases), classes.n_declared, few_levels | ~few_levels.any())
-        weights = np.ones(len(classes.codes))
-        tree = growing.grow(data, rules, weights)
-        pruning.collapse(tree)
-        if self.prune:
-            pruning.prune(tree, data, weights, self.confidence)
-        self.tree_ = structure.compact(tree)
-        self.estimates_, self.shares_ = structure.node_estimates(self.tree_)
-        self.n_nodes_ = len(self.tree_.column)
-        self.n_leaves_ = int((self.tree_.column == structure.LEAF).sum())
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """A `sample_weight` of 2 counts a row twice."""
+        if self.max_leaves is not None:
+            check_number("max_leaves", self.max_leaves, 1, whole=True)
+        problem = self._pose(X, y, sample_weight)
+        tree = self._best_tree(problem, self.windows, self.random_state, self.prune)
+        if self.max_leaves is not None:
+            pruning.limit_leaves(tree, self.max_leaves)
+            tree = structure.compact(tree)
+        if self.costs_ is not None:
+            problem.recount(tree, problem.weights)
+        self._keep(tree, tree.counts)
         return self
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """The class shares of each row's leaf, or their blend where a gap sends it to several."""
-        values = self._encode(X)
-        return structure.predict(self.tree_, self.estimates_, self.shares_, values)
-
-    def export_text(self) -> str:
-        """The tree as J48 prints it: each leaf has its class and (rows/errors) from training."""
-        check_is_fitted(self)
-        winners = most_probable(self.estimates_, self.precedence_)
-
-        def leaf(node: int) -> str:
-            cases = self.tree_.counts[node].sum()
-            errors = cases - self.tree_.counts[node, winners[node]]
-            wrong = f"/{round(errors, 2)}" if errors > structure.TINY else ""
-            return f"{self.classes_[winners[node]]} ({round(cases, 2)}{wrong})"
-
-        return text.outline(self.tree_, self.encoder_, leaf)

@@ -7,9 +7,11 @@ import numpy as np
 from toolkit.runtime import threads
 from toolkit.runtime.compiling import kernel
 from toolkit.runtime.progress import Progress
-from toolkit.trees.splitting import Rules, Scratch, choose
+from toolkit.trees import splitting, variance
+from toolkit.trees.merging import Merging
+from toolkit.trees.settings import Scratch, Settings
 from toolkit.trees.structure import GAP, LEAF, TINY, Tree, divide, leaf_errors, total
-from toolkit.trees.training import Training, row_of
+from toolkit.trees.training import MOST_ROWS, Training, row_of, threshold_at
 
 _PIECE = 1_000_000  # cells that a thread reads before it hands back the nodes still open
 _NODES = 1024  # and the nodes that it may make, beyond one test's branches
@@ -19,14 +21,25 @@ class Bud(NamedTuple):
     """A node that is still to be split, with the rows that reach it."""
 
     node: int
+    depth: int
     rows: np.ndarray
     weights: np.ndarray
     entries: np.ndarray  # these rows' part of `Training.entries`, flat
     counts: np.ndarray
 
 
-def grow(data: Training, rules: Rules, weights: np.ndarray) -> Tree:
-    """The full tree. Its nodes are numbered as they were finished, until `compact` sorts them."""
+def grow(
+    data: Training,
+    settings: Settings,
+    weights: np.ndarray,
+    *,
+    group_levels: bool = False,
+    targets: np.ndarray | None = None,
+) -> Tree:
+    """The full tree, on the rows of some weight. With `targets`, it splits by their variance.
+
+    Its nodes are numbered as they were finished, until `compact` sorts them.
+    """
     room = _NODES + data.n_levels.max()
 
     def grow_piece(bud: Bud) -> tuple[Tree, list[Any]]:
@@ -36,20 +49,25 @@ def grow(data: Training, rules: Rules, weights: np.ndarray) -> Tree:
             np.zeros(room, dtype=np.int64),
             np.zeros(room, dtype=np.int64),
             np.zeros((room, data.n_classes)),
+            np.zeros((room, data.n_levels.max() * group_levels), dtype=np.int32),
         )
         piece.counts[0] = bud.counts
-        size, still_open = _grow(data, rules, Scratch.make(data), piece, *bud[1:4])
+        scratch, merging = Scratch.make(data), Merging.make(data) if group_levels else None
+        size, still_open = _grow(data, settings, scratch, merging, targets, piece, *bud[1:5])
         return Tree(*(array[:size].copy() for array in piece)), still_open
 
     counts = np.bincount(data.classes, weights, data.n_classes)
-    buds = [Bud(0, np.arange(len(weights)), weights, data.entries.ravel(), counts)]
+    rows, entries = np.flatnonzero(weights), data.entries.ravel()
+    if len(rows) < len(weights):
+        entries = entries[(weights > 0)[entries & MOST_ROWS]]
+    buds = [Bud(0, 0, rows, weights[rows], entries, counts)]
     pieces, grafts, n_nodes = [], [], 0
     with Progress("Growing the tree", counts.sum()) as progress:
         for bud, (piece, still_open) in threads.drain(grow_piece, buds):
             piece.first_child[:] += n_nodes
             opened = [
-                Bud(n_nodes + node, rows, its_weights, entries, piece.counts[node])
-                for node, rows, its_weights, entries in still_open
+                Bud(n_nodes + node, depth, rows, its_weights, entries, piece.counts[node])
+                for node, depth, rows, its_weights, entries in still_open
             ]
             buds += sorted(opened, key=lambda bud: -len(bud.rows))
             pieces.append(piece)
@@ -66,27 +84,44 @@ def grow(data: Training, rules: Rules, weights: np.ndarray) -> Tree:
 @kernel
 def _grow(
     data: Training,
-    rules: Rules,
+    settings: Settings,
     scratch: Scratch,
+    merging: Merging | None,
+    targets: np.ndarray | None,
     tree: Tree,
+    depth: int,
     rows: np.ndarray,
     weights: np.ndarray,
     entries: np.ndarray,
 ) -> tuple[int, list[Any]]:
-    stack = [(0, rows, weights, entries)]
+    """Only the parts that `merging` and `targets` call for are compiled."""
+    stack = [(0, depth, rows, weights, entries)]
     size, work, n_slots = 1, 0, len(data.entries)
     while len(stack) and work < _PIECE and size < _NODES:
-        node, rows, weights, entries = stack.pop()
+        node, depth, rows, weights, entries = stack.pop()
         work += len(rows) * len(data.values)
-        column, threshold = choose(data, rules, rows, weights, entries, tree.counts[node], scratch)
+        if targets is None:
+            column = splitting.choose(
+                data, settings, rows, weights, entries, tree.counts[node], scratch, merging
+            )
+        else:
+            column = variance.choose(
+                data, settings, rows, weights, entries, targets, scratch, merging
+            )
         if column == LEAF:
             continue
-        n_children = data.n_levels[column] if data.n_levels[column] else 2
+        n_children, threshold = scratch.cuts[column], np.nan
+        if not data.n_levels[column]:
+            own = entries[data.slots[column] * len(rows) :]
+            n_children, threshold = 2, threshold_at(data, column, own, scratch.cuts[column])
+        if merging is not None:
+            for level in range(data.n_levels[column]):
+                tree.groups[node, level] = merging.groups[column, level]
         tree.column[node], tree.threshold[node] = column, threshold
         tree.first_child[node], tree.n_children[node] = size, n_children
         counts = tree.counts[size : size + n_children]
         new_rows, new_weights, starts, branches, shares = divide(
-            data.values[column], threshold, rows, weights, data.classes, counts
+            tree, node, data.values, rows, weights, data.classes, counts
         )
         for i in range(len(rows)):
             scratch.branch_of[rows[i]] = branches[i]
@@ -97,18 +132,21 @@ def _grow(
         bottom = len(stack)
         for branch in range(n_children):
             start, stop = starts[branch], starts[branch + 1]
-            if _can_split(counts[branch], rules):
+            if depth + 1 < settings.max_depth and _can_split(counts[branch], settings):
                 own = new_entries[start * n_slots : stop * n_slots]
-                stack.append((size + branch, new_rows[start:stop], new_weights[start:stop], own))
-                if stop - start > len(stack[bottom][1]):
+                stack.append(
+                    (size + branch, depth + 1, new_rows[start:stop], new_weights[start:stop], own)
+                )
+                if stop - start > len(stack[bottom][2]):
                     stack[bottom], stack[-1] = stack[-1], stack[bottom]
         size += n_children
     return size, stack
 
 
 @kernel(inner=True)
-def _can_split(counts: np.ndarray, rules: Rules) -> bool:
-    return total(counts) > 2 * rules.min_cases - TINY and leaf_errors(counts) >= TINY
+def _can_split(counts: np.ndarray, settings: Settings) -> bool:
+    mixed = len(counts) == 1 or leaf_errors(counts) >= TINY  # numbers count as a single class
+    return mixed and total(counts) > 2 * settings.min_cases - TINY
 
 
 @kernel(inner=True)

@@ -1,9 +1,11 @@
 """C4.5's pruning: on the upper confidence limit of each leaf's errors, with subtree raising."""
 
+from itertools import product
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import xlogy
 
 from toolkit.runtime.compiling import kernel
 from toolkit.runtime.progress import Progress
@@ -50,6 +52,15 @@ def _as_leaf(counts: np.ndarray, limit: Limit) -> float:
 
 
 @kernel
+def estimated_errors(tree: Tree, limit: Limit) -> float:
+    """Of a compact tree."""
+    errors = 0.0
+    for node in range(len(tree.column)):
+        errors += _as_leaf(tree.counts[node], limit) if tree.column[node] == LEAF else 0.0
+    return errors
+
+
+@kernel
 def collapse(tree: Tree) -> None:
     """Make a leaf of every subtree that gets no more training rows right than a leaf would."""
     errors = np.empty(len(tree.column))
@@ -91,7 +102,7 @@ def _prune(
     turn: int,
 ) -> None:
     """Work for one turn. The next call finds its way back through the open nodes."""
-    column, threshold, first_child, n_children, counts = tree
+    column, threshold, first_child, n_children, counts, groups = tree
     states, errors, gaps = notes
     stack, work = [(0, rows, weights)], 0
     while len(stack) and work < turn:
@@ -102,8 +113,9 @@ def _prune(
             continue
         counts[first:stop] = 0.0
         parts, part_weights, starts, branches, _ = divide(
-            data.values[column[node]],
-            threshold[node],
+            tree,
+            node,
+            data.values,
             rows,
             weights,
             data.classes,
@@ -148,6 +160,8 @@ def _prune(
         elif raised < as_tree + _SLACK:
             column[node], threshold[node] = column[largest], threshold[largest]
             first_child[node], n_children[node] = first_child[largest], n_children[largest]
+            for level in range(groups.shape[1]):
+                groups[node, level] = groups[largest, level]
             states[node] = _NEW
             continue
         stack.pop()
@@ -183,8 +197,9 @@ def _if_raised(
         if notes.gaps[top]:
             counts[:] = 0.0
         rows, weights, starts, _, _ = divide(
-            data.values[tree.column[node]],
-            tree.threshold[node],
+            tree,
+            node,
+            data.values,
             rows,
             weights,
             data.classes,
@@ -199,3 +214,28 @@ def _if_raised(
             else:
                 stack.append((first + branch, rows[start:stop], weights[start:stop]))
     return errors, work
+
+
+def limit_leaves(tree: Tree, most: int) -> None:
+    """Cut a compact tree back to the `most` leaves, or fewer, that leave the least entropy."""
+    weight = tree.counts.sum(axis=1)
+    counts = np.maximum(tree.counts, 0)
+    entropy = (xlogy(weight, weight) - xlogy(counts, counts).sum(axis=1)).tolist()
+    # For each subtree and number of leaves: the least entropy, and its tests as nested pairs.
+    best: dict[int, dict[int, tuple[float, Any]]] = {}
+    for node in reversed(range(len(weight))):
+        ways: dict[int, tuple[float, Any]] = {0: (0.0, node)}
+        for child in tree.children(node):
+            earlier, ways, own = ways, {}, best.pop(child)
+            for (n, (loss, tests)), (m, (more, others)) in product(earlier.items(), own.items()):
+                if n + m <= most and (n + m not in ways or loss + more < ways[n + m][0] - TINY):
+                    ways[n + m] = loss + more, (tests, others)
+        best[node] = {**(ways if tree.children(node) else {}), 1: (entropy[node], ())}
+    kept, stack = [], [min(best[0].values(), key=lambda way: way[0])[1]]
+    while stack:
+        part = stack.pop()
+        if isinstance(part, tuple):
+            stack += part
+        else:
+            kept.append(part)
+    tree.column[np.setdiff1d(np.arange(len(weight)), kept)] = LEAF

@@ -1,10 +1,9 @@
-"""A tree as flat arrays, and how rows go down it."""
+"""A tree as flat arrays, and how training rows go down it."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from toolkit.runtime import threads
 from toolkit.runtime.compiling import kernel
 
 TINY = 1e-6  # gains and weights closer than this are equal, as in J48
@@ -19,10 +18,16 @@ class Tree(NamedTuple):
     first_child: np.ndarray
     n_children: np.ndarray
     counts: np.ndarray  # nodes × classes: the weight of the training rows that reach a node
+    groups: np.ndarray  # nodes × levels: each level's branch. With no columns, a level is a branch
 
     def children(self, node: int) -> range:
         first = self.first_child[node]
         return range(first, first + self.n_children[node])
+
+    @property
+    def parents(self) -> np.ndarray:
+        """Of a compact tree. The root is its own parent."""
+        return np.r_[0, np.repeat(np.arange(len(self.column)), self.n_children)]
 
 
 def compact(tree: Tree) -> Tree:
@@ -31,7 +36,9 @@ def compact(tree: Tree) -> Tree:
     kept = _reachable(tree.first_child, n_children)
     n_children = n_children[kept]
     first_child = 1 + np.cumsum(n_children) - n_children
-    return Tree(tree.column[kept], tree.threshold[kept], first_child, n_children, tree.counts[kept])
+    return Tree(*(array[kept] for array in tree))._replace(
+        first_child=first_child, n_children=n_children
+    )
 
 
 @kernel
@@ -47,17 +54,25 @@ def _reachable(first_child: np.ndarray, n_children: np.ndarray) -> np.ndarray:
 
 
 @kernel(inner=True)
-def exceeds(value: float, other: float) -> bool:
-    """Greater by more than rounding, on any scale: 0.1 + 0.2 does not exceed 0.3."""
-    return value > other + 1e-14 * abs(other)
+def limit_of(value: float) -> float:
+    """The most that equals a value but for rounding, on any scale."""
+    return value + 1e-14 * abs(value)
 
 
 @kernel(inner=True)
-def branch_for(value: float, threshold: float) -> int:
+def exceeds(value: float, other: float) -> bool:
+    """0.1 + 0.2 does not exceed 0.3."""
+    return value > limit_of(other)
+
+
+@kernel(inner=True)
+def branch_for(value: float, threshold: float, groups: np.ndarray, node: int) -> int:
     """An unseen level is encoded as -1, so it counts as a gap."""
     if np.isnan(value):
         return GAP
-    return int(value) if np.isnan(threshold) else int(exceeds(value, threshold))
+    if not np.isnan(threshold):
+        return int(exceeds(value, threshold))
+    return groups[node, int(value)] if groups.shape[1] and value >= 0 else int(value)
 
 
 @kernel(inner=True)
@@ -65,6 +80,20 @@ def total(weights: np.ndarray) -> float:
     result = 0.0
     for i in range(len(weights)):
         result += weights[i]
+    return result
+
+
+@kernel(inner=True)
+def xlogx(x: float) -> float:
+    return x * np.log(x) if x >= TINY else 0.0
+
+
+@kernel(inner=True)
+def entropy(counts: np.ndarray) -> float:
+    """In nats, times the weight."""
+    result = xlogx(total(counts))
+    for i in range(len(counts)):
+        result -= xlogx(counts[i])
     return result
 
 
@@ -79,14 +108,15 @@ def leaf_errors(counts: np.ndarray) -> float:
 
 @kernel
 def divide(
-    cells: np.ndarray,
-    threshold: float,
+    tree: Tree,
+    node: int,
+    values: np.ndarray,
     rows: np.ndarray,
     weights: np.ndarray,
     classes: np.ndarray,
     counts: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Send training rows down a test, and add them to `counts` (branches × classes).
+    """Send training rows down a node's test, and add them to `counts` (branches × classes).
 
     A row with a gap goes down every branch, with that branch's share of the known weight.
     Returns the branches' rows and weights end to end, where each branch starts, the branch of
@@ -95,7 +125,7 @@ def divide(
     n_branches = len(counts)
     branches, shares = np.empty(len(rows), dtype=np.int64), np.empty(n_branches)
     starts = np.empty(n_branches + 2, dtype=np.int64)
-    size = _count(cells, threshold, rows, weights, classes, counts, branches, shares, starts)
+    size = _count(tree, node, values, rows, weights, classes, counts, branches, shares, starts)
     new_rows, new_weights = np.empty(size, dtype=np.int64), np.empty(size)
     _deal(rows, weights, branches, shares, starts[1:], new_rows, new_weights)
     return new_rows, new_weights, starts[:-1], branches, shares
@@ -103,8 +133,9 @@ def divide(
 
 @kernel(inner=True)
 def _count(
-    cells: np.ndarray,
-    threshold: float,
+    tree: Tree,
+    node: int,
+    values: np.ndarray,
     rows: np.ndarray,
     weights: np.ndarray,
     classes: np.ndarray,
@@ -116,8 +147,9 @@ def _count(
     n_branches = len(counts)
     starts[:] = 0
     n_gaps, known = 0, 0.0
+    cells, threshold = values[tree.column[node]], tree.threshold[node]
     for i in range(len(rows)):
-        branches[i] = branch_for(cells[rows[i]], threshold)
+        branches[i] = branch_for(cells[rows[i]], threshold, tree.groups, node)
     for i in range(len(rows)):
         if branches[i] == GAP:
             n_gaps += 1
@@ -160,54 +192,25 @@ def _deal(
                 cursors[branch] = place + 1
 
 
-def node_estimates(tree: Tree) -> tuple[np.ndarray, np.ndarray]:
-    """Each node's class shares (an empty leaf has its parent's) and its share of its parent."""
-    weight = tree.counts.sum(axis=1)
-    parent = np.r_[0, np.repeat(np.arange(len(weight)), tree.n_children)]
-    source = np.arange(len(weight))
-    while (empty := (weight[source] < TINY) & (source > 0)).any():
-        source[empty] = parent[source[empty]]
-    share = np.where(weight < TINY, 0, weight / weight[source[parent]])
-    return tree.counts[source] / weight[source, None], share
-
-
-def predict(
-    tree: Tree, estimates: np.ndarray, shares: np.ndarray, values: np.ndarray
-) -> np.ndarray:
-    """Each row's blend of the estimates of the leaves that it reaches."""
-    blend = np.zeros((values.shape[1], estimates.shape[1]))
-    arguments = tree, estimates, shares, values, blend
-    threads.in_chunks("Predicting", _blend, len(blend), *arguments, cost=200)
-    return blend
-
-
 @kernel
-def _blend(
-    start: int,
-    stop: int,
-    tree: Tree,
-    estimates: np.ndarray,
-    shares: np.ndarray,
-    values: np.ndarray,
-    blend: np.ndarray,
-) -> None:
-    column, threshold, first_child, n_children, _ = tree
-    nodes, weights = np.empty(len(column), dtype=np.int64), np.empty(len(column))
-    for row in range(start, stop):
-        nodes[0], weights[0], waiting = 0, 1.0, 1
-        while waiting:
-            waiting -= 1
-            node, weight = nodes[waiting], weights[waiting]
-            while column[node] != LEAF:
-                branch = branch_for(values[column[node], row], threshold[node])
-                if branch == GAP:
-                    break
-                node = first_child[node] + branch
-            if column[node] == LEAF:
-                for label in range(blend.shape[1]):
-                    blend[row, label] += weight * estimates[node, label]
-                continue
-            for child in range(first_child[node], first_child[node] + n_children[node]):
-                if shares[child]:
-                    nodes[waiting], weights[waiting] = child, weight * shares[child]
-                    waiting += 1
+def recount(
+    tree: Tree, values: np.ndarray, classes: np.ndarray, weights: np.ndarray, amounts: np.ndarray
+) -> np.ndarray:
+    """Fill the counts anew from these weights. Returns each node's weighted sum of `amounts`."""
+    sums, rows = np.zeros(len(tree.column)), np.arange(len(weights))
+    tree.counts[:] = 0.0
+    for row in rows:
+        tree.counts[0, classes[row]] += weights[row]
+    stack = [(0, rows, weights)]
+    while len(stack):
+        node, rows, weights = stack.pop()
+        for i in range(len(rows)):
+            sums[node] += weights[i] * amounts[rows[i]]
+        if tree.column[node] != LEAF:
+            first = tree.first_child[node]
+            counts = tree.counts[first : first + tree.n_children[node]]
+            rows, weights, starts, _, _ = divide(tree, node, values, rows, weights, classes, counts)
+            for branch in range(len(counts)):
+                start, stop = starts[branch], starts[branch + 1]
+                stack.append((first + branch, rows[start:stop], weights[start:stop]))
+    return sums

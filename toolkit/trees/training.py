@@ -1,12 +1,13 @@
 """A training table as the grower reads it: each numeric column sorted once."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from toolkit.runtime import threads
 from toolkit.runtime.compiling import kernel
-from toolkit.tables.encoding import Encoder
+from toolkit.tables.encoding import Column
 from toolkit.trees.structure import exceeds
 
 # An entry packs a row's rank in one column, its class and its number into 63 bits, so that a scan
@@ -42,14 +43,16 @@ def rank_of(entry: int) -> int:
     return entry >> (_ROW_BITS + _CLASS_BITS)
 
 
-def prepare(encoder: Encoder, values: np.ndarray, classes: np.ndarray) -> Training:
-    n, n_classes = values.shape[1], int(classes.max()) + 1
+def prepare(
+    columns: Sequence[Column], values: np.ndarray, classes: np.ndarray, n_classes: int
+) -> Training:
+    n = values.shape[1]
     if n > MOST_ROWS or n_classes > MOST_CLASSES:
         raise ValueError(
             f"A tree takes at most {MOST_ROWS:,} rows and {MOST_CLASSES:,} classes, and this "
             f"table has {n:,} and {n_classes:,}. Take a sample, or merge classes."
         )
-    n_levels = np.array([len(c.levels) if c.kind == "nominal" else 0 for c in encoder.columns])
+    n_levels = np.array([len(c.levels) if c.kind == "nominal" else 0 for c in columns])
     numeric = np.flatnonzero(n_levels == 0)
     entries = np.empty((len(numeric), n), dtype=np.int64)
 
@@ -74,3 +77,28 @@ def _pack(cells: np.ndarray, order: np.ndarray, classes: np.ndarray, entries: np
                 rank = place
             above = cells[slot, row]
             entries[slot, place] = (((rank << _CLASS_BITS) | classes[row]) << _ROW_BITS) | row
+
+
+@kernel(inner=True)
+def threshold_at(data: Training, column: int, entries: np.ndarray, cut: int) -> float:
+    """The largest value in the whole table that is not above the midpoint of a node's cut."""
+    low, high = rank_of(entries[cut - 1]), rank_of(entries[cut])
+    cells, entries = data.values[column], data.entries[data.slots[column]]
+    below, above = cells[row_of(entries[low])], cells[row_of(entries[high])]
+    midpoint = below + (above - below) * (0.5 + 1e-9)
+    while high - low > 1:
+        middle = (low + high) // 2
+        if cells[row_of(entries[rank_of(entries[middle])])] <= midpoint:
+            low = middle
+        else:
+            high = middle
+    return shortened(cells[row_of(entries[low])], cells[row_of(entries[high])])
+
+
+@kernel
+def shortened(value: float, following: float) -> float:
+    """Rounded up to six decimals, or six digits, so that a printed tree is the tree itself."""
+    scale = 10.0 ** max(6.0, 5 - np.floor(np.log10(abs(value))))
+    short = np.rint(value * scale)
+    short = (short + exceeds(value, short / scale)) / scale
+    return short if exceeds(following, short) and not exceeds(value, short) else value
