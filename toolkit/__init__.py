@@ -11,6 +11,7 @@ __all__ = [
     "flattening",
     "io",
     "neighbors",
+    "relevance",
     "studies",
     "trees",
     "widgets",

@@ -7,7 +7,9 @@ from toolkit.datasets import make_microcalcifications
 from toolkit.evaluation import PatientFolds
 from toolkit.flattening import METHODS, FlattenedClassifier, flatten
 from toolkit.neighbors import IBkClassifier
+from toolkit.tables.checks import DataWarning
 from toolkit.tables.leaks import LeakWarning
+from toolkit.trees import C45Classifier
 
 DATA = make_microcalcifications(60)
 X, y = DATA.frame.drop(columns="diagnosis"), DATA.y
@@ -53,8 +55,21 @@ def test_a_grid_search_finds_the_flattening_that_holds_the_signal():
     assert search.best_params_["method"] == "highest" and search.best_score_ > 0.95
 
 
-def test_folds_that_split_patients_draw_a_warning():
-    with pytest.warns(LeakWarning, match="also had rows in training"):
-        cross_val_score(
-            FlattenedClassifier(IBkClassifier()), X, y, cv=KFold(2, shuffle=True, random_state=0)
-        )
+@pytest.mark.parametrize("scoring", [None, "roc_auc"])
+def test_folds_that_split_patients_draw_a_warning(scoring):
+    folds = KFold(2, shuffle=True, random_state=0)
+    with pytest.warns(DataWarning, match="had other rows in training"):
+        cross_val_score(FlattenedClassifier(IBkClassifier()), X, y, cv=folds, scoring=scoring)
+
+
+@pytest.mark.parametrize("gap", [None, np.nan])
+def test_a_summary_takes_a_new_patient_with_blank_columns(gap):
+    model = FlattenedClassifier(IBkClassifier(), method="summary").fit(X.assign(shape="rod"), y)
+    new = X[:1].assign(patient="new", shape=gap, area=gap)
+    assert model.predict_proba(new).sum() == 1
+
+
+@pytest.mark.parametrize("method", ["mean", "all"])
+def test_the_inner_models_costs_decide(method):
+    model = FlattenedClassifier(C45Classifier(min_cases=999, costs={"malignant": 9}), method=method)
+    assert set(model.fit(X, y).predict(X)) == {"malignant"}

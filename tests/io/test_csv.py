@@ -67,7 +67,7 @@ def test_files_as_people_save_them(read, text, encoding):
             {"date_format": "%d/%m/%Y"},
             pd.Timestamp(2020, 2, 1),
         ),
-        ("a\n13/02/55\n", "century", {"date_format": "%d/%m/%y"}, pd.Timestamp(2055, 2, 13)),
+        ("a\n13/02/55\n", "century", {"date_format": "%d/%m/%y"}, pd.Timestamp(1955, 2, 13)),
         ("1.5,2\n3,4\n", "should name the columns", {"header_line": 0}, 1.5),
         ("a\n1,5\n2,5\n", "decimal commas", {"sep": ";"}, 1.5),
     ],
@@ -84,6 +84,7 @@ def test_ambiguity_names_its_cause_and_the_argument_settles_it(read, text, cause
     [
         ("", "empty"),
         ("a,b\n", "empty"),
+        ('a,b\n"3,4",1.025\n', "'1.025' on line 2 could"),
         ("a,b\n1,2\n3,4\n5,6,7\n", "Line 4 has 3 cells"),
         ("a,a\n1,2\n", "Two columns are named 'a'"),
         ('a,b\n1,"x\n2,y\n', "Line 2 cannot be read"),
@@ -111,6 +112,33 @@ def test_a_stray_entry_among_numbers_is_kept_and_pointed_out(read):
 def test_units_and_totals_are_not_patients(read, text, cause):
     with pytest.warns(DataWarning, match=cause):
         pd.testing.assert_frame_equal(read(text), EXPECTED)
+
+
+@pytest.mark.filterwarnings("ignore:Line.* fewer cells")
+@pytest.mark.parametrize(
+    "text, last",
+    [
+        ("p,d,dx,\nP1,x,b,\nP2,y,m,\nP3,z,m,again\nP4,w,b,more\n", ["P4", "w", "b", "more"]),
+        ("p,,dx\nP1,round,b\nP2,rod,m\nP3,rod,m\nP4,dot,b\n", ["P4", "dot", "b"]),
+        ("p;a;note\nP1;1,5\nP2;2,5\nP3;3,5\nP4;4,5;seen\n", ["P4", 4.5, "seen"]),
+        ("p,types\n1,a;b\n2,a;c\n3,b;c\n4,a;d\n", [4, "a;d"]),
+        ("patient,code\n1.1,008.45\n1.2,250.0\n1.3,1\n1.10,2\n", ["1.10", "2"]),
+        ("p,ok\n1,✓\n2,✗\n3,✓\n4,✗\n", [4, "✗"]),
+    ],
+)
+def test_no_row_is_lost_or_misread(read, text, last):
+    table = read(text)
+    assert len(table) == 4 and table.iloc[-1].tolist() == last
+
+
+def test_a_title_of_several_cells_is_pointed_out(read):
+    with pytest.warns(DataWarning, match="line 2 for the header"):
+        assert read("Ward,north,\np,a,b\nx,1,2\ny,3,4\n").shape == (2, 3)
+
+
+def test_a_given_date_format_is_never_set_aside(read):
+    with pytest.raises(ValueError, match="'04/13/2020' on line 3"):
+        read("d\n03/04/2020\n04/13/2020\n", date_format="%d/%m/%Y")
 
 
 def test_long_ids_keep_every_digit(read):

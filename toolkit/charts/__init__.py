@@ -18,12 +18,19 @@ if "rfc3987_syntax" not in sys.modules:
 from toolkit.charts.flattening import gains_over_random, measure_against_error, patient_rows
 from toolkit.charts.gateway import Plot, to_png
 from toolkit.charts.geometry import class_geometry
+from toolkit.charts.performance import comparison, predicted_against_true, roc_curves
+from toolkit.charts.trees import rules, tree
 
 __all__ = [
     "Plot",
     "class_geometry",
+    "comparison",
     "gains_over_random",
     "measure_against_error",
     "patient_rows",
+    "predicted_against_true",
+    "roc_curves",
+    "rules",
     "to_png",
+    "tree",
 ]

@@ -22,7 +22,7 @@ _LINKS = {
 def class_geometry(X: Any, y: Any) -> alt.HConcatChart:
     """The spanning tree beside each row's nearest friend and enemy, with both measures.
 
-    Distances use every column of X, and the picture shows its first two.
+    Distances use every column of X, and the picture shows its first two numeric ones.
 
     Examples
     --------
@@ -31,8 +31,9 @@ def class_geometry(X: Any, y: Any) -> alt.HConcatChart:
     'boundary = 0.250'
     """
     frame, geometry = as_frame(X), Geometry(X, y)
+    frame = frame.infer_objects().select_dtypes("number")
     if frame.shape[1] < 2:
-        raise ValueError("A picture needs two numeric columns, and this table has one.")
+        raise ValueError(f"A picture needs two numeric columns, and this has {frame.shape[1]}.")
     places = frame.iloc[:, :2].to_numpy(dtype=float, na_value=np.nan)
     plot = Plot("How tangled are the classes?", "Simulated data." * is_simulated(X))
     look: dict[str, Any] = {

@@ -1,6 +1,7 @@
 """Tables to learn on: simulated, shipped with scikit-learn, or public and downloaded once."""
 
 from toolkit.datasets.dataset import Dataset
+from toolkit.datasets.icu import make_icu
 from toolkit.datasets.microcalcifications import make_microcalcifications
 from toolkit.datasets.problems import make_two_classes
 from toolkit.datasets.public import fetch_cbis_ddsm, fetch_musk, fetch_physionet2012, load_wdbc
@@ -12,6 +13,7 @@ __all__ = [
     "fetch_musk",
     "fetch_physionet2012",
     "load_wdbc",
+    "make_icu",
     "make_microcalcifications",
     "make_two_classes",
     "published_flattenings",

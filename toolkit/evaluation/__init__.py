@@ -1,6 +1,14 @@
 """How well a model does on patients that it has not seen, and how sure we can be of that."""
 
 from toolkit.evaluation.folds import PatientFolds
-from toolkit.evaluation.validation import Evaluation, evaluate
+from toolkit.evaluation.rivals import logistic_regression, neural_net
+from toolkit.evaluation.validation import Evaluation, evaluate, evaluate_fitted
 
-__all__ = ["Evaluation", "PatientFolds", "evaluate"]
+__all__ = [
+    "Evaluation",
+    "PatientFolds",
+    "evaluate",
+    "evaluate_fitted",
+    "logistic_regression",
+    "neural_net",
+]

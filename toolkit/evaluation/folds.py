@@ -34,6 +34,15 @@ def deal(
     return folds[:, patients]
 
 
+def training_part(
+    classes: np.ndarray, patients: np.ndarray, share: float, random_state: Any
+) -> np.ndarray:
+    """The rows of this share of the patients, stratified."""
+    n = patients.max() + 1
+    place = deal(classes, patients, n, 1, random_state)[0]  # in a line, class by class
+    return np.floor((place + 1) * share + 0.5) > np.floor(place * share + 0.5)
+
+
 def numbered(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """A patient number for each row of a table with no ids, whatever the order of its rows."""
     return np.argsort(np.argsort(content_codes([*values, classes])))

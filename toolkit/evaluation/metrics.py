@@ -95,3 +95,43 @@ def classification_figures(
         "rmse": rmse(scores, truth, patients) if probabilities else Figure(*[np.nan] * 3),
     }
     return pd.DataFrame(figures.values(), index=list(figures))
+
+
+def _mean_size(sizes: np.ndarray, patients: np.ndarray) -> Figure:
+    """The mean of values that are positive and skewed, with an interval on the log scale."""
+    pulls = (sizes - sizes.mean(axis=1, keepdims=True)) / sizes.shape[1]
+    half = Z * np.sqrt(variance(pulls, patients)) / max(sizes.mean(), 1e-300)
+    return Figure(*sizes.mean() * np.exp([0, -half, half]))
+
+
+def _correlation(predicted: np.ndarray, truth: np.ndarray, patients: np.ndarray) -> Figure:
+    """Pearson's r, with an interval on Fisher's scale that does not assume normal values."""
+    if not np.ptp(predicted, axis=1).all() or not np.ptp(truth):
+        return Figure(np.nan, np.nan, np.nan)
+    x, y = stats.zscore(predicted, axis=1), stats.zscore(truth)
+    r = (x * y).mean(axis=1, keepdims=True).clip(-1 + 1e-12, 1 - 1e-12)
+    pulls = (x * y - r * (x * x + y * y) / 2) / len(truth)
+    spread = max(
+        variance(pulls, patients) / (1 - r.mean() ** 2) ** 2, 1 / max(patients.max() - 2, 1)
+    )
+    return Figure(*np.tanh(np.arctanh(r.mean()) + Z * np.sqrt(spread) * np.array([0, -1, 1])))
+
+
+def regression_figures(
+    predicted: np.ndarray, baseline: np.ndarray, truth: np.ndarray, patients: np.ndarray
+) -> pd.DataFrame:
+    """`predicted` and `baseline` are repeats × rows."""
+    figures = {
+        "mae": _mean_size(np.abs(predicted - truth), patients),
+        "baseline_mae": _mean_size(np.abs(baseline - truth), patients),
+        "rmse": Figure(*np.sqrt(_mean_size((predicted - truth) ** 2, patients))),
+        "r": _correlation(predicted, truth, patients),
+    }
+    return pd.DataFrame(figures.values(), index=list(figures))
+
+
+def holm(p: np.ndarray) -> np.ndarray:
+    """p values corrected for their number."""
+    order, adjusted = np.argsort(p), np.empty(len(p))
+    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)).clip(max=1)
+    return adjusted

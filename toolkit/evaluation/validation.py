@@ -1,26 +1,18 @@
-"""Repeated cross-validation of a classifier."""
+"""Scoring a model on patients that it has not seen."""
 
-import warnings
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import joblib
 import numpy as np
 import pandas as pd
-from sklearn.base import clone, is_regressor
-from sklearn.dummy import DummyClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
 
-from toolkit.evaluation.folds import deal, numbered
-from toolkit.evaluation.metrics import classification_figures
+from toolkit.evaluation import metrics
+from toolkit.evaluation.cohort import Cohort
 from toolkit.evaluation.result import Result
-from toolkit.flattening import FlattenedClassifier
-from toolkit.flattening.flatten import split_table
-from toolkit.runtime.progress import Progress
-from toolkit.tables.checks import DataWarning, as_frame, is_simulated, listed
-from toolkit.tables.encoding import Encoder
-from toolkit.tables.leaks import LeakWarning, warn_of_leaks
-from toolkit.tables.outcomes import Classes, class_probabilities, one_a_row, split_groups
+from toolkit.runtime.jobs import run
+from toolkit.tables.checks import is_simulated
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -30,24 +22,35 @@ class Evaluation(Result):
     Attributes
     ----------
     metrics : a row for each figure, with its "value" and its 95% interval, "low" to "high"
-    confusion : true classes down and predicted ones across, averaged over the repeats
-    positive : the class that sensitivity, specificity, AUC and average precision are for
+    predictions : the "true" and "predicted" outcome of each row, in the first repeat, and for
+        classes the "score" of the positive one
     n_rows, n_patients : what it was computed on
+
+    These are None for a numeric outcome:
+
+    positive : the class that sensitivity, specificity, AUC and average precision are for
+    confusion : true classes down and predicted ones across, averaged over the repeats
+    found : the share of each class that was found, with its interval
     """
 
     metrics: pd.DataFrame
-    confusion: pd.DataFrame
-    positive: Any
+    predictions: pd.DataFrame
     n_rows: int
     n_patients: int
     summary: str
+    positive: Any = None
+    confusion: Any = None
+    found: Any = None
 
     def _parts(self) -> list[str | pd.DataFrame]:
+        if self.confusion is None:
+            return [self.summary, self.metrics]
+        confusion = self.confusion.map(lambda count: f"{round(count, 1):g}")
         return [
             self.summary,
             self.metrics,
-            "Confusion matrix, averaged over the repeats:",
-            self.confusion.map("{:.1f}".format),
+            "Confusion matrix, for one pass over the patients:",
+            confusion,
         ]
 
 
@@ -63,14 +66,17 @@ def evaluate(
     random_state: int | None = 0,
     n_jobs: int | None = None,
 ) -> Evaluation:
-    """Score a classifier by repeated stratified folds that keep patients whole.
+    """Score a model by repeated stratified folds that keep patients whole.
 
     The intervals reflect the number of patients: neither repeats nor more rows from the same
     patients narrow them. "baseline_accuracy" is that of always calling the commonest class.
 
+    A regressor gets "mae" (mean absolute error), "rmse" and Pearson's "r", beside "baseline_mae",
+    that of always predicting the training median.
+
     Parameters
     ----------
-    model : any scikit-learn classifier
+    model : any scikit-learn classifier or regressor
         It is cloned for each fold. A `FlattenedClassifier`, alone or in a search, is scored by
         patient, and its `by` column serves as `groups`. Any other model is scored by row.
     groups : patient ids, or the name of their column. By default, each row is another patient.
@@ -85,108 +91,99 @@ def evaluate(
     >>> result.positive, result.metrics.loc["accuracy"].round(2).tolist()
     ('malignant', [0.93, 0.91, 0.95])
     """
-    if is_regressor(model):
-        raise ValueError(f"evaluate scores classifiers, and {type(model).__name__} is a regressor.")
-    X = X if isinstance(X, pd.DataFrame | np.ndarray) else as_frame(X).infer_objects().to_numpy()
-    y = one_a_row("y", y, as_frame(X))
-    X, patients = split_groups(X, groups) if not _flattens(model, groups) else (X, None)
-    features, scored, unit = X, np.arange(len(y)), "row"
-    if flattener := _flattener(model):
-        features, owners, _ = split_table(X, flattener.by, None, flattener.time, None)
-        y = owners.labels(y, flattener.mixed_labels).iloc[owners.codes].set_axis(y.index)
-        scored, unit = owners.one_each(scored), "patient"
-        patients = owners.codes if patients is None else patients
-        if (patients[scored][owners.codes] != patients).any():
-            raise ValueError(f"groups would split the rows of a {flattener.by!r}. Leave it out.")
-    classes = Classes.learn(y, as_frame(X))
-    encoder, values = Encoder.learn(features)
-    warn_of_leaks(encoder, values, classes.codes)
-    patients = numbered(values, classes.codes) if patients is None else patients
-    truth, labels = classes.codes[scored], classes.labels
-    place = replace(classes, codes=truth).positive(positive)
-    folds = deal(classes.codes, patients, n_splits, n_repeats, random_state)
-    warn_of_small_classes(classes, patients, n_splits)
-
+    cohort = Cohort(model, X, y, groups)
+    if cohort.classes:
+        cohort.classes.positive(positive)  # a mistyped one should not wait for the folds
+    folds = cohort.folds(n_splits, n_repeats, random_state)
     tests = [(r, folds[r] == fold) for r in range(n_repeats) for fold in range(n_splits)]
-    predicted, scores = np.empty(folds.shape, dtype=int), np.empty((*folds.shape, len(labels)))
-    jobs = [(model, X, y, test, labels) for _, test in tests]
-    for (r, test), done in zip(tests, run("Folds", _held_out, jobs, n_jobs), strict=True):
-        predicted[r, test], scores[r, test] = done
-    predicted, scores = predicted[:, scored], scores[:, scored]
+    done = run("Folds", cohort.held_out, [(model, test) for _, test in tests], n_jobs)
+    predicted, baseline = np.empty(folds.shape, dtype=cohort.truth.dtype), np.empty(folds.shape)
+    scores = np.empty((*folds.shape, done[0][1].shape[1]))
+    for (r, test), each in zip(tests, done, strict=True):
+        predicted[r, test], scores[r, test] = each
+        baseline[r, test] = np.median(cohort.truth[~test])
+    how = f"in {n_repeats} × {n_splits} folds"
+    return _report(model, cohort, predicted, scores, baseline, positive, how)
 
-    has_probabilities = hasattr(model, "predict_proba")
-    metrics = classification_figures(
-        predicted, scores, truth, patients[scored], place, has_probabilities
+
+def evaluate_fitted(
+    model: Any, X: Any, y: Any, groups: Any = None, positive: Any = None
+) -> Evaluation:
+    """Score a fitted model on a separate cohort, with `evaluate`'s figures.
+
+    The cohort must share no patient with the one that the model was fitted or chosen on. The
+    baseline for a number is this cohort's own median.
+
+    Examples
+    --------
+    >>> from toolkit import datasets, trees
+    >>> data = datasets.load_wdbc()
+    >>> model = trees.C45Classifier().fit(data.X[:400], data.y[:400])
+    >>> evaluate_fitted(model, data.X[400:], data.y[400:]).n_patients
+    169
+    """
+    check_is_fitted(model)
+    cohort = Cohort(model, X, y, groups, fitted=True)
+    predicted, scores = cohort.predict(model, slice(None))
+    baseline = np.full((1, len(predicted)), np.median(cohort.truth))
+    return _report(
+        model, cohort, predicted[None], scores[None], baseline, positive, "as a test cohort"
     )
+
+
+def _report(
+    model: Any,
+    cohort: Cohort,
+    predicted: np.ndarray,
+    scores: np.ndarray,
+    baseline: np.ndarray,
+    positive: Any,
+    how: str,
+) -> Evaluation:
+    """The arrays are repeats × rows."""
+    rows, n_rows, n_patients = cohort.scored, len(cohort.y), int(cohort.patients.max()) + 1
+    truth, patients, index = cohort.truth[rows], cohort.patients[rows], cohort.y.index[rows]
+    predicted, scores = predicted[:, rows], scores[:, rows]
+    name = type(model[-1] if isinstance(model, Pipeline) else model).__name__
+    whose = (
+        f" from {n_patients:,} patients" if cohort.grouped else ", each taken to be another patient"
+    )
+    summary = (
+        f"{name} on {n_rows:,} {'simulated ' * is_simulated(cohort.X)}rows{whose}, scored by "
+        f"{cohort.unit} {how}, with 95% intervals."
+    )
+    if not cohort.classes:
+        predictions = pd.DataFrame({"true": truth, "predicted": predicted[0]}, index)
+        predictions.attrs["simulated"] = is_simulated(cohort.X)
+        figures = metrics.regression_figures(predicted, baseline[:, rows], truth, patients)
+        return Evaluation(figures, predictions, n_rows, n_patients, summary)
+
+    labels, place = cohort.classes.labels, replace(cohort.classes, codes=truth).positive(positive)
+    positive, has_probabilities = labels.tolist()[place], hasattr(model, "predict_proba")
+    if not (truth == place).any():
+        raise ValueError(f"No row is of the positive class, {positive!r}. Name another.")
+    summary += (
+        f" The positive class is {positive!r} ({np.mean(truth == place):.1%} of {cohort.unit}s)."
+    )
+    summary += (
+        "" if has_probabilities else " The model gives no probabilities, so there is no RMSE."
+    )
+    figures = metrics.classification_figures(
+        predicted, scores, truth, patients, place, has_probabilities
+    )
+    predictions = pd.DataFrame(
+        {"true": labels[truth], "predicted": labels[predicted[0]], "score": scores[0, :, place]},
+        index,
+    )
+    predictions.attrs["simulated"] = is_simulated(cohort.X)
     pairs = np.bincount((truth * len(labels) + predicted).ravel(), minlength=len(labels) ** 2)
     confusion = pd.DataFrame(
-        pairs.reshape(len(labels), -1) / n_repeats,
+        pairs.reshape(len(labels), -1) / len(predicted),
         pd.Index(labels, name="true"),
         pd.Index(labels, name="predicted"),
     )
-    positive, n_patients = labels.tolist()[place], int(patients.max()) + 1
-    grouped = groups is not None or flattener is not None
-    summary = (
-        f"{type(model).__name__} on {len(y):,} {'simulated ' * is_simulated(X)}rows"
-        + (f" from {n_patients:,} patients" if grouped else ", each taken to be another patient")
-        + f", scored by {unit} in {n_repeats} × {n_splits} folds, with 95% intervals. The positive "
-        f"class is {positive!r} ({np.mean(truth == place):.1%} of {unit}s)."
-        + ("" if has_probabilities else " The model gives no probabilities, so there is no RMSE.")
+    present = cohort.classes.precedence
+    found = pd.DataFrame(
+        [metrics.share(predicted == truth, patients, truth == c) for c in present], labels[present]
     )
-    return Evaluation(metrics, confusion, positive, len(y), n_patients, summary)
-
-
-def _flattener(model: Any) -> FlattenedClassifier | None:
-    parts = [model, *model.get_params().values()]
-    return next((part for part in parts if isinstance(part, FlattenedClassifier)), None)
-
-
-def _flattens(model: Any, groups: Any) -> bool:
-    """Whether `groups` names the column that the model itself flattens by, and so needs."""
-    flattener = _flattener(model)
-    return flattener is not None and isinstance(groups, str) and groups == flattener.by
-
-
-def warn_of_small_classes(classes: Classes, patients: np.ndarray, n_splits: int) -> None:
-    sizes = pd.Series(patients).groupby(classes.codes).nunique().to_numpy()
-    if (sizes < n_splits).any():
-        warnings.warn(
-            f"Class {listed(classes.labels[sizes < n_splits])} has fewer patients than the "
-            f"{n_splits} folds, so its figures say little. Merge it with another, or add patients.",
-            DataWarning,
-            stacklevel=3,
-        )
-
-
-def run(
-    task: str, work: Callable[..., Any], jobs: Sequence[tuple[Any, ...]], n_jobs: int | None
-) -> list[Any]:
-    """`work(*job)` for each job, in order, with progress."""
-    results = []
-    with Progress(task, len(jobs)) as progress:
-        parallel = joblib.Parallel(n_jobs, return_as="generator")
-        for result in parallel(joblib.delayed(work)(*job) for job in jobs):
-            results.append(result)
-            progress.advance()
-    return results
-
-
-def fit_fold(model: Any, X: Any, y: pd.Series) -> Any:
-    """A fitted clone. A fold that is left with one class can only predict that class."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", LeakWarning)  # the whole table has been checked
-        return (clone(model) if y.nunique() > 1 else DummyClassifier()).fit(X, y)
-
-
-def _held_out(
-    model: Any, X: Any, y: pd.Series, test: np.ndarray, labels: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    fitted, X = fit_fold(model, X[~test], y[~test]), X[test]
-    predicted = pd.Index(labels).get_indexer(fitted.predict(X))
-    if hasattr(fitted, "predict_proba") or not hasattr(fitted, "decision_function"):
-        return predicted, class_probabilities(fitted, X, labels)
-    margins = fitted.decision_function(X)
-    margins = np.c_[-margins, margins] if margins.ndim == 1 else margins
-    scores = np.full((len(X), len(labels)), margins.min())
-    scores[:, pd.Index(labels).get_indexer(fitted.classes_)] = margins
-    return predicted, scores
+    return Evaluation(figures, predictions, n_rows, n_patients, summary, positive, confusion, found)

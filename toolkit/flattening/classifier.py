@@ -12,8 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from toolkit.flattening.flatten import Flattening, split_table
 from toolkit.flattening.patients import Patients
-from toolkit.tables.checks import as_frame, check_columns
-from toolkit.tables.leaks import LeakWarning
+from toolkit.tables.checks import DataWarning, as_frame, check_columns
 from toolkit.tables.outcomes import Classes, class_probabilities, most_probable, one_a_row
 
 
@@ -82,11 +81,12 @@ class FlattenedClassifier(ClassifierMixin, BaseEstimator):
         classes = Classes.learn(labels, flat)
         self.classes_, self.precedence_ = classes.labels, classes.precedence
         self.estimator_ = clone(self.estimator).fit(flat, labels)
-        self.n_features_in_, self.features_ = as_frame(X).shape[1], features.columns
-        self.seen_ = _fingerprints(patients)
+        self.n_features_in_ = as_frame(X).shape[1]
+        self.flat_columns_, self.blank_ = flat.columns, features.isna().all()
+        self.seen_ = _fingerprints(features, patients)
         return self
 
-    def _predict_patients(self, X: Any) -> tuple[Patients, np.ndarray]:
+    def _flatten_new(self, X: Any) -> tuple[Patients, pd.DataFrame]:
         check_is_fitted(self)
         if not isinstance(X, pd.DataFrame) and as_frame(X).shape[1] != self.n_features_in_:
             raise ValueError(
@@ -94,41 +94,61 @@ class FlattenedClassifier(ClassifierMixin, BaseEstimator):
                 f"{self.n_features_in_} features as input."
             )
         features, patients = self._split(X)
-        check_columns(features, *self.features_)
-        flat = self.flattening_.apply(features.loc[:, self.features_], patients, self.scale_)
+        check_columns(features, *self.blank_.index)
+        features = features.loc[:, self.blank_.index]
+        new, seen = _fingerprints(features, patients).align(self.seen_, join="inner")
+        if n_split := (new != seen).sum():
+            warnings.warn(
+                f"{n_split} of these {len(patients.ids)} patients had other rows in training, which "
+                f"flatters any score. Use cv=evaluation.PatientFolds(by={self.by!r}).",
+                DataWarning,
+                stacklevel=3,
+            )
+        flat = self.flattening_.apply(features, patients, self.scale_)
+        if self.method == "summary":  # a blank column does not show whether it is numbers or text
+            blank = set(map(str, features.columns[features.isna().all() | self.blank_]))
+            check_columns(
+                flat, *(c for c in self.flat_columns_ if c.rsplit("_", 1)[0] not in blank)
+            )
+            flat = flat.reindex(columns=self.flat_columns_)
+        return patients, flat
+
+    def _probabilities(self, patients: Patients, flat: pd.DataFrame) -> np.ndarray:
         probabilities = class_probabilities(self.estimator_, flat, self.classes_)
-        return patients, patients.mean(probabilities) if self.method == "all" else probabilities
+        return patients.mean(probabilities) if self.method == "all" else probabilities
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """For each row, its patient's probabilities."""
-        patients, probabilities = self._predict_patients(X)
-        return probabilities[patients.codes]
+        patients, flat = self._flatten_new(X)
+        return self._probabilities(patients, flat)[patients.codes]
+
+    def _classify(self, X: Any) -> tuple[Patients, np.ndarray]:
+        patients, flat = self._flatten_new(X)
+        if self.method != "all":
+            return patients, np.asarray(self.estimator_.predict(flat))
+        decide = getattr(self.estimator_, "decide", lambda p: most_probable(p, self.precedence_))
+        return patients, self.classes_[decide(self._probabilities(patients, flat))]
 
     def predict(self, X: Any) -> np.ndarray:
-        """For each row, its patient's likeliest class."""
-        probabilities = self.predict_proba(X)
-        return self.classes_[most_probable(probabilities, self.precedence_)]
+        """For each row, its patient's class."""
+        patients, predicted = self._classify(X)
+        return predicted[patients.codes]
 
     def predict_patients(self, X: Any) -> pd.Series:
-        """Each patient's likeliest class, indexed by patient."""
-        patients, probabilities = self._predict_patients(X)
-        return pd.Series(
-            self.classes_[most_probable(probabilities, self.precedence_)], patients.ids
-        )
+        """Each patient's class, indexed by patient."""
+        patients, predicted = self._classify(X)
+        return pd.Series(predicted, patients.ids)
 
     def score(self, X: Any, y: Any) -> float:
         """The share of patients, not of rows, that are classified right."""
-        predicted, (_, patients) = self.predict_patients(X), self._split(X)
-        if n_seen := np.isin(_fingerprints(patients), self.seen_).sum():
-            warnings.warn(
-                f"{n_seen} of these {len(patients.ids)} patients also had rows in training, which "
-                f"flatters the score. Use cv=evaluation.PatientFolds(by={self.by!r}).",
-                LeakWarning,
-                stacklevel=2,
-            )
+        patients, predicted = self._classify(X)
         labels = patients.labels(one_a_row("y", y, as_frame(X)), self.mixed_labels)
-        return float(np.mean(predicted.to_numpy() == labels.to_numpy()))
+        return float(np.mean(predicted == labels.to_numpy()))
 
 
-def _fingerprints(patients: Patients) -> np.ndarray:
-    return pd.util.hash_pandas_object(patients.ids).to_numpy()
+def _fingerprints(features: pd.DataFrame, patients: Patients) -> pd.Series:
+    """A hash of each patient's rows, indexed by a hash of their id."""
+    rows = pd.util.hash_pandas_object(features, index=False, categorize=False)
+    sums = np.zeros(len(patients.ids), dtype=np.uint64)
+    np.add.at(sums, patients.codes, rows.to_numpy())
+    return pd.Series(sums, pd.util.hash_pandas_object(patients.ids).to_numpy())

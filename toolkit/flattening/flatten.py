@@ -169,5 +169,5 @@ def flatten(
     if labels is not None:
         each = labels.array.take(patients.codes) if method == "all" else labels.array
         flat = pd.concat([flat, pd.Series(each, flat.index, name=label)], axis=1)
-    flat.attrs = dict(features.attrs)
+    flat.attrs = features.attrs | ({"by": by} if method == "all" else {})
     return flat

@@ -15,7 +15,12 @@ from toolkit.tables.outcomes import check_complete, complete_codes
 def with_column(table: Any, by: Hashable) -> pd.DataFrame:
     """The table with its patient id as a column, where it may have been in the index."""
     frame = as_frame(table)
-    if by is not None and by not in frame.columns and by in frame.index.names:
+    if (
+        isinstance(by, Hashable)
+        and by is not None
+        and by not in frame.columns
+        and by in frame.index.names
+    ):
         frame = frame.reset_index(by)
     check_columns(frame, by)
     return frame

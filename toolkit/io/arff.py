@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from toolkit.io.cells import parse_dates
 from toolkit.tables.checks import DataWarning, listed
 
 # Commas and white space both only part tokens.
@@ -143,7 +144,7 @@ def _column(attribute: _Attribute, tokens: np.ndarray, numbers: list[int]) -> pd
     elif attribute.kind == "date":
         java = attribute.options[0] if attribute.options else "yyyy-MM-dd'T'HH:mm:ss"
         layout = re.sub(r"'(.*?)'|(\w)\2*", lambda m: m[1] or _JAVA_DATE.get(m[0], m[0]), java)
-        column = pd.to_datetime(cells, format=layout, errors="coerce", utc="%z" in layout)
+        column = parse_dates(cells, layout, years_ahead=20)
         zero, expected = pd.Timestamp(0, tz=column.dt.tz), f"a date like {java}"
     elif attribute.kind == "string":
         column, zero, expected = cells.astype("str"), "", "text"

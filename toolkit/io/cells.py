@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from toolkit.tables.checks import DataWarning, check_choice, listed
+from toolkit.tables.checks import DataWarning, check_choice, is_id_name, listed
 
 _GAPS = {"", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A"}
 _GAPS_AMONG_NUMBERS = {"na", "n/a", "nan", "null", ".", "-", "–", "—"}
@@ -58,10 +58,13 @@ def typed_columns(
         marks = [mark for mark in spelling.decimal or ".," if _all_match(_NUMBER[mark], known)]
         parsed[name] = codes, cells, known, marks
     certain = {marks[0] for *_, marks in parsed.values() if len(marks) == 1}
+    if sep == "," and certain:
+        certain.add(".")  # a quoted "3,4" may be a list, and says little about other columns
     table = {}
     for name, (codes, cells, known, marks) in parsed.items():
         typed = cells.where(cells.isin(known))
-        if marks and not any(re.match(r"0\d+$|\d{19}", cell) for cell in known):
+        codes_like = r"0\d|\d{19}|\d*\D" if is_id_name(name) else r"0\d|\d{19}"
+        if marks and not any(map(re.compile(codes_like).match, known)):
             typed = _numbers(typed, marks if len(marks) == 1 else certain, sep)
         elif all(cell.lower() in ("true", "false") for cell in known):
             typed = typed.str.lower().map({"true": True, "false": False})
@@ -80,8 +83,8 @@ def _numbers(cells: pd.Series, marks: list[str] | set[str], sep: str) -> pd.Seri
     """`marks` are the decimal marks that this column, or else the file, is seen to use."""
     mark = next(iter(marks)) if len(marks) == 1 else "."
     if len(marks) != 1:
-        doubtful = cells[cells.str.contains("[.,]" if sep == ";" or marks else ",", na=False)]
-        if (len(doubtful) and sep != ",") or doubtful.str.contains(",").any():
+        in_doubt = "[.,]" if sep == ";" or marks else ","
+        if len(doubtful := cells[cells.str.contains(in_doubt, na=False)]):
             raise ValueError(
                 f"In column {cells.name!r}, {doubtful.iloc[0]!r} on line {doubtful.index[0]} could "
                 'have a decimal mark or a thousands mark. Pass decimal="." or decimal=",".'
@@ -100,10 +103,8 @@ def _numbers(cells: pd.Series, marks: list[str] | set[str], sep: str) -> pd.Seri
 def _dates(cells: pd.Series, date_format: str | None) -> pd.Series:
     known = cells.dropna()
     where = f"In column {cells.name!r}, {known.iloc[0]!r} on line {known.index[0]}"
-    if date_format:
-        dates = pd.to_datetime(cells, format=date_format, errors="coerce")
-        if dates.count() == len(known):
-            return dates
+    if date_format and (dates := parse_dates(cells, date_format, years_ahead=1)).count():
+        return _all_read(dates, known, f"a date like {date_format}")
     if not known.str.contains(r"\d{4}").all():
         raise ValueError(f'{where} leaves its century open. Pass date_format=, as in "%d/%m/%y".')
     parts = known.str.extract(f"^{_YEAR_LAST}$").dropna().astype(int)
@@ -117,10 +118,23 @@ def _dates(cells: pd.Series, date_format: str | None) -> pd.Series:
         cells = cells.str.replace(r"^(\d\d?)[-/.](\d\d?)[-/.]", r"\2/\1/", regex=True)
     zoned = bool(known.str.contains(r":\d\d.*(?:Z|[-+]\d\d:?\d\d)$").all())
     dates = pd.to_datetime(cells, format="mixed", errors="coerce", utc=zoned)
+    return _all_read(dates, known, "a real date")
+
+
+def parse_dates(cells: pd.Series, layout: str, years_ahead: int) -> pd.Series:
+    """A two-digit year is the latest one that is no more than so many years from now."""
+    dates = pd.to_datetime(cells, format=layout, errors="coerce", utc="%z" in layout)
+    if "%y" in layout:
+        late = dates.dt.year > pd.Timestamp.now().year + years_ahead
+        dates = dates.mask(late, dates - pd.DateOffset(years=100))
+    return dates
+
+
+def _all_read(dates: pd.Series, known: pd.Series, expected: str) -> pd.Series:
     if len(wrong := known[dates[known.index].isna()]):
         raise ValueError(
-            f"In column {cells.name!r}, {wrong.iloc[0]!r} on line {wrong.index[0]} is not a real "
-            "date. Correct it or leave it empty."
+            f"In column {known.name!r}, {wrong.iloc[0]!r} on line {wrong.index[0]} is not "
+            f"{expected}. Correct it or leave it empty."
         )
     return dates
 

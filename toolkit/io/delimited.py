@@ -22,7 +22,7 @@ def parse_delimited(
 ) -> pd.DataFrame:
     if hint := re.match(r"sep=(.)(?=[\r\n])", text):  # as Excel writes it
         sep, text = sep or hint[1], text[hint.end() :]
-    sep = sep or max("\t;|,", key=lambda sep: _regularity(text[:200_000], sep))
+    sep = sep or _find_separator(text[:200_000])
     rows = [row for row in _rows(text, sep) if row[0] >= (header_line or 0)]
     if not rows:
         raise ValueError("The file is empty: it has no header and no rows.")
@@ -63,24 +63,38 @@ def _rows(text: str, sep: str, strict: bool = True) -> Iterator[Row]:
             raise ValueError(f"Line {line} cannot be read: {error}. Check its quotes.") from None
 
 
-def _regularity(text: str, sep: str) -> float:
-    """The share of the first rows that this separator cuts into the same several cells."""
-    widths = [len(cells) for _, cells in itertools.islice(_rows(text, sep, strict=False), 200)]
-    width, count = Counter(widths).most_common(1)[0] if widths else (1, 0)
-    if width > 1:
-        return count / len(widths)
-    return sum(width > 1 for width in widths) / (len(widths) + 1) if widths else 0
+def _find_separator(text: str) -> str:
+    """The one that cuts the most of the first rows, and then the most evenly."""
+    text = re.sub(r"(?<=\d),(?=\d)", "", text)  # these may be decimal marks
+
+    def score(sep: str) -> tuple[int, int, bool]:
+        rows = itertools.islice(_rows(text, sep, strict=False), 200)
+        widths = Counter(len(cells) for _, cells in rows if len(cells) > 1)
+        return widths.total(), max(widths.values(), default=0), sep == "," and not widths
+
+    return max("\t;|,", key=score)
 
 
 def _find_header(rows: list[Row]) -> int:
-    """The first row that fills most columns, unless fuller names follow it."""
+    """The first row that fills most columns, unless it is a label and a value above the names."""
     filled = [[cell.strip() for cell in cells if cell.strip()] for _, cells in rows]
     width = sorted(map(len, filled))[len(filled) // 2]
     place = next(i for i, cells in enumerate(filled) if len(cells) > width / 2)
     for after in range(place + 1, min(place + 6, len(rows) - 1)):
-        named = len(filled[place]) + (not rows[place][1][0].strip())  # an index may lack a name
-        if len(filled[after]) > named and not any(map(is_number, filled[after])):
-            place = after
+        names = not any(re.search(r"^\W*\d", cell) for cell in filled[after])
+        if len(filled[after]) > 2:
+            if len(filled[place]) == 2 and names and any(map(is_number, filled[after + 1])):
+                place = after
+            break
+    if skipped := [
+        line for (line, _), cells in zip(rows[:place], filled, strict=False) if cells[1:]
+    ]:
+        warnings.warn(
+            f"Line(s) {listed(skipped)} were taken for a title, and line {rows[place][0]} for the "
+            "header. If that is wrong, pass header_line=.",
+            DataWarning,
+            stacklevel=4,
+        )
     if all(map(is_number, filled[place])) or (
         2 * sum(map(is_number, filled[place])) >= len(filled[place])
         and any("." in cell or "," in cell for cell in filled[place] if is_number(cell))

@@ -63,7 +63,10 @@ def read_table(
 def _decode(raw: bytes, encoding: str | None) -> str:
     if encoding:
         return raw.decode(encoding).removeprefix("\ufeff")
-    match = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    matches = charset_normalizer.from_bytes(
+        raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=0.9
+    )
+    match = min(matches, key=lambda m: "utf_8" not in m.could_be_from_charset, default=None)
     if match is None:
         raise ValueError(
             "This does not read as UTF-8, UTF-16 or Windows-1252 text. Name its encoding, as in "

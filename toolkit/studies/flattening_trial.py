@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from toolkit.complexity import against_shuffled
-from toolkit.evaluation.validation import fit_fold
+from toolkit.evaluation.cohort import fit_fold
 from toolkit.flattening import Flattening
 from toolkit.flattening.patients import Patients
 from toolkit.neighbors import IBkClassifier

@@ -9,10 +9,11 @@ import pandas as pd
 from scipy import stats
 
 from toolkit.evaluation import metrics
+from toolkit.evaluation.cohort import warn_of_small_classes
 from toolkit.evaluation.folds import deal
 from toolkit.evaluation.result import Result
-from toolkit.evaluation.validation import run, warn_of_small_classes
 from toolkit.flattening.flatten import REDUCED_ATTRIBUTES, Flattening, split_table
+from toolkit.runtime.jobs import run
 from toolkit.studies.flattening_trial import CLASSIFIERS, MEASURES, try_flattening
 from toolkit.tables.checks import as_frame, check_choice, check_columns, check_number, is_simulated
 from toolkit.tables.encoding import Encoder, kind_of
@@ -184,6 +185,8 @@ def _candidates(
         numbers = [name for name, cells in features.items() if kind_of(cells) == "number"]
         ends = [(end, column) for end, column in _PAPERS_EXTREMES if column in numbers]
         ends = ends or [(end, column) for column in numbers[:2] for end in ("lowest", "highest")]
+    elif not isinstance(extremes, Mapping):
+        raise ValueError(f'extremes must be like {{"area": "lowest"}}, not {extremes!r}.')
     else:
         ends = [(end, column) for column, end in extremes.items()]
     for end, column in ends:
@@ -210,9 +213,8 @@ def _against_random(results: pd.DataFrame, errors: np.ndarray) -> pd.DataFrame:
     spread = np.sqrt([metrics.variance(each, np.arange(n)) for each in pulls])
     gain, half = gains.mean(axis=(1, 2)), stats.t.ppf(0.975, n - 1) * spread
     p = 2 * stats.t.sf(np.abs(gain) / np.maximum(spread, 1e-12), n - 1)
-    tested = np.flatnonzero(~is_random)
-    tested, adjusted = tested[np.argsort(p[tested])], np.full(len(p), np.nan)
-    adjusted[tested] = np.maximum.accumulate(p[tested] * np.arange(len(tested), 0, -1)).clip(max=1)
+    adjusted = np.full(len(p), np.nan)
+    adjusted[~is_random] = metrics.holm(p[~is_random])
     return pd.DataFrame(
         {
             "error": errors.mean(axis=(1, 2)),

@@ -1,6 +1,7 @@
 """Checks on arguments, with errors that name the cause and the way out."""
 
 import difflib
+import re
 from collections.abc import Hashable, Iterable
 from numbers import Integral, Real
 from typing import Any
@@ -18,6 +19,13 @@ def listed(items: Iterable[Any], most: int = 8) -> str:
     """Items as a user would type them, for a message."""
     shown = [repr(item.item() if isinstance(item, np.generic) else item) for item in items]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
+
+
+def percent(probability: float) -> str:
+    """Rounding never makes a certainty."""
+    if 0 < probability < 1 and f"{probability:.0%}" in ("0%", "100%"):
+        return "<1%" if probability < 0.5 else ">99%"
+    return f"{probability:.0%}"
 
 
 def check_choice(what: str, value: Any, choices: Iterable[Any]) -> None:
@@ -43,7 +51,9 @@ def check_number(
 def check_columns(frame: pd.DataFrame, *names: Hashable) -> None:
     """Refuse a name that is not that of exactly one column."""
     for name in names:
-        if not isinstance(name, Hashable) or name not in frame.columns:
+        if not isinstance(name, Hashable):
+            raise ValueError(f"One column's name is needed, not {name!r}. Combine them into one.")
+        if name not in frame.columns:
             check_choice("column", name, frame.columns)
         if not isinstance(frame.columns.get_loc(name), int):
             raise ValueError(f"Several columns are named {name!r}. Give each its own name.")
@@ -75,6 +85,11 @@ def check_finite(frame: pd.DataFrame, values: np.ndarray) -> None:
             f"value(s), first at row {listed([frame.index[row]])}, perhaps from a division by "
             "zero. Correct them, or make them gaps with .replace([np.inf, -np.inf], np.nan)."
         )
+
+
+def is_id_name(name: Any) -> bool:
+    pattern = r"(?i:(^|[\W_])(id|mrn|nhc)$|^(patient|subject|record)(id)?$)|[a-z]I[Dd]$"
+    return isinstance(name, str) and bool(re.search(pattern, name))
 
 
 def is_simulated(table: Any) -> bool:

@@ -11,6 +11,8 @@ from toolkit.tables.checks import as_frame, check_columns, check_finite, listed
 
 Kind = Literal["number", "date", "duration", "nominal", "ordered", "empty"]
 
+_YES_NO = (False, True)
+_PLAIN = {**dict.fromkeys("iuf", "number"), "b": "yes/no"}
 _INFERRED: dict[str, Kind] = {
     **dict.fromkeys(["integer", "floating", "mixed-integer-float", "decimal"], "number"),
     **dict.fromkeys(["datetime64", "datetime", "date"], "date"),
@@ -59,10 +61,10 @@ class Column:
 
     def encode(self, cells: pd.Series) -> np.ndarray:
         """A level that was not learned becomes -1, or a gap in an ordered column."""
-        if self.kind == "empty" or cells.isna().all():
-            return np.full(len(cells), np.nan)
         if self.kind in ("nominal", "ordered"):
             return self._level_codes(cells)
+        if self.kind == "empty" or cells.isna().all():
+            return np.full(len(cells), np.nan)
         try:
             if (self.kind == "number") != (kind_of(cells) not in ("date", "duration")):
                 raise TypeError(f"its type is {cells.dtype}")
@@ -81,7 +83,8 @@ class Column:
         codes, present = factorize(cells)
         position = {level: code for code, level in enumerate(self.levels)}
         known = [position.get(level, position.get(str(level), -1)) for level in present.tolist()]
-        if self.levels and max(known) < 0 and _is_text(present[0]) != _is_text(self.levels[0]):
+        foreign = self.levels and max(known, default=0) < 0 and codes.max() >= 0
+        if foreign and _is_text(present[0]) != _is_text(self.levels[0]):
             raise ValueError(
                 f"Column {self.name!r} held {listed(self.levels, 3)} in training and now holds "
                 f"{listed(present, 3)}. Convert it to the same type."
@@ -104,9 +107,12 @@ class Encoder:
     @classmethod
     def learn(cls, X: Any) -> tuple[Self, np.ndarray]:
         frame = as_frame(X)
-        values, numbers = _plain_numbers(frame)
-        columns = [Column(name, "number") for name in frame.columns.tolist()]
-        for position in np.flatnonzero(~numbers | np.isnan(values).all(axis=1)):
+        values, types = _plain_columns(frame)
+        columns = [
+            Column(name, "nominal", _YES_NO) if plain == "yes/no" else Column(name, "number")
+            for name, plain in zip(frame.columns.tolist(), types.tolist(), strict=True)
+        ]
+        for position in np.flatnonzero((types == "") | np.isnan(values).all(axis=1)):
             columns[position], values[position] = Column.learn(frame.iloc[:, position])
         check_finite(frame, values)
         return cls(tuple(columns), isinstance(X, pd.DataFrame)), values
@@ -128,9 +134,9 @@ class Encoder:
                 f"X has {frame.shape[1]} features, but {owner} is expecting {len(names)} "
                 "features as input."
             )
-        values, numbers = _plain_numbers(frame)
+        values, types = _plain_columns(frame)
         for position, column in enumerate(self.columns):
-            if column.kind != "number" or not numbers[position]:
+            if types[position] != ("yes/no" if column.levels == _YES_NO else column.kind):
                 values[position] = column.encode(frame.iloc[:, position])
         check_finite(frame, values)
         return values
@@ -140,11 +146,13 @@ class Encoder:
         return np.array([column.kind in ("nominal", "ordered") for column in self.columns])
 
 
-def _plain_numbers(frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """A new array with all NumPy number columns copied in at once, and which those are."""
-    numbers = np.array([isinstance(t, np.dtype) and t.kind in "iuf" for t in frame.dtypes.values])
-    if numbers.all():
-        return np.array(frame.to_numpy().T, dtype=float, order="C"), numbers
+def _plain_columns(frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """A new array with all NumPy numbers and booleans copied in at once, and which are which."""
+    types = np.array(
+        [_PLAIN.get(t.kind, "") if isinstance(t, np.dtype) else "" for t in frame.dtypes.values]
+    )
+    if (types == "number").all():
+        return np.array(frame.to_numpy().T, dtype=float, order="C"), types
     values = np.zeros(frame.shape[::-1])
-    values[numbers] = frame.iloc[:, numbers].to_numpy(dtype=float).T
-    return values, numbers
+    values[types != ""] = frame.iloc[:, types != ""].to_numpy(dtype=float).T
+    return values, types

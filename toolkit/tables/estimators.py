@@ -7,10 +7,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from toolkit.tables.checks import as_frame, is_simulated
+from toolkit.tables.checks import as_frame, is_simulated, percent
 from toolkit.tables.encoding import Encoder
 from toolkit.tables.leaks import warn_of_leaks
-from toolkit.tables.outcomes import Classes, most_probable
+from toolkit.tables.outcomes import Classes, most_probable, one_a_row
 
 
 class TableEstimator(BaseEstimator):
@@ -54,8 +54,13 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         probabilities = self.predict_proba(X)
         return self.classes_[self.decide(probabilities)]
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows that are classified right."""
+        right = self.predict(X) == one_a_row("y", y, as_frame(X)).to_numpy()
+        return float(np.average(right, weights=sample_weight))
+
     def _verdict(self, probabilities: np.ndarray) -> str:
         """A prediction in words, with the likelier classes' probabilities."""
         likeliest = np.argsort(-probabilities, kind="stable")[:4]
-        shares = ", ".join(f"{self.classes_[c]} {probabilities[c]:.0%}" for c in likeliest)
+        shares = ", ".join(f"{self.classes_[c]} {percent(probabilities[c])}" for c in likeliest)
         return f"{self.classes_[self.decide(probabilities[None])[0]]} ({shares})"

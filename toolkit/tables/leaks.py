@@ -1,15 +1,13 @@
 """Warnings for columns that would flatter a model: ids, and the outcome under another name."""
 
-import re
 import warnings
 
 import numpy as np
 
-from toolkit.tables.checks import DataWarning
+from toolkit.tables.checks import DataWarning, is_id_name
 from toolkit.tables.encoding import Column, Encoder
 
 _FEWEST = 30  # on fewer rows, honest columns look like this by chance
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|mrn|nhc)$|^(patient|subject|record)(id)?$)|[a-z]I[Dd]$")
 
 
 class LeakWarning(DataWarning):
@@ -55,7 +53,7 @@ def warn_of_leaks(encoder: Encoder, values: np.ndarray, outcome: np.ndarray) -> 
 
 
 def _is_id(column: Column, cells: np.ndarray, counter: bool) -> bool:
-    if isinstance(column.name, str) and _ID_NAME.search(column.name):
+    if is_id_name(column.name):
         return len(np.unique(cells)) >= 10
     if column.kind == "nominal" and len(column.levels) >= 0.9 * len(cells):
         return len(np.unique(cells)) >= 0.9 * len(cells)

@@ -15,6 +15,7 @@ from toolkit.tables.checks import (
     check_choice,
     check_columns,
     check_finite,
+    is_id_name,
     listed,
 )
 from toolkit.tables.encoding import factorize, kind_of
@@ -63,13 +64,27 @@ def check_complete(cells: pd.Series, gaps: np.ndarray, what: str) -> None:
 
 
 def split_groups(X: Any, groups: Any) -> tuple[Any, np.ndarray | None]:
-    """The features, and a code for each row's patient. `groups` is ids or a column's name."""
-    if groups is None:
-        return X, None
+    """The features, and a code for each row's patient.
+
+    `groups` is ids, or the name of their column or index. Without it, an index of ids that
+    repeat serves, such as `flatten` leaves with method="all".
+    """
     frame = as_frame(X)
-    if isinstance(groups, Hashable) and not pd.api.types.is_list_like(groups):
-        check_columns(frame, groups)
-        X, groups = frame.drop(columns=groups), frame[groups]
+    if groups is None:
+        name = frame.index.name
+        if (
+            name is None
+            or frame.index.is_unique
+            or not (is_id_name(name) or name == frame.attrs.get("by"))
+        ):
+            return X, None
+        groups = frame.index
+    elif isinstance(groups, Hashable) and not pd.api.types.is_list_like(groups):
+        if groups in frame.index.names and groups not in frame.columns:
+            groups = frame.index.get_level_values(groups)
+        else:
+            check_columns(frame, groups)
+            X, groups = frame.drop(columns=groups), frame[groups]
     codes, _ = complete_codes(one_a_row("groups", groups, frame), "patient id")
     return X, pd.factorize(codes, sort=True)[0]
 

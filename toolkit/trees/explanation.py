@@ -13,9 +13,11 @@ class Explanation(str):
     ----------
     prediction : what `predict` gives
     table : a row for each leaf, rule or tree that had a say
+    nodes : for one tree, each node that the patient reaches, with their share
     """
 
     prediction: Any
+    nodes: dict[int, float]
     table: pd.DataFrame
 
     @classmethod
@@ -31,7 +33,7 @@ class Explanation(str):
 def one_row(row: Any) -> Any:
     """A Series, a mapping, a list or a table of one row, as a table."""
     if isinstance(row, pd.Series | dict):
-        return pd.DataFrame([[*dict(row).values()]], columns=list(dict(row)), dtype=object)
+        return pd.DataFrame([[*dict(row).values()]], columns=list(dict(row)))
     table = row if isinstance(row, pd.DataFrame) else np.atleast_2d(np.array(row, dtype=object))
     if len(table) != 1:
         raise ValueError(f"explain takes one row, such as X.iloc[0], and this has {len(table)}.")

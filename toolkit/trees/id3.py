@@ -56,21 +56,19 @@ class ID3Classifier(SingleTreeClassifier):
         self.columns_ = tuple(
             _as_levels(c, self.edges_.get(p)) for p, c in enumerate(self.encoder_.columns)
         )
-        data = training.prepare(self.columns_, self._bin(values), classes.codes, len(self.classes_))
+        data = training.prepare(
+            self.columns_, self._as_tested(values), classes.codes, len(self.classes_)
+        )
         settings = Settings(1.0, np.ones(len(values), dtype=bool), by_ratio=False)
         tree = structure.compact(growing.grow(data, settings, np.ones(len(classes.codes))))
         self._keep(tree, tree.counts)
         return self
 
-    def _bin(self, values: np.ndarray) -> np.ndarray:
+    def _as_tested(self, values: np.ndarray) -> np.ndarray:
         for place, edges in self.edges_.items():
             bins = np.searchsorted(structure.limit_of.py_func(edges), values[place])
             values[place] = np.where(np.isnan(values[place]), np.nan, bins)
         return values
-
-    def _encode(self, X: Any) -> np.ndarray:
-        values = super()._encode(X)
-        return self._bin(values)
 
     def _tested_columns(self) -> tuple[Column, ...]:
         return self.columns_

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from toolkit.runtime import threads
-from toolkit.tables.checks import as_frame
+from toolkit.tables.checks import as_frame, percent
 from toolkit.trees import simplifying
 from toolkit.trees.conditions import Condition, tightest, value_text
 from toolkit.trees.explanation import Explanation, one_row
@@ -155,7 +155,7 @@ class C45RulesClassifier(C45Family):
         check_is_fitted(self)
         return "\n".join(
             f"{rule.Index}. {'Otherwise' if rule.Index == len(self.rules_) else f'If {rule.conditions} then'} "
-            f"{rule.prediction} ({round(rule.cases, 2):g} cases, confidence {rule.confidence:.0%})"
+            f"{rule.prediction} ({round(rule.cases, 2):g} cases, confidence {percent(rule.confidence)})"
             for rule in self.rules_.itertuples()
         )
 

@@ -27,9 +27,17 @@ class SingleTree(TableEstimator):
     def _tested_columns(self) -> tuple[Column, ...]:
         return self.encoder_.columns
 
+    def _as_tested(self, values: np.ndarray) -> np.ndarray:
+        return values
+
+    def _encode(self, X: Any) -> np.ndarray:
+        return self._as_tested(super()._encode(X))
+
     def _estimates(self, estimates: np.ndarray) -> pd.DataFrame:
         """A "prediction" column, and whatever else describes these estimates."""
         raise NotImplementedError
+
+    _verdict: Any  # an estimate in words
 
     def _leaf_texts(self) -> list[str]:
         raise NotImplementedError
@@ -79,8 +87,8 @@ class SingleTree(TableEstimator):
 
         Its `.table` has a row for each leaf that they reach, with their "share".
         """
-        row = one_row(row)
-        values, own = self._encode(row), self.encoder_.encode(row)[:, 0]
+        own = super()._encode(one_row(row))[:, 0]
+        values = self._as_tested(own[:, None].copy())
         tree, parents, visits = (
             self.tree_,
             self.tree_.parents,
@@ -121,11 +129,14 @@ class SingleTree(TableEstimator):
             lines += [f"  {step}" for step in table.at[leaf, "path"]]
             cases = tree.counts[leaf].sum()
             lines.append(
-                f"  → {self._verdict(self.fitted_.estimates[leaf])}, from {cases:.4g} cases"
+                f"  → {self._verdict(self.fitted_.estimates[leaf])}, from {round(cases, 1):,g} cases"
             )
         if rest := leaves[_MOST_PATHS:]:
             lines.append(f"{len(rest)} more leaves make up {table['share'][rest].sum():.0%}.")
-        return Explanation.of(lines, self._estimates(estimate)["prediction"].tolist()[0], table)
+        prediction = self._estimates(estimate)["prediction"].tolist()[0]
+        explanation = Explanation.of(lines, prediction, table)
+        explanation.nodes = visits
+        return explanation
 
 
 class SingleTreeClassifier(SingleTree, TableClassifier):

@@ -3,5 +3,6 @@
 from toolkit.widgets.complexity import ComplexityExplorer
 from toolkit.widgets.explorer import Explorer
 from toolkit.widgets.flattening import FlatteningExplorer, StudyExplorer
+from toolkit.widgets.trees import TreeExplorer
 
-__all__ = ["ComplexityExplorer", "Explorer", "FlatteningExplorer", "StudyExplorer"]
+__all__ = ["ComplexityExplorer", "Explorer", "FlatteningExplorer", "StudyExplorer", "TreeExplorer"]

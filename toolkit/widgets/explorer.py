@@ -35,6 +35,7 @@ class Explorer(ipywidgets.VBox):
 
     def __init__(self, controls: dict[str, Any], **state: Any) -> None:
         self._view, self._notice = ChartView(), ipywidgets.HTML()
+        self._view.on_msg(lambda _, mark, __: self._clicked(mark["action"], mark["number"]))
         self._quiet, self.message = False, ""
         for control in controls.values():
             control.style.description_width = "initial"
@@ -51,6 +52,9 @@ class Explorer(ipywidgets.VBox):
         """The static twin: the Altair chart of the present state."""
         raise NotImplementedError
 
+    def _clicked(self, action: str, number: int) -> None:
+        """Called for a click on a mark that has these two fields."""
+
     @property
     def state(self) -> dict[str, Any]:
         """The value of each control."""
@@ -62,7 +66,9 @@ class Explorer(ipywidgets.VBox):
             check_choice("control", name, self._controls)
             control = self._controls[name]
             if hasattr(control, "options"):
-                check_choice(name, value, [option for _, option in control.options])
+                several = isinstance(control, ipywidgets.SelectMultiple)
+                for each in value if several else [value]:
+                    check_choice(name, each, [option for _, option in control.options])
             else:
                 whole = isinstance(control.value, int)
                 check_number(name, value, control.min, control.max, whole=whole)

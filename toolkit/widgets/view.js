@@ -38,6 +38,10 @@ export default {
       spec.params.push(...Object.entries(titles).map(([name, value]) => ({ name, value })));
       const sheet = document.createElement("div");
       const next = await vegaEmbed(sheet, spec, OPTIONS);
+      next.view.addEventListener("click", (_, item) => {
+        const { action, number } = item?.datum ?? {};
+        if (action) model.send({ action, number });
+      });
       shown?.finalize();
       shown = { ...next, frame };
       el.replaceChildren(sheet);

@@ -1,0 +1,138 @@
+"""Pictures of held-out performance."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import altair as alt
+import numpy as np
+import pandas as pd
+from sklearn.metrics import roc_curve
+
+from toolkit.charts.gateway import Plot
+from toolkit.charts.theme import GREY, INK
+from toolkit.tables.checks import is_simulated
+
+if TYPE_CHECKING:
+    from toolkit.evaluation import Evaluation
+    from toolkit.studies import Comparison
+
+_TITLES = {
+    "accuracy": "Accuracy",
+    "sensitivity": "Sensitivity",
+    "auc": "AUC",
+    "mae": "Mean absolute error",
+    "r": "Correlation with the truth",
+}
+
+
+def comparison(study: "Comparison") -> alt.HConcatChart:
+    """A panel for each figure, with intervals, and the baseline where there is one.
+
+    Examples
+    --------
+    >>> from toolkit import datasets, studies, trees
+    >>> data = datasets.load_wdbc()
+    >>> len(comparison(studies.compare_models(trees.C45Classifier(), data.X, data.y)).hconcat)
+    3
+    """
+    table, panels = study.table.reset_index(), []
+    plot = Plot(
+        study.title,
+        "Simulated data. " * is_simulated(study.table)
+        + "Lines are 95% intervals, and black ticks the baseline.",
+    )
+    models, rows = (
+        table["model"].unique().tolist(),
+        "variant" if table["variant"].any() else "model",
+    )
+    shown = [name for name in study.shown if name in _TITLES]
+    look: dict[str, Any] = {"title": None, "scale": {"domain": models}}
+    dodge = [alt.YOffset("model:N", sort=models)] if rows == "variant" else []
+    height = table[rows].nunique() * (12 + 12 * (len(models) if dodge else 1))
+    for name in shown:
+        fields = {"value": name, "low": f"{name}_low", "high": f"{name}_high"}
+        y = alt.Y(
+            "row:N",
+            title=None,
+            sort=table[rows].unique().tolist(),
+            axis=None if panels else {"ticks": False},
+        )
+        x: dict[str, Any] = {
+            "title": _TITLES[name],
+            "scale": {"zero": False, "padding": 8},
+            "axis": {"tickCount": 4},
+        }
+        base = plot.data(table, row=rows, model="model", **fields).encode(
+            y, *dodge, alt.Color("model:N", **look)
+        )
+        layers = [
+            base.mark_rule().encode(alt.X("low:Q", **x), x2="high"),
+            base.mark_point(opacity=1).encode(alt.X("value:Q", **x), alt.Shape("model:N", **look)),
+        ]
+        if f"baseline_{name}" in table:
+            ticks = plot.data(table, row=rows, value=f"baseline_{name}").mark_tick(
+                color=INK, thickness=2
+            )
+            layers.append(ticks.encode(y, alt.X("value:Q", **x)))
+        panels.append(alt.layer(*layers, width=540 // len(shown), height=height))
+    return plot.finish(alt.hconcat(*panels))
+
+
+def roc_curves(results: Mapping[str, "Evaluation"]) -> alt.LayerChart:
+    """The ROC curve of each named evaluation.
+
+    Examples
+    --------
+    >>> from toolkit import datasets, evaluation, trees
+    >>> data = datasets.load_wdbc()
+    >>> roc_curves({"tree": evaluation.evaluate(trees.C45Classifier(), data.X, data.y)}).title.text
+    "Finding 'malignant'"
+    """
+    curves = []
+    for name, result in results.items():
+        table = result.predictions
+        x, y, _ = roc_curve(table["true"] == result.positive, table["score"])
+        kept = np.unique(np.linspace(0, len(x) - 1, 300).astype(int))
+        label = f"{name} (AUC {result.metrics.at['auc', 'value']:.2f})"
+        curves.append(pd.DataFrame({"x": x[kept], "y": y[kept], "model": label, "step": kept}))
+    plot = Plot(f"Finding {result.positive!r}", "Simulated data." * is_simulated(table))
+    look: dict[str, Any] = {
+        "title": None,
+        "sort": None,
+        "legend": {"orient": "right", "symbolType": "stroke"},
+    }
+    axes = (
+        alt.X("x:Q", title="False alarms (1 − specificity)", axis={"format": ".0%"}),
+        alt.Y("y:Q", title="Found (sensitivity)", axis={"format": ".0%"}),
+    )
+    lines = plot.data(pd.concat(curves), x="x", y="y", model="model", step="step").mark_line()
+    lines = lines.encode(
+        *axes, alt.Color("model:N", **look), alt.StrokeDash("model:N", **look), order="step:Q"
+    )
+    chance = plot.data(pd.DataFrame({"x": [0, 1]}), x="x", y="x").mark_line(
+        color=GREY, strokeWidth=0.7
+    )
+    return plot.finish(alt.layer(chance.encode(*axes), lines, width=360, height=360))
+
+
+def predicted_against_true(result: "Evaluation", unit: str = "") -> alt.LayerChart:
+    """A point for each held-out prediction of a number. It shows outcomes, and no ids.
+
+    Examples
+    --------
+    >>> from toolkit import datasets, evaluation, trees
+    >>> icu = datasets.make_icu(200)
+    >>> result = evaluation.evaluate(trees.RegressionTree(), icu.X, icu.frame["icu_days"])
+    >>> predicted_against_true(result, "days").title.text
+    'Held-out predictions against the truth'
+    """
+    table, unit = result.predictions, f" ({unit})" * bool(unit)
+    plot = Plot(
+        "Held-out predictions against the truth",
+        "Simulated data. " * is_simulated(table) + "A perfect prediction lies on the line.",
+    )
+    axes = alt.X("x:Q", title=f"True{unit}"), alt.Y("y:Q", title=f"Predicted{unit}")
+    points = plot.data(table, x="true", y="predicted").mark_point(size=22, opacity=0.4)
+    ends = table["predicted"].agg(["min", "max"]).to_frame()
+    line = plot.data(ends, x="predicted", y="predicted").mark_line(color=INK, strokeWidth=1)
+    return plot.finish(alt.layer(points.encode(*axes), line.encode(*axes), width=620, height=280))

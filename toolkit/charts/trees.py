@@ -1,0 +1,236 @@
+"""A tree as an outline, and rules as a table. Both are laid out in pixels, a row at a time."""
+
+import heapq
+import re
+import textwrap
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import altair as alt
+import numpy as np
+import pandas as pd
+from sklearn.base import is_regressor
+
+from toolkit.charts.gateway import Plot
+from toolkit.charts.theme import BLUE, GREY, INK
+from toolkit.tables.checks import percent
+
+_WIDTH, _TEXT, _BAR, _LINE = 760, 440, 120, 15  # pixels
+_LIT, _SELECTED = "#fff2b3", "#cfe6f5"
+
+
+def unfolded_at_first(nodes: pd.DataFrame, most_rows: int = 30) -> set[int]:
+    """The nodes to open, those with most cases first, so that the outline fits on a screen."""
+    children, cases = nodes.groupby("parent").groups, nodes["cases"].to_dict()
+    opened: set[int] = set()
+    waiting, n_rows = [(0.0, 0)], 1
+    while waiting:
+        node = heapq.heappop(waiting)[1]
+        if node in children and (n_rows + len(children[node]) <= most_rows or not opened):
+            opened.add(node)
+            n_rows += len(children[node])
+            for child in children[node]:
+                heapq.heappush(waiting, (-cases[child], child))
+    return opened
+
+
+def tree(
+    model: Any,
+    patient: Any = None,
+    *,
+    unfolded: Collection[int] | str | None = None,
+    selected: int | None = None,
+    notes: Sequence[str] = (),
+) -> alt.LayerChart:
+    """A fitted tree as an outline, with each node's class shares or mean.
+
+    Parameters
+    ----------
+    patient : one row, whose path is opened and lit
+    unfolded : the nodes to open, or "all". By default, as many as fit in 30 rows.
+    selected : a node to mark
+
+    Examples
+    --------
+    >>> from toolkit import datasets, trees
+    >>> icu = datasets.make_icu()
+    >>> chart = tree(trees.C45Classifier(max_leaves=8).fit(icu.X, icu.y), icu.X.iloc[0])
+    >>> chart.title.text
+    'A tree with 8 leaves'
+    """
+    nodes = model.nodes()
+    explanation = None if patient is None else model.explain(patient)
+    lit = explanation.nodes if explanation else {}
+    if unfolded is None:
+        unfolded = unfolded_at_first(nodes) | set(lit)
+    opened = set(nodes.index) if isinstance(unfolded, str) else set(unfolded)
+    parents, leaves = nodes["parent"].to_dict(), nodes["leaf"].astype(int).to_dict()
+    for node in nodes.index[:0:-1]:
+        leaves[parents[node]] += leaves[node]
+    visible = {0}
+    for node in nodes.index[1:]:
+        if parents[node] in visible and parents[node] in opened:
+            visible.add(node)
+    rows = nodes[nodes.index.isin(visible)]
+    folded = ~rows["leaf"] & ~rows.index.isin(opened)
+    indent = 16 + rows["depth"] * min(16, 240 / max(rows["depth"].max(), 1))
+    hidden = [f"  ({leaves[node]} leaves)" * fold for node, fold in folded.items()]
+    predictions = rows["prediction"].map("{:.4g}".format if is_regressor(model) else str)
+    rows = rows.assign(
+        x=indent,
+        text=rows["condition"] + hidden,
+        verdict=predictions.where(rows["leaf"], ""),
+        lit=pd.Series(lit, dtype=float),
+    )
+
+    plot = Plot(
+        f"A tree with {model.n_leaves_} leaves", "Simulated data." * model.simulated_, *notes
+    )
+    if explanation:
+        plot.notes.append(f"Lit: the path of one patient. {explanation.splitlines()[0]}.")
+    rows, layers = _table(plot, model, rows, selected)
+    above = rows.reindex(rows["parent"][1:])
+    start, end = (
+        (above["x"].to_numpy() - 9, above["y"].to_numpy() + 6),
+        (rows["x"][1:] - 12, rows["y"][1:]),
+    )
+    lines = pd.DataFrame(
+        np.r_[np.c_[start[0], start[1], start[0], end[1]], np.c_[start[0], end[1], end[0], end[1]]],
+        columns=["x", "y", "x2", "y2"],
+    )
+    twigs = plot.data(lines, x="x", y="y", x2="x2", y2="y2").mark_rule(color="#b0b0b0")
+    handles = rows[~rows["leaf"]].assign(
+        shape=np.where(folded[~rows["leaf"]], "triangle-right", "triangle-down"), action="fold"
+    )
+    handle = plot.data(handles, x="x", y="y", shape="shape", number="number", action="action")
+    handle = handle.mark_point(color=INK, size=110, xOffset=-9, cursor="pointer")
+    layers += [
+        twigs.encode(*_at(), x2="x2", y2="y2"),
+        handle.encode(*_at(), alt.Shape("shape:N", scale=None)),
+    ]
+    return plot.finish(alt.layer(*layers, width=_WIDTH, height=float(rows["bottom"].max())))
+
+
+def rules(
+    model: Any, patient: Any = None, *, selected: int | None = None, notes: Sequence[str] = ()
+) -> alt.LayerChart:
+    """Fitted rules in their order. The one that decides for `patient` is lit.
+
+    Examples
+    --------
+    >>> from toolkit import datasets, trees
+    >>> icu = datasets.make_icu()
+    >>> rules(trees.C45RulesClassifier().fit(icu.X, icu.y)).title.text[-25:]
+    'the first one met decides'
+    """
+    rows = model.rules_.assign(
+        **{f"p({c})": p for c, p in zip(model.classes_, model.estimates_.T, strict=True)}
+    )
+    explanation = None if patient is None else model.explain(patient)
+    rows = rows.assign(
+        x=4,
+        text=[f"{number}. {conditions}" for number, conditions in rows["conditions"].items()],
+        verdict=[
+            f"{label} {percent(share)}"
+            for label, share in rows[["prediction", "confidence"]].to_numpy()
+        ],
+        lit=pd.Series(1.0, [] if explanation is None else explanation.table.index),
+    )
+    plot = Plot(
+        f"{len(rows)} rules: the first one met decides",
+        "Simulated data." * model.simulated_,
+        *notes,
+    )
+    if explanation:
+        plot.notes.append(f"Lit: the rule of one patient. {explanation.splitlines()[0]}.")
+    rows, layers = _table(plot, model, rows, selected)
+    return plot.finish(alt.layer(*layers, width=_WIDTH, height=float(rows["bottom"].max())))
+
+
+def _at(x: str = "x", y: str = "y") -> tuple[alt.X, alt.Y]:
+    return alt.X(f"{x}:Q", scale=None), alt.Y(f"{y}:Q", scale=None)
+
+
+def _table(
+    plot: Plot, model: Any, rows: pd.DataFrame, selected: int | None
+) -> tuple[pd.DataFrame, list[Any]]:
+    """A row's text, bar, cases and verdict, on a band that can be lit and clicked."""
+    if len(rows) > 1000:
+        plot.notes.append(f"Only the first 1,000 of {len(rows):,} rows are drawn.")
+        rows = rows[:1000]
+    wrapped = [
+        textwrap.wrap(re.sub(" (<=|>|=) ", "\xa0\\1\xa0", text), int((_TEXT - x) / 6.1))
+        for text, x in rows[["text", "x"]].to_numpy()
+    ]
+    heights = np.array([len(lines) * _LINE + 5 for lines in wrapped])
+    bottom = 22 + heights.cumsum()
+    fill = np.where(rows.index == selected, _SELECTED, np.where(rows["lit"] > 0, _LIT, "white"))
+    rows = rows.assign(
+        number=rows.index,
+        action="select",
+        fill=fill,
+        bottom=bottom,
+        top=bottom - heights,
+        y=bottom - heights + 10,
+    )
+    bands = plot.data(
+        rows, top="top", bottom="bottom", fill="fill", number="number", action="action"
+    )
+    bands = bands.mark_rect(x=0, x2=_WIDTH, cursor="pointer", stroke="#f0f0f0", strokeWidth=0.5)
+    bands = bands.encode(alt.Y("top:Q", scale=None), alt.Fill("fill:N", scale=None), y2="bottom")
+
+    numeric, counts, last = is_regressor(model), _TEXT + _BAR + 55, _TEXT + _BAR + 70
+    words = [
+        ("Mean" if numeric else "Class shares", _TEXT, 10, "left", GREY, 0, ""),
+        ("Cases", counts, 10, "right", GREY, 0, ""),
+        ("Prediction", last, 10, "left", GREY, 0, ""),
+    ]
+    for row, lines in zip(rows.itertuples(), wrapped, strict=True):
+        part = f" ({row.lit:.0%} lit)" * bool(row.lit < 0.995 and row.verdict)
+        cells = [
+            ("\n".join(lines), row.x, "left"),
+            (f"{round(row.cases, 1):,g}", counts, "right"),
+            (row.verdict + part, last, "left"),
+        ]
+        words += [
+            (text, x, row.y, side, INK, row.number, "select") for text, x, side in cells if text
+        ]
+    fields = ["text", "x", "y", "side", "ink", "number", "action"]
+    text = plot.data(
+        pd.DataFrame(words, columns=fields), **{field: field for field in fields}
+    ).mark_text(
+        fontSize=12,
+        lineBreak="\n",
+        lineHeight=_LINE,
+        baseline="middle",
+        align=alt.ExprRef("datum.side"),
+        color=alt.ExprRef("datum.ink"),
+        limit=alt.ExprRef(f"datum.x < {last} ? 0 : {_WIDTH - last}"),
+        cursor="pointer",
+    )
+    return rows, [bands, text.encode(*_at(), text="text:N"), _bars(plot, model, rows)]
+
+
+def _bars(plot: Plot, model: Any, rows: pd.DataFrame) -> alt.Chart:
+    if is_regressor(model):
+        low, high = min(rows["prediction"].min(), 0), max(rows["prediction"].max(), 0)
+        shares, labels = (rows[["prediction"]].to_numpy() - low) / ((high - low) or 1), ["mean"]
+        colour: Any = alt.ColorValue(BLUE)
+    else:
+        labels = [str(label) for label in model.classes_[model.precedence_]]
+        shares = rows[[f"p({label})" for label in labels]].to_numpy()
+        colour = alt.Color("label:N", title=None, scale={"domain": labels}, legend={"columns": 5})
+    ends = _TEXT + _BAR * shares.cumsum(axis=1)
+    bars = pd.DataFrame(
+        {"x": (ends - _BAR * shares).ravel(), "x2": ends.ravel(), "share": shares.ravel()}
+    )
+    bars = bars.assign(
+        label=labels * len(rows),
+        action="select",
+        **{c: rows[c].to_numpy().repeat(len(labels)) for c in ("y", "number")},
+    )
+    chart = plot.data(bars[bars["share"] > 0], **{field: field for field in bars}).mark_rect(
+        height=12, cursor="pointer"
+    )
+    tooltip = [] if is_regressor(model) else ["label:N", alt.Tooltip("share:Q", format=".0%")]
+    return chart.encode(*_at(), x2="x2", color=colour, tooltip=tooltip)

@@ -1,0 +1,160 @@
+"""The simulated ICU's variables, after Annex A of Nettleton's book.
+
+A variable follows hidden states, such as "lung" or "frailty", or earlier variables. A leading
+minus turns one around.
+"""
+
+# name: meaning, what it follows, how closely (0 to 1), and the share of patients who have it
+FLAGS = {
+    "coma_on_admission": ("Coma or deep stupor on admission", "brain", 0.9, 0.237),
+    "cpr": ("Resuscitation in the day before admission", "heart brain", 0.7, 0.05),
+    "cancer": ("A cancer is part of the present problem", "frailty surgery", 0.4, 0.176),
+    "previous_icu": ("In an ICU in the last six months", "frailty", 0.4, 0.09),
+    "chronic_renal_failure": ("History of renal failure", "kidney frailty", 0.6, 0.06),
+    "surgical_service": ("Under a surgical service on admission", "surgery", 0.95, 0.498),
+    "surgical_service_24h": ("Under a surgical service at 24 hours", "surgery", 0.95, 0.5),
+    "probable_infection": ("Infection is probable on admission", "infection", 0.9, 0.33),
+    "confirmed_infection": ("Infection is confirmed at 24 hours", "infection", 0.9, 0.2),
+    "coma_24h": ("Coma or deep stupor at 24 hours", "brain", 0.95, 0.16),
+    "long_prothrombin": ("Prothrombin time over 3 s above the norm", "liver blood", 0.8, 0.17),
+    "shock": ("Probable shock in the first day", "heart", 0.9, 0.2),
+    "intracranial_mass": ("Intracranial mass effect", "brain", 0.7, 0.09),
+    "digestive_bleeding": ("Acute digestive bleeding", "liver", 0.6, 0.05),
+    "arrhythmia": ("Cardiac arrhythmia", "heart frailty", 0.5, 0.16),
+    "heart_ischaemia": ("Myocardial ischaemia", "heart frailty", 0.5, 0.1),
+    "acute_heart_failure": ("Heart failure on admission", "heart", 0.6, 0.12),
+    "stroke": ("Cerebrovascular disease", "brain frailty", 0.6, 0.1),
+    "acute_renal_failure": ("Acute renal failure", "kidney", 0.92, 0.12),
+    "care_limited": ("Care limited at the patient's or family's wish", "frailty", 0.7, 0.02),
+    "care_limited_24h": ("Care limited in the first day", "frailty brain", 0.8, 0.03),
+    "cirrhosis": ("Cirrhosis", "liver", 0.7, 0.04),
+    "emergency_surgery_24h": ("Emergency surgery in the first day", "blood surgery", 0.4, 0.06),
+    "low_platelets": ("Platelets under 50,000 per µL", "blood", 0.9, 0.07),
+    "vasoactive_drugs": ("Continuous vasoactive drugs in the first day", "heart", 0.85, 0.3),
+    "copd": ("Chronic obstructive lung disease", "lung frailty", 0.5, 0.156),
+    "insulin_diabetes": ("Diabetes on insulin", "frailty", 0.3, 0.07),
+    "chronic_heart_failure": ("Chronic heart failure", "frailty heart", 0.5, 0.08),
+    "blood_cancer": ("Haematological malignancy", "blood", 0.6, 0.025),
+    "aids": ("AIDS", "infection", 0.5, 0.012),
+    "chemotherapy": ("Recent chemotherapy", "blood cancer", 0.7, 0.03),
+    "nsaids": ("Non-steroidal anti-inflammatory drugs", "frailty", 0.1, 0.06),
+    "steroids": ("Long-term or high-dose steroids", "frailty", 0.3, 0.06),
+    "creatinine_rise": ("Creatinine up 124 µmol/L in a day, with oliguria", "kidney", 0.92, 0.09),
+    "intubated": ("Intubated in the first day", "lung brain surgery", 0.85, 0.58),
+    "respiratory_failure": ("Respiratory failure on the first day", "lung", 0.9, 0.22),
+    "cardiovascular_failure": ("Cardiovascular failure on the first day", "heart", 0.9, 0.17),
+    "renal_failure": ("Renal failure on the first day", "kidney", 0.95, 0.19),
+    "haematological_failure": ("Haematological failure on the first day", "blood", 0.9, 0.06),
+    "neurological_failure": ("Neurological failure on the first day", "brain", 0.95, 0.15),
+    "liver_failure": ("Liver failure on the first day", "liver", 0.9, 0.055),
+}
+
+# name: meaning and unit, what it follows, how closely, its 1st, 25th, 50th, 75th and 99th
+# centiles, its decimals, and the share that is not measured
+NUMBERS = {
+    "age": ("Age (years)", "frailty", 0.75, (18, 46, 62, 72, 88), 0, 0),
+    "admission_heart_rate": (
+        "Pulse on admission (/min)",
+        "heart infection",
+        0.5,
+        (48, 80, 94, 112, 160),
+        0,
+        0,
+    ),
+    "admission_systolic": (
+        "Systolic pressure on admission (mmHg)",
+        "-heart",
+        0.6,
+        (55, 108, 128, 148, 215),
+        0,
+        0,
+    ),
+    "heart_rate": ("Worst pulse (/min)", "heart infection", 0.6, (42, 88, 108, 126, 175), 0, 0),
+    "systolic": ("Worst systolic pressure (mmHg)", "-heart", 0.8, (48, 90, 110, 145, 220), 0, 0),
+    "mean_pressure": (
+        "Worst mean arterial pressure (mmHg)",
+        "systolic",
+        0.95,
+        (34, 63, 77, 100, 150),
+        0,
+        0.01,
+    ),
+    "temperature": ("Temperature (°C)", "infection", 0.55, (34, 36.2, 36.9, 37.6, 39.8), 1, 0.01),
+    "breaths": ("Worst respiratory rate (/min)", "lung", 0.5, (8, 15, 20, 27, 46), 0, 0.01),
+    "urine": ("Urine (L in 24 hours)", "-kidney", 0.75, (0.05, 1.3, 2, 2.8, 6), 1, 0.03),
+    "urea": ("Urea (mmol/L)", "kidney", 0.88, (1.4, 4.4, 6.8, 11.6, 52), 1, 0.02),
+    "creatinine": ("Creatinine (µmol/L)", "kidney", 0.93, (38, 74, 98, 150, 680), 0, 0.02),
+    "haematocrit": ("Haematocrit (%)", "-blood", 0.5, (17, 29, 34, 39, 52), 0, 0.02),
+    "white_cells": ("White cells (10⁹/L)", "infection", 0.55, (1.5, 8.4, 11.6, 16, 38), 1, 0.03),
+    "glucose": ("Glucose (mmol/L)", "infection heart", 0.3, (3.2, 6.8, 8.7, 11.6, 28), 1, 0.03),
+    "potassium": ("Potassium (mmol/L)", "kidney", 0.45, (2.5, 3.5, 3.9, 4.5, 6.6), 1, 0.01),
+    "sodium": ("Sodium (mmol/L)", "-liver", 0.2, (120, 135, 138, 141, 157), 0, 0.01),
+    "bicarbonate": ("Bicarbonate (mmol/L)", "-kidney -heart", 0.6, (9, 20, 23, 26, 37), 0, 0.08),
+    "bilirubin": ("Bilirubin (µmol/L)", "liver", 0.9, (3, 9, 14, 24, 220), 0, 0.25),
+    "albumin": ("Albumin (g/L)", "-liver -infection", 0.6, (14, 25, 30, 35, 46), 0, 0.35),
+    "gcs": ("Glasgow Coma Scale (3 to 15)", "-brain", 0.95, (1, 9, 14.6, 16, 17), 0, 0),
+    "fio2": (
+        "Inspired oxygen (fraction)",
+        "lung intubated",
+        0.85,
+        (0.1, 0.27, 0.38, 0.53, 1.5),
+        2,
+        0.02,
+    ),
+    "pao2": ("Arterial oxygen (mmHg)", "-lung", 0.5, (40, 74, 96, 130, 340), 0, 0.12),
+    "paco2": ("Arterial carbon dioxide (mmHg)", "lung", 0.3, (19, 33, 38, 44, 80), 0, 0.12),
+}
+
+# Worked out from the others, or drawn in a way of their own.
+OTHERS = {
+    "sex": "Sex",
+    "admission_type": "Medical admission, or planned or emergency surgery",
+    "diagnosis": "Main reason for admission",
+    "diagnosis_group": "The system that it strikes",
+    "previous_health": "Limits on activity before this illness",
+    "mccabe": "McCabe class of the underlying disease",
+    "lines": "Lines in place at 24 hours",
+    "overdose": "The coma is from an overdose",
+    "metastasis": "The cancer has spread",
+    "septic_shock": "Septic shock",
+    "ventilated_on_admission": "Mechanical ventilation on admission",
+    "ventilation_hours": "Mechanical ventilation in the first day (hours)",
+    "ventilated_or_cpap": "Ventilation or CPAP in the first day",
+    "high_peep": "PEEP over 10 cm in the first day",
+    "sedated": "Sedated, so that the coma scale is an estimate",
+    "spontaneous_breaths": "Respiratory rate if not ventilated (/min)",
+    "ph": "Arterial pH",
+    "oxygen_gradient": "Alveolar to arterial oxygen gradient (mmHg)",
+    "pao2_fio2": "Arterial oxygen over inspired fraction (mmHg)",
+    "urea_nitrogen": "Urea nitrogen (mg/dL)",
+    "low_urine": "Urine under 150 mL in 8 hours",
+    "low_pao2": "Arterial oxygen under 60 mmHg",
+    "high_fio2": "Inspired oxygen over 0.5",
+    "high_creatinine": "Creatinine over 176.8 µmol/L",
+    "low_ph": "Arterial pH of 7.2 or less",
+    "organ_failures": "Number of failing organ systems",
+    "weight": "Weight (kg)",
+    "height": "Height (cm)",
+    "admitted_from": "Where the patient came from",
+    "admission_month": "Month of admission",
+    "admission_weekday": "Day of admission",
+    "night_admission": "Admitted at night",
+    "days_before_icu": "Days in hospital before the ICU",
+    "smoker": "Smokes",
+    "immunocompromised": "Blood cancer, AIDS, chemotherapy or steroids",
+    "shock_index": "Pulse over systolic pressure, on admission",
+}
+OUTCOMES = {
+    "outcome": "Death in the ICU",
+    "icu_days": "Stay in the ICU (days)",
+    "icu_stay": "Stay in the ICU: short to 4 days, medium to 14, or long",
+    "hospital_days": "Stay in hospital from ICU admission (days)",
+    "hospital_outcome": "Death in hospital",
+}
+
+EXPERT = """age coma_on_admission cpr chronic_renal_failure probable_infection coma_24h shock
+low_urine confirmed_infection high_fio2 ventilation_hours ventilated_on_admission septic_shock
+acute_heart_failure stroke acute_renal_failure care_limited cirrhosis high_peep ventilated_or_cpap
+gcs chronic_heart_failure blood_cancer aids chemotherapy intubated creatinine_rise
+respiratory_failure cardiovascular_failure renal_failure haematological_failure
+neurological_failure liver_failure organ_failures"""

@@ -1,0 +1,70 @@
+"""Which variables matter."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from toolkit.evaluation.rivals import neural_net
+from toolkit.tables.checks import as_frame, check_columns, check_number
+
+__all__ = ["SensitivitySelector", "net_sensitivity"]
+
+
+def net_sensitivity(
+    X: Any, y: Any, numeric: bool = False, random_state: int | None = 0
+) -> pd.Series:
+    """Each variable's share of a neural net's sensitivity, largest first.
+
+    A variable's sensitivity is how far the net's output moves, on average, when the variable is
+    shuffled among the patients. Say `numeric` if the outcome is a number.
+
+    Examples
+    --------
+    >>> X = pd.DataFrame(np.random.default_rng(0).random((300, 3)), columns=["a", "b", "c"])
+    >>> net_sensitivity(X, X["b"] > 0.5).index[0]
+    'b'
+    """
+    pipeline = neural_net(numeric, random_state).fit(X, y)
+    design, net = pipeline[0], pipeline[1]
+    respond, inputs = net.predict if numeric else net.predict_proba, design.transform(X)
+    usual, order = respond(inputs), np.random.default_rng(random_state).permutation(len(inputs))
+    moved = pd.Series(0.0, as_frame(X).columns, name="sensitivity")
+    for place in np.unique(design.sources_):
+        own = design.sources_ == place
+        original = inputs[:, own]
+        inputs[:, own] = original[order]
+        moved.iloc[place] = np.abs(respond(inputs) - usual).mean()
+        inputs[:, own] = original
+    return (moved / moved.sum()).sort_values(ascending=False, kind="stable")
+
+
+class SensitivitySelector(TransformerMixin, BaseEstimator):
+    """A pipeline step that keeps the variables of most `net_sensitivity`, inside each fold.
+
+    Examples
+    --------
+    >>> X = pd.DataFrame(np.random.default_rng(0).random((300, 3)), columns=["a", "b", "c"])
+    >>> SensitivitySelector(1).fit_transform(X, X["b"] > 0.5).columns.tolist()
+    ['b']
+    """
+
+    def __init__(
+        self, n_variables: int = 27, numeric: bool = False, random_state: int | None = 0
+    ) -> None:
+        self.n_variables = n_variables
+        self.numeric = numeric
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        check_number("n_variables", self.n_variables, 1, whole=True)
+        self.sensitivity_ = net_sensitivity(X, y, self.numeric, self.random_state)
+        return self
+
+    def transform(self, X: Any) -> pd.DataFrame:
+        check_is_fitted(self)
+        frame, kept = as_frame(X), self.sensitivity_.index[: self.n_variables]
+        check_columns(frame, *kept)
+        return frame[kept]

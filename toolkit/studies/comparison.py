@@ -1,0 +1,82 @@
+"""Several models, or several variants of a problem, side by side."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import pandas as pd
+
+from toolkit.evaluation import evaluate
+from toolkit.evaluation.result import Result
+from toolkit.runtime.jobs import run
+from toolkit.tables.checks import is_simulated
+
+Trials = Mapping[tuple[str, str], tuple[Any, Any, Any, Any]]  # (variant, name): model, X, y, groups
+
+_SHOWN = ["accuracy", "baseline_accuracy", "sensitivity", "auc", "mae", "baseline_mae", "r"]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Comparison(Result):
+    """Held-out figures with their 95% intervals.
+
+    Attributes
+    ----------
+    table : a row for each variant and model. Each of `evaluate`'s figures is a column, with its
+        "_low" and "_high" beside it.
+    """
+
+    table: pd.DataFrame
+    title: str
+    summary: str
+
+    _chart = "comparison"
+
+    @classmethod
+    def of(cls, figures: Mapping[Any, pd.DataFrame], title: str, summary: str, X: Any) -> Self:
+        table = pd.DataFrame({key: each.stack() for key, each in figures.items()}).T
+        table.columns = [f"{name}_{end}".removesuffix("_value") for name, end in table.columns]
+        table.attrs["simulated"] = is_simulated(X)
+        return cls(table.rename_axis(["variant", "model"]), title, summary)
+
+    @property
+    def shown(self) -> list[str]:
+        """The figures that the summary and the chart give."""
+        return [name for name in _SHOWN if name in self.table]
+
+    def _parts(self) -> list[str | pd.DataFrame]:
+        shown = pd.DataFrame(index=self.table.index.rename([None, None]))
+        for name in self.shown:
+            layout = "{:.2f}" if name.startswith("baseline") else "{:.2f} ({:.2f}–{:.2f})"
+            cells = self.table[[name, f"{name}_low", f"{name}_high"]].to_numpy()
+            shown[name] = [layout.format(*row) for row in cells]
+        return [self.summary, shown]
+
+
+def named(models: Any) -> Mapping[str, Any]:
+    if isinstance(models, list | tuple):
+        raise ValueError('Give one model, or name each, as in {"tree": model, "net": other}.')
+    return models if isinstance(models, Mapping) else {type(models).__name__: models}
+
+
+def compare(title: str, trials: Trials, n_jobs: int | None = None, **options: Any) -> Comparison:
+    """`evaluate` each trial."""
+    results = run(title, lambda *trial: evaluate(*trial, **options), list(trials.values()), n_jobs)
+    figures = {key: result.metrics for key, result in zip(trials, results, strict=True)}
+    summary = "Compared on " + results[0].summary.split(" on ", 1)[1]
+    return Comparison.of(figures, title, summary, next(iter(trials.values()))[1])
+
+
+def compare_models(models: Any, X: Any, y: Any, groups: Any = None, **options: Any) -> Comparison:
+    """Evaluate named models on the same folds. The `options` are `evaluate`'s.
+
+    Examples
+    --------
+    >>> from toolkit import datasets, evaluation, trees
+    >>> data = datasets.load_wdbc()
+    >>> models = {"tree": trees.C45Classifier(), "net": evaluation.neural_net()}
+    >>> compare_models(models, data.X, data.y, n_repeats=1).table["auc"].idxmax()
+    ('', 'net')
+    """
+    trials = {("", name): (model, X, y, groups) for name, model in named(models).items()}
+    return compare("Which model does best?", trials, **options)

@@ -1,0 +1,230 @@
+"""The sweeps of Nettleton's ICU studies. Each takes one model or a mapping of named ones.
+
+Whatever is chosen or resampled, it happens inside the training folds. The `options` are
+`evaluate`'s.
+"""
+
+from collections.abc import Hashable, Mapping, Sequence
+from functools import partial
+from itertools import pairwise
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_regressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from toolkit.evaluation import evaluate_fitted
+from toolkit.evaluation.cohort import Cohort
+from toolkit.evaluation.folds import training_part
+from toolkit.relevance import SensitivitySelector
+from toolkit.runtime.jobs import run
+from toolkit.studies.comparison import Comparison, compare, named
+from toolkit.studies.resampling import TrainedOnPart, equal_classes
+from toolkit.tables.checks import as_frame, check_columns, check_number, is_simulated
+from toolkit.tables.outcomes import numeric_outcome, split_groups
+
+_BOOKS_CUTS = {"The expert's": (4, 14), "From the histogram": (9.19, 20.42)}
+
+
+def compare_training_shares(
+    models: Any,
+    X: Any,
+    y: Any,
+    groups: Any = None,
+    *,
+    shares: Sequence[float] = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9),
+    positive: Any = None,
+    n_repeats: int = 3,
+    random_state: int | None = 0,
+    n_jobs: int | None = None,
+) -> Comparison:
+    """Train on each share of the patients and test on the rest.
+
+    Figures and the ends of their intervals are means over the repeats, so an interval is that of
+    one split, and widens as the test part shrinks.
+
+    Examples
+    --------
+    >>> from toolkit import datasets, trees
+    >>> data = datasets.load_wdbc()
+    >>> study = compare_training_shares(trees.C45Classifier(), data.X, data.y, shares=[0.1, 0.9])
+    >>> study.table.index.get_level_values("variant").tolist()
+    ['10%', '90%']
+    """
+    check_number("n_repeats", n_repeats, 1, whole=True)
+    for share in shares:
+        check_number("A training share", share, 0.01, 0.99)
+    cohorts = {name: Cohort(model, X, y, groups) for name, model in named(models).items()}
+    first = next(iter(cohorts.values()))
+    if first.classes:
+        positive = first.classes.labels[first.classes.positive(positive)]
+
+    def figures(share: float, name: str) -> pd.DataFrame:
+        cohort, random, results = cohorts[name], np.random.default_rng(random_state), []
+        for _ in range(n_repeats):
+            train = training_part(cohort.strata, cohort.patients, share, random)
+            fitted = cohort.fit(named(models)[name], train)
+            test = cohort.X[~train], cohort.y[~train], cohort.patients[~train]
+            results.append(evaluate_fitted(fitted, *test, positive).metrics)
+        return pd.concat(results).groupby(level=0, sort=False).mean()
+
+    jobs = [(share, name) for share in shares for name in cohorts]
+    keys = [(f"{100 * share:g}%", name) for share, name in jobs]
+    summary = (
+        f"Trained on each share of {first.patients.max() + 1:,} {'simulated ' * is_simulated(X)}"
+        f"patients and tested on the rest, in {n_repeats} repeat(s), with one split's 95% intervals."
+    ) + (f" The positive class is '{positive}'." if first.classes else "")
+    done = dict(zip(keys, run("Training shares", figures, jobs, n_jobs), strict=True))
+    return Comparison.of(done, "How much training does it take?", summary, X)
+
+
+def compare_balance(models: Any, X: Any, y: Any, groups: Any = None, **options: Any) -> Comparison:
+    """Train on the classes as they are, and on as many of each as the rarest has.
+
+    Examples
+    --------
+    >>> from toolkit import datasets, trees
+    >>> icu = datasets.make_icu()
+    >>> study = compare_balance(trees.C45Classifier(), icu.X, icu.y, n_repeats=1)
+    >>> study.table["sensitivity"].idxmax()[0]
+    'Rebalanced'
+    """
+    if any(map(is_regressor, named(models).values())):
+        raise ValueError("Only classes can be rebalanced. Pass a classifier.")
+    keep = partial(equal_classes, random_state=options.get("random_state", 0))
+    trials = {("As they are", name): (m, X, y, groups) for name, m in named(models).items()}
+    for name, model in named(models).items():
+        trials["Rebalanced", name] = TrainedOnPart(model, keep), X, y, groups
+    return compare("Does rebalancing the classes help?", trials, **options)
+
+
+def compare_variable_sets(
+    models: Any,
+    X: Any,
+    y: Any,
+    groups: Any = None,
+    *,
+    sets: Mapping[str, Sequence[Hashable]] | None = None,
+    n_ranked: int | None = 27,
+    **options: Any,
+) -> Comparison:
+    """All variables, each named set, and the `n_ranked` that a neural net is most sensitive to.
+
+    Examples
+    --------
+    >>> from toolkit import datasets, trees
+    >>> icu = datasets.make_icu(300)
+    >>> study = compare_variable_sets(
+    ...     trees.C45Classifier(), icu.X, icu.y, sets=icu.variable_sets, n_repeats=1
+    ... )
+    >>> study.table.index.get_level_values("variant").tolist()
+    ['all (100)', 'expert (34)', "net's ranking (27)"]
+    """
+    frame, trials = as_frame(X), {}
+    n_columns = split_groups(frame, groups)[0].shape[1]
+    for name, model in named(models).items():
+        trials[f"all ({n_columns})", name] = model, frame, y, groups
+    for label, columns in (sets or {}).items():
+        check_columns(frame, *columns)
+        for name, model in named(models).items():
+            chosen = make_pipeline(FunctionTransformer(itemgetter(list(columns))), model)
+            trials[f"{label} ({len(columns)})", name] = chosen, frame, y, groups
+    if n_ranked and n_ranked < n_columns:
+        for name, model in named(models).items():
+            selector = SensitivitySelector(
+                n_ranked, is_regressor(model), options.get("random_state", 0)
+            )
+            trials[f"net's ranking ({n_ranked})", name] = (
+                make_pipeline(selector, model),
+                frame,
+                y,
+                groups,
+            )
+    return compare("Which variables should it be given?", trials, **options)
+
+
+def stay_classes(days: Any, cuts: Sequence[float] = (4, 14)) -> pd.Series:
+    """Short, medium and long stays, as ordered classes. A stay equal to a cut falls below it.
+
+    Examples
+    --------
+    >>> stay_classes([4, 5, 15]).tolist()
+    ['short', 'medium', 'long']
+    """
+    if len(cuts) != 2 or any(low >= high for low, high in pairwise(cuts)):
+        raise ValueError(f"cuts must be two rising numbers of days, not {cuts!r}.")
+    return pd.cut(pd.Series(days), [-np.inf, *cuts, np.inf], labels=["short", "medium", "long"])
+
+
+def compare_stay_classes(
+    models: Any,
+    X: Any,
+    days: Any,
+    groups: Any = None,
+    *,
+    cuts: Mapping[str, Sequence[float]] = _BOOKS_CUTS,
+    **options: Any,
+) -> Comparison:
+    """Classify stays under each named pair of cuts, by default the book's. "long" is positive.
+
+    Examples
+    --------
+    >>> from toolkit import datasets, trees
+    >>> icu = datasets.make_icu(300)
+    >>> study = compare_stay_classes(trees.C45Classifier(), icu.X, icu.frame["icu_days"])
+    >>> study.table.index[0]
+    ("The expert's: 4 and 14", 'C45Classifier')
+    """
+    trials = {
+        (f"{label}: {pair[0]:g} and {pair[-1]:g}", name): (
+            model,
+            X,
+            stay_classes(days, pair),
+            groups,
+        )
+        for label, pair in cuts.items()
+        for name, model in named(models).items()
+    }
+    return compare("Where should stays be cut?", trials, **{"positive": "long", **options})
+
+
+def compare_long_stays(
+    models: Any, X: Any, days: Any, groups: Any = None, *, limit: float = 32.35, **options: Any
+) -> Comparison:
+    """Leave out the stays over `limit` days: from training alone, then from testing too.
+
+    The last flatters any model, since no one knows at admission who will stay long. A classifier
+    is given `stay_classes`, and skips the middle variant.
+
+    Examples
+    --------
+    >>> from toolkit import datasets, trees
+    >>> icu = datasets.make_icu(300)
+    >>> study = compare_long_stays(trees.RegressionTree(), icu.X, icu.frame["icu_days"])
+    >>> study.table["mae"].idxmin()[0]
+    'Left out of both'
+    """
+    frame, ids = split_groups(as_frame(X), groups)
+    numbers = pd.Series(numeric_outcome(days, frame), frame.index)
+    short = (numbers <= limit).to_numpy()
+    trials = {}
+    for variant in ("All stays", "Left out of training", "Left out of both"):
+        for name, model in named(models).items():
+            y = numbers if is_regressor(model) else stay_classes(numbers)
+            if variant == "All stays":
+                trials[variant, name] = model, frame, y, ids
+            elif variant == "Left out of both":
+                trials[variant, name] = (
+                    model,
+                    frame[short],
+                    y[short],
+                    ids if ids is None else ids[short],
+                )
+            elif is_regressor(model):
+                trials[variant, name] = TrainedOnPart(model, lambda y: y <= limit), frame, y, ids
+    if not any(map(is_regressor, named(models).values())):
+        options = {"positive": "long", **options}
+    return compare(f"What if stays over {limit:g} days are left out?", trials, **options)

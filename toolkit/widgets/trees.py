@@ -1,0 +1,193 @@
+"""A tree to grow, fold and click."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from ipywidgets import IntSlider, SelectionSlider, SelectMultiple
+
+from toolkit import charts
+from toolkit.charts.trees import unfolded_at_first
+from toolkit.datasets import Dataset
+from toolkit.studies.holdout import Holdout
+from toolkit.tables.checks import as_frame, check_choice, check_columns
+from toolkit.trees import C45Classifier, C45RulesClassifier, RegressionTree
+from toolkit.widgets.explorer import Explorer, choice
+
+_PRUNING = {"none": None, "light": 0.5, "usual": 0.25, "firm": 0.1, "hard": 0.01}
+_LISTED = 2000  # patients in the dropdown
+
+
+class TreeExplorer(Explorer):
+    """A tree and its rules, grown on 70% of the patients and scored on the other 30%.
+
+    The controls are `outcome`, `variables` ("all", a named set, or "chosen" for those in
+    `chosen`), `pruning`, `min_cases`, `cost` (of missing the rarest class), `show` ("tree" or
+    "rules") and `patient`, whose path is lit. A numeric outcome gets a `RegressionTree`.
+
+    Parameters
+    ----------
+    table : a Dataset, which knows its outcomes and variable sets, or a DataFrame
+    outcomes : for a DataFrame, every column that is known only afterwards. None is a variable.
+    groups : the column of patient ids, if a patient has several rows
+
+    Attributes
+    ----------
+    model, evaluation : what is on show, and its held-out figures
+    selected : the node or rule that was clicked, or None
+    patients, shares : its rows of the table, and how much of each reaches it
+    unfolded : the nodes that are open
+
+    Examples
+    --------
+    >>> from toolkit.datasets import make_icu
+    >>> explorer = TreeExplorer(make_icu(), variables="expert", cost=3)
+    >>> explorer.selected = 0
+    >>> len(explorer.patients)
+    1000
+    """
+
+    def __init__(
+        self,
+        table: pd.DataFrame | Dataset,
+        outcomes: Sequence[Hashable] | str = (),
+        groups: Hashable = None,
+        **state: Any,
+    ) -> None:
+        self._sets: dict[str, Any] = {}
+        if isinstance(table, Dataset):
+            outcomes, groups, self._sets = (
+                [table.label, *table.outcomes],
+                table.by,
+                table.variable_sets,
+            )
+            table = table.frame
+        outcomes = [outcomes] if isinstance(outcomes, str) else list(outcomes)
+        if not outcomes:
+            raise ValueError('Name the outcome column, as in TreeExplorer(table, "died").')
+        self._frame, self._groups = as_frame(table), groups
+        others = [*outcomes, *([] if groups is None else [groups])]
+        check_columns(self._frame, *others)
+        names = self._frame.columns.drop(others).tolist()
+        self._sets = {"all": names, **self._sets}
+        self._holdouts: dict[Hashable, Holdout] = {}
+        self._settings: Any = None
+        controls = {
+            "outcome": choice("Outcome", outcomes),
+            "show": choice("Show", ["tree", "rules"]),
+            "pruning": SelectionSlider(
+                options=[(name, name) for name in _PRUNING], value="usual", description="Pruning"
+            ),
+            "min_cases": IntSlider(10, min=1, max=100, description="Least cases"),
+            "cost": IntSlider(1, min=1, max=20, description="Cost of a miss"),
+            "patient": choice(
+                "Light up", {"no one": None} | {str(p): p for p in self._frame.index[:_LISTED]}
+            ),
+            "variables": choice("Variables", [*self._sets, "chosen"]),
+            "chosen": SelectMultiple(
+                options=[(str(n), n) for n in names], value=names[:3], description="Chosen", rows=6
+            ),
+        }
+        super().__init__(controls, **state)
+
+    def _fit(self) -> None:
+        """Grow again, unless only the view has changed."""
+        if self.outcome not in self._holdouts:
+            self._holdouts[self.outcome] = Holdout(
+                self._frame, self.outcome, self._sets["all"], self._groups
+            )
+        holdout, controls = self._holdouts[self.outcome], self._controls
+        for name in ("show", "pruning", "cost"):
+            controls[name].disabled = holdout.numeric
+        controls["chosen"].layout.display = None if self.variables == "chosen" else "none"
+        controls["cost"].description = (
+            "Cost" if holdout.numeric else f"Cost of missing “{holdout.positive}”"
+        )
+        settings = {name: value for name, value in self.state.items() if name != "patient"}
+        if settings == self._settings:
+            return
+        options = {
+            "confidence": _PRUNING[self.pruning] or 0.5,
+            "min_cases": self.min_cases,
+            "group_levels": True,
+        }
+        options["costs"] = {holdout.positive: self.cost}
+        if holdout.numeric:
+            model = RegressionTree(min_share=min(self.min_cases / holdout.train.sum(), 0.5))
+        elif self.show == "rules":
+            model = C45RulesClassifier(**options)
+        else:
+            model = C45Classifier(prune=self.pruning != "none", **options)
+        self.model, self.evaluation = holdout.try_out(
+            model, self._sets.get(self.variables, self.chosen)
+        )
+        self._settings, self._selected, self._lit = settings, None, None
+        self._unfolded = set() if self._shows_rules else unfolded_at_first(self.model.nodes())
+
+    @property
+    def _shows_rules(self) -> bool:
+        return isinstance(self.model, C45RulesClassifier)
+
+    def chart(self) -> Any:
+        self._fit()
+        patient = None if self.patient is None else self._frame.loc[[self.patient]][:1]
+        notes = [self._holdouts[self.outcome].describe(self.evaluation)]
+        if self._selected is not None:
+            partly = (self.shares < 1).sum()
+            notes.append(
+                f"Selected: {len(self.shares):,} rows, now in .patients"
+                + f" ({partly} of them in part, through a gap)" * bool(partly)
+                + "."
+            )
+        if self._shows_rules:
+            return charts.rules(self.model, patient, selected=self._selected, notes=notes)
+        if patient is not None and self._lit != self.patient:
+            self._unfolded |= set(self.model.explain(patient).nodes)
+        self._lit = self.patient
+        return charts.tree(
+            self.model, patient, unfolded=self._unfolded, selected=self._selected, notes=notes
+        )
+
+    def _clicked(self, action: str, number: int) -> None:
+        if action == "fold":
+            self.unfolded = self._unfolded ^ {number}
+        else:
+            self.selected = None if number == self._selected else number
+
+    @property
+    def unfolded(self) -> set[int]:
+        return set(self._unfolded)
+
+    @unfolded.setter
+    def unfolded(self, nodes: Any) -> None:
+        self._unfolded = set(nodes)
+        self._redraw()
+
+    @property
+    def selected(self) -> int | None:
+        return self._selected
+
+    @selected.setter
+    def selected(self, number: int | None) -> None:
+        if number is not None:
+            numbers = self.model.rules_.index if self._shows_rules else range(self.model.n_nodes_)
+            check_choice("rule" if self._shows_rules else "node", number, numbers)
+        self._selected = number
+        self._redraw()
+
+    def _reach(self) -> np.ndarray:
+        if self._selected is None:
+            return np.zeros(len(self._frame))
+        if self._shows_rules:
+            return (self.model.apply(self._frame) == self._selected).to_numpy(float)
+        return self.model.reach(self._frame, self._selected).to_numpy()
+
+    @property
+    def shares(self) -> pd.Series:
+        reach = self._reach()
+        return pd.Series(reach, self._frame.index, name="share")[reach > 0]
+
+    @property
+    def patients(self) -> pd.DataFrame:
+        return self._frame[self._reach() > 0]
