@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from benchmarks.tables import as_numbers
 from toolkit import complexity, flattening, neighbors, trees
@@ -17,6 +17,29 @@ Race = tuple[Callable[[], Any], dict[str, Callable[[], Any]]]
 def c45(X: pd.DataFrame, y: np.ndarray) -> Race:
     numbers, peer = as_numbers(X), DecisionTreeClassifier(criterion="entropy", random_state=0)
     return lambda: trees.C45Classifier().fit(X, y), {"scikit-learn": lambda: peer.fit(numbers, y)}
+
+
+def rules(X: pd.DataFrame, y: np.ndarray) -> Race:
+    return lambda: trees.C45RulesClassifier().fit(X, y), c45(X, y)[1]
+
+
+def regression(X: pd.DataFrame, y: np.ndarray) -> Race:
+    """Both grow until a branch would hold fewer than ten rows."""
+    numbers, peer = as_numbers(X), DecisionTreeRegressor(min_samples_leaf=10, random_state=0)
+    days = np.nansum(numbers[:, :5], axis=1) + y + np.random.default_rng(0).normal(size=len(y))
+    ours = trees.RegressionTree(max_depth=None, min_share=10 / len(y))
+    return lambda: ours.fit(X, days), {"scikit-learn": lambda: peer.fit(numbers, days)}
+
+
+def predicting(model: Any, n_rows: int) -> Callable[[pd.DataFrame, np.ndarray], Race]:
+    """Both are fitted on the table, and are given a DataFrame of so many rows."""
+
+    def race(X: pd.DataFrame, y: np.ndarray) -> Race:
+        ours, new = model.fit(X, y), X.sample(n_rows, replace=True, random_state=0)
+        peer = DecisionTreeClassifier(criterion="entropy", random_state=0).fit(X, y)
+        return lambda: ours.predict(new), {"scikit-learn": lambda: peer.predict(new)}
+
+    return race
 
 
 def measures(X: pd.DataFrame, y: np.ndarray) -> Race:
@@ -74,6 +97,19 @@ RACES = [
     ("C4.5 fit", c45, (100_000, 20, "mixed"), 2),
     ("C4.5 fit", c45, (30_000, 40, "10 classes"), 2),
     ("C4.5 fit", c45, (200_000, 8, "rounded"), 2),
+    ("Rules fit", rules, (100_000, 20), 1),
+    ("Rules fit", rules, (100_000, 20, "mixed"), 1),
+    ("Regression tree fit", regression, (100_000, 20), 1),
+    ("Regression tree fit", regression, (100_000, 20, "mixed"), 1),
+    *[
+        (f"{name} predict, {n:,} row{'s' * (n > 1)}", predicting(model, n), (100_000, 20), 2)
+        for name, model in [
+            ("C4.5", trees.C45Classifier()),
+            ("Rules", trees.C45RulesClassifier()),
+            ("Regression tree", trees.RegressionTree()),
+        ]
+        for n in (1, 1_000_000)
+    ],
     ("Both measures", measures, (216, 21), 4),
     ("Both measures", measures, (5_000, 20), 2),
     ("Both measures", measures, (50_000, 20), 5),

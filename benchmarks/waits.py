@@ -14,6 +14,7 @@ from tests.needs import ROOT
 
 _FIRST_CALLS = {
     "C4.5": "trees.C45Classifier().fit(X, y).predict(X)",
+    "rules": "trees.C45RulesClassifier().fit(X, y).predict(X)",
     "the measures": "complexity.measure(X, y)",
 }
 

@@ -13,7 +13,14 @@ from toolkit import complexity, evaluation, flattening, neighbors, studies, tree
 from toolkit.tables.checks import DataWarning
 from toolkit.tables.leaks import LeakWarning
 
-ESTIMATORS = [trees.C45Classifier(), neighbors.IBkClassifier(3)]
+ESTIMATORS = [
+    trees.C45Classifier(),
+    neighbors.IBkClassifier(3),
+    trees.C45Classifier(group_levels=True, criterion="gain", max_leaves=6),
+    trees.C45RulesClassifier(),
+    trees.ID3Classifier(),
+    trees.BoostedC45Classifier(10),
+]
 
 
 def long(X, y):
@@ -47,7 +54,7 @@ def table():
 
 
 @pytest.mark.filterwarnings("ignore::toolkit.tables.leaks.LeakWarning")
-@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+@pytest.mark.parametrize("estimator", [*ESTIMATORS, trees.RegressionTree()], ids=repr)
 def test_scikit_learns_checks(estimator):
     assert len(check_estimator(estimator, on_skip=None)) > 40
 
@@ -146,6 +153,25 @@ def test_columns_are_found_by_name_and_never_misread(estimator, table):
         model.predict(X.assign(**{"number 1": "<0.5"}))
     with pytest.raises(ValueError, match="'text 1' held 'a'"):
         model.predict(X.assign(**{"text 1": 3}))
+
+
+@pytest.mark.parametrize(
+    "model", [ESTIMATORS[0], evaluation.logistic_regression()], ids=["ours", "theirs"]
+)
+@pytest.mark.parametrize(
+    "relabel",
+    [
+        lambda ill: ill.astype("boolean"),
+        lambda ill: ill.astype(object),
+        lambda ill: pd.cut(ill * 1.0, 2),
+        lambda ill: (ill / 2).astype("category"),
+    ],
+)
+def test_any_labels_give_the_same_figures(model, relabel, table):
+    X, ill = table[0], pd.Series(table[1] == "ill")
+    plain, other = (evaluation.evaluate(model, X, y, n_repeats=1) for y in (ill, relabel(ill)))
+    pd.testing.assert_frame_equal(plain.metrics, other.metrics)
+    assert clone(ESTIMATORS[0]).fit(X, relabel(ill)).score(X, relabel(ill)) > 0.6
 
 
 def test_labels_in_another_order_draw_a_warning(table):

@@ -2,13 +2,21 @@
 
 import argparse
 
-from toolkit import datasets, studies
+from toolkit import datasets, studies, trees
 
 
 def compile_kernels() -> None:
     """Run every method once on a small table, so that no notebook waits for the compiler."""
     table = datasets.make_microcalcifications(20).frame[["patient", "holes", "area", "diagnosis"]]
     studies.compare_flattenings(table, n_splits=3, n_repeats=1)
+    icu = datasets.make_icu(100)
+    for model in [
+        trees.C45Classifier(group_levels=True, costs="balanced", windows=2),
+        trees.C45RulesClassifier(),
+        trees.ID3Classifier(),
+    ]:
+        model.fit(icu.X, icu.y).explain(icu.X[:1])
+    trees.RegressionTree().fit(icu.X, icu.frame["icu_days"])
 
 
 if __name__ == "__main__":

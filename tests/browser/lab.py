@@ -66,7 +66,7 @@ class Lab:
 
     def move_a_control(self, step=1):
         """Move the first slider, or else choose another entry of the first dropdown."""
-        slider = self.page.locator(".jp-OutputArea .noUi-handle")
+        slider = self.page.locator(".jp-OutputArea .noUi-target:not([disabled]) .noUi-handle")
         if slider.count():
             return slider.first.press("ArrowRight" if step % 2 else "ArrowLeft")
         return self.page.locator(".jp-OutputArea select").first.select_option(index=step % 2)

@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import nbformat
@@ -63,3 +64,25 @@ widgets.FlatteningExplorer(pd.DataFrame({"patient": name, name: [1, 2]}), label=
         lab.open("saved.ipynb")
         expect(outputs.locator("img")).to_be_visible()
         expect(outputs.get_by_text("Error displaying widget")).to_be_hidden()
+
+
+@pytest.mark.needs("browser")
+def test_clicks_fold_a_tree_and_select_its_patients(tmp_path):
+    cells = [
+        "from toolkit import datasets, widgets\nexplorer = widgets.TreeExplorer(datasets.make_icu())\nexplorer",
+        "print('count', len(explorer.patients))",
+    ]
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
+    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+    nbformat.write(notebook, tmp_path / "tree.ipynb")
+    with jupyterlab(tmp_path) as lab:
+        lab.open("tree.ipynb")
+        lab.run_all()
+        chart = lab.page.locator(".toolkit-chart")
+        chart.get_by_text("All patients").click()
+        expect(chart).to_contain_text("Selected: 1,000 rows")
+        chart.locator(".mark-symbol.role-mark path").first.click()
+        expect(chart).to_contain_text(re.compile(r"All patients +\(\d+ leaves\)"))
+        lab.page.locator(".jp-InputPrompt").nth(1).click()
+        lab.command("notebook:run-cell")
+        expect(lab.page.get_by_text("count 1000")).to_be_visible()

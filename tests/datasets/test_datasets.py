@@ -137,3 +137,55 @@ def test_with_no_network_it_says_which_file_to_put_where(tmp_path, monkeypatch, 
     place.write_bytes(b"saved again")
     with pytest.raises(ValueError, match="checksum differs"):
         download.fetch(small_file)
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_the_simulated_icu_has_the_books_marginals(seed):
+    icu = datasets.make_icu(random_state=seed)
+    frame, died = icu.frame, icu.y == "died"
+    assert died.mean() == 0.225
+    without, with_failure = died.groupby(frame["renal_failure"]).mean()
+    assert with_failure > 0.5 and without == pytest.approx(0.15, abs=0.02)
+    books = {
+        "icu_days": (9.18, 11.74),
+        "hospital_days": (21.85, 19.56),
+        "urea": (10.08, 10.14),
+        "fio2": (0.44, 0.24),
+    }
+    for name, figures in books.items():
+        assert (frame[name].mean(), frame[name].std()) == pytest.approx(figures, rel=0.13), name
+    assert frame["temperature"].mean() == pytest.approx(36.9, abs=0.1)
+    assert frame["icu_days"].corr(frame["hospital_days"]) == pytest.approx(0.58, abs=0.07)
+    assert (frame["organ_failures"] == 0).mean() == pytest.approx(0.496, abs=0.03)
+
+
+def test_the_simulated_icu_is_consistent_and_hides_its_outcomes():
+    icu = datasets.make_icu()
+    frame, X = icu.frame, icu.X
+    assert list(icu.dictionary) == list(frame) and len(X["diagnosis"].cat.categories) == 51
+    assert len(set(icu.variable_sets["expert"]) & set(X)) == 34
+    assert not X.columns.str.contains("outcome|icu_days|icu_stay|hospital_days").any()
+    for rule in [
+        "hospital_days >= icu_days >= 1",
+        "outcome == 'survived' or hospital_outcome == 'died'",
+        "intubated == (ventilation_hours > 0)",
+        "cancer or not metastasis",
+        "not (mean_pressure >= systolic or oxygen_gradient < 0)",
+    ]:
+        assert frame.eval(rule).all(), rule
+    assert (icu.y == "died").groupby(X["pao2"].isna()).mean().is_monotonic_decreasing
+
+
+@pytest.mark.needs("physionet2012")
+@pytest.mark.parametrize(
+    "subset, deaths, no_saps, no_sofa", [("a", 554, 190, 144), ("b", 568, 162, 137)]
+)
+def test_physionet_and_its_traps(subset, deaths, no_saps, no_sofa):
+    data = datasets.fetch_physionet2012(subset)
+    X = data.X
+    assert (len(X), (data.y == "died").sum()) == (4000, deaths)
+    assert not X.columns.str.contains("Survival|stay|days|death|recordid|Urine|CCU").any()
+    assert X[["SAPS-I", "SOFA"]].isna().sum().tolist() == [no_saps, no_sofa]
+    assert X.select_dtypes("number").min().min() >= 0 and X["Height"].max() <= 230
+    assert X[["MechVentDuration", "MechVentRecords", "ICUType"]].notna().all(axis=None)
+    assert X["ICUType"].value_counts().index[0] == "medical"

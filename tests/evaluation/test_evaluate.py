@@ -5,17 +5,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics as peer
+from sklearn.datasets import load_diabetes
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.dummy import DummyRegressor
+from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn.svm import SVC
 
 from tests.reference import mixed_table
 from toolkit.datasets import load_wdbc, make_microcalcifications
-from toolkit.evaluation import PatientFolds, evaluate, metrics
-from toolkit.evaluation.folds import deal
+from toolkit.evaluation import PatientFolds, evaluate, evaluate_fitted, metrics
+from toolkit.evaluation.folds import deal, training_part
 from toolkit.flattening import FlattenedClassifier, flatten
 from toolkit.neighbors import IBkClassifier
-from toolkit.trees import C45Classifier
+from toolkit.trees import C45Classifier, RegressionTree
 
 WDBC, CLUSTERS = load_wdbc(), make_microcalcifications()
 
@@ -137,3 +140,86 @@ def test_labels_stay_text_in_the_page():
 def test_an_unknown_positive_class_is_named():
     with pytest.raises(ValueError, match="Did you mean 'malignant'"):
         evaluate(C45Classifier(), WDBC.X, WDBC.y, positive="Malignant")
+
+
+def test_repeated_ids_in_the_index_keep_patients_whole():
+    rows = flatten(CLUSTERS.frame.rename(columns={"patient": "who"}), "who", method="all")
+    X, y = rows.drop(columns="diagnosis"), rows["diagnosis"]
+    expected = evaluate(IBkClassifier(), CLUSTERS.X, CLUSTERS.y, CLUSTERS.groups).metrics
+    for groups in (None, "who"):
+        pd.testing.assert_frame_equal(evaluate(IBkClassifier(), X, y, groups).metrics, expected)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("cv", [2, PatientFolds(n_splits=2)])
+def test_a_searchs_own_folds_keep_patients_whole(cv):
+    shuffled = CLUSTERS.frame.sample(frac=1, random_state=0)
+    search = GridSearchCV(FlattenedClassifier(IBkClassifier()), {"method": ["all"]}, cv=cv)
+    result = evaluate(
+        search, shuffled.drop(columns="diagnosis"), shuffled["diagnosis"], n_repeats=1
+    )
+    assert result.n_patients == 216
+
+
+def test_a_numbers_figures_are_scikit_learns():
+    X, y = load_diabetes(return_X_y=True)
+    result = evaluate(LinearRegression(), X, y, n_repeats=1)
+    given = result.predictions["predicted"]
+    median = evaluate(DummyRegressor(strategy="median"), X, y, n_repeats=1).metrics.at[
+        "mae", "value"
+    ]
+    assert result.metrics["value"].to_dict() == pytest.approx(
+        {
+            "mae": peer.mean_absolute_error(y, given),
+            "baseline_mae": median,
+            "rmse": peer.root_mean_squared_error(y, given),
+            "r": stats.pearsonr(y, given).statistic,
+        }
+    )
+    assert (
+        0.65
+        < result.metrics.at["r", "value"]
+        < np.corrcoef(y, LinearRegression().fit(X, y).predict(X))[0, 1]
+    )
+
+
+def test_intervals_cover_the_truth_for_a_skewed_number():
+    def draw(rng, n):
+        signal = rng.normal(size=n)
+        days = np.exp(1.5 + 0.5 * signal + rng.normal(0, 0.5, n))
+        return metrics.regression_figures(
+            5 * np.exp(0.5 * signal)[None], np.full((1, n), 4.5), days, np.arange(n)
+        )
+
+    rng = np.random.default_rng(0)
+    truth = draw(rng, 1_000_000)["value"]
+    covered = [truth.between(f["low"], f["high"]) for f in (draw(rng, 500) for _ in range(400))]
+    coverage = pd.DataFrame(covered).mean()
+    assert coverage[["mae", "baseline_mae"]].between(0.92, 0.98).all() and coverage.min() > 0.87
+
+
+def test_a_fitted_model_is_scored_on_a_cohort_that_lacks_a_class():
+    X, y = mixed_table(0, 200, n_classes=3)
+    model = C45Classifier().fit(X[:100], y[:100])
+    X, y = X[100:][y[100:] != 1], y[100:][y[100:] != 1]
+    result = evaluate_fitted(model, X, y, positive=2)
+    assert result.metrics.at["accuracy", "value"] == model.score(X, y)
+    assert result.metrics.at["auc", "value"] == pytest.approx(
+        peer.roc_auc_score(y, model.predict_proba(X)[:, 2])
+    )
+    assert result.confusion[1].sum() == (model.predict(X) == 1).sum() > 0
+
+
+@given(st.floats(0.05, 0.95))
+def test_a_training_part_is_stratified_and_keeps_patients_whole(share):
+    patients = np.arange(600) // 3
+    train = training_part((patients < 40) * 1, patients, share, 0).reshape(-1, 3)
+    assert (train == train[:, :1]).all()
+    assert [train[:40, 0].sum(), train[40:, 0].sum()] == pytest.approx(
+        [40 * share, 160 * share], abs=1.01
+    )
+
+
+def test_a_regressor_is_told_that_the_outcome_is_not_numbers():
+    with pytest.raises(ValueError, match="must be numbers"):
+        evaluate(RegressionTree(), WDBC.X, WDBC.y)

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from toolkit import datasets, flattening, widgets
+from toolkit import datasets, flattening, trees, widgets
 
 DATA = datasets.make_microcalcifications(12)
 
@@ -66,3 +66,41 @@ def test_the_saved_output_has_a_picture():
         "image/png",
         "text/plain",
     }
+
+
+ICU = datasets.make_icu(300)
+
+
+def test_the_tree_explorer_scores_on_patients_that_it_did_not_grow_on():
+    explorer = widgets.TreeExplorer(ICU, variables="chosen", chosen=["gcs", "age"], cost=3)
+    tested = explorer.evaluation.predictions.index
+    model = trees.C45Classifier(min_cases=10, group_levels=True, costs={"died": 3})
+    model.fit(ICU.X.drop(tested)[["gcs", "age"]], ICU.y.drop(tested))
+    assert len(tested) == 90 and explorer.model.export_text() == model.export_text()
+
+
+@pytest.mark.parametrize("outcome", [ICU.label, *ICU.outcomes])
+@pytest.mark.parametrize("show", ["tree", "rules"])
+def test_no_outcome_is_ever_a_variable(outcome, show):
+    explorer = widgets.TreeExplorer(ICU, outcome=outcome, show=show, patient="A005")
+    assert not explorer.message and list(explorer.model.feature_names_in_) == list(ICU.X)
+
+
+def test_a_click_selects_patients_until_the_model_changes():
+    explorer = widgets.TreeExplorer(ICU, variables="chosen", chosen=["organ_failures"])
+    explorer._clicked("select", 2)
+    condition = explorer.model.nodes().at[2, "condition"]
+    assert explorer.patients.equals(ICU.frame.query(condition))
+    explorer.show = "rules"
+    assert explorer.selected is None and explorer.patients.empty
+    explorer.selected = 1
+    assert explorer.patients.equals(ICU.frame.query(explorer.model.rules_.at[1, "conditions"]))
+    with pytest.raises(ValueError, match="no rule 99"):
+        explorer.selected = 99
+
+
+def test_choosing_no_variable_is_said_in_place():
+    explorer = widgets.TreeExplorer(ICU, variables="chosen", chosen=[])
+    assert "No variable is chosen" in explorer.message
+    explorer.chosen = ["age"]
+    assert not explorer.message

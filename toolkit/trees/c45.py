@@ -2,9 +2,12 @@
 
 from typing import Any, Self
 
-from toolkit.tables.checks import check_number
-from toolkit.trees import pruning, structure
-from toolkit.trees.family import C45Family
+import numpy as np
+from sklearn.base import clone
+
+from toolkit.tables.outcomes import class_probabilities
+from toolkit.trees import training, weighting
+from toolkit.trees.family import C45Family, Problem
 from toolkit.trees.single import SingleTreeClassifier
 
 
@@ -25,7 +28,8 @@ class C45Classifier(SingleTreeClassifier, C45Family):
     prune : bool, default True
     criterion : "gain_ratio" or "gain"
     max_leaves : int, optional
-        Cut the tree back to the subtree of this many leaves, or fewer, that leaves least entropy.
+        Takes the place of pruning: keep the subtree of at most this many leaves that has the least
+        entropy. It keeps tests that sort patients by risk even if both sides predict one class.
     group_levels : bool, default False
         Merge a nominal column's levels into a few branches, as many diagnosis codes need.
     costs : {class: cost of missing it}, "balanced", or a DataFrame of true × predicted classes
@@ -33,6 +37,9 @@ class C45Classifier(SingleTreeClassifier, C45Family):
         cases and probabilities stay those of the real patients. Costs that are left out are 1.
     class_weight : {class: weight} or "balanced"
         Counts rows as if there were more of them. Unlike `costs`, it moves the probabilities.
+    teacher : a classifier, optional
+        It is fitted first, and the tests are chosen on its probabilities, which are less noisy
+        than the outcomes. The leaves still count the real patients. It suits `max_leaves`.
     windows : int, default 0
         Trials of windowing: grow on a sample, add rows that the tree gets wrong, and repeat.
         The trial with the fewest estimated errors is kept. With 0, all rows are used at once.
@@ -64,6 +71,7 @@ class C45Classifier(SingleTreeClassifier, C45Family):
         group_levels: bool = False,
         costs: Any = None,
         class_weight: Any = None,
+        teacher: Any = None,
         windows: int = 0,
         random_state: int | None = 0,
     ) -> None:
@@ -75,19 +83,29 @@ class C45Classifier(SingleTreeClassifier, C45Family):
         self.group_levels = group_levels
         self.costs = costs
         self.class_weight = class_weight
+        self.teacher = teacher
         self.windows = windows
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """A `sample_weight` of 2 counts a row twice."""
-        if self.max_leaves is not None:
-            check_number("max_leaves", self.max_leaves, 1, whole=True)
         problem = self._pose(X, y, sample_weight)
-        tree = self._best_tree(problem, self.windows, self.random_state, self.prune)
-        if self.max_leaves is not None:
-            pruning.limit_leaves(tree, self.max_leaves)
-            tree = structure.compact(tree)
-        if self.costs_ is not None:
+        lesson = problem if self.teacher is None else self._taught(problem, X, y, sample_weight)
+        tree = self._best_tree(lesson, self.windows, self.random_state, self.prune, self.max_leaves)
+        if self.costs_ is not None or self.teacher is not None:
             problem.recount(tree, problem.weights)
         self._keep(tree, tree.counts)
         return self
+
+    def _taught(self, problem: Problem, X: Any, y: Any, sample_weight: Any) -> Problem:
+        """Each row once for each class, weighted by the teacher's probability of that class."""
+        if sample_weight is not None or self.class_weight is not None:
+            raise ValueError("A teacher cannot be combined with weights. Use costs instead.")
+        shares = class_probabilities(clone(self.teacher).fit(X, y), X, self.classes_)
+        n, k = shares.shape
+        values, classes = np.tile(problem.data.values, k), np.repeat(np.arange(k), n)
+        stakes = weights = shares.T.ravel()
+        if self.costs_ is not None:
+            stakes = weighting.by_class(weights, classes, self.costs_.sum(axis=1))
+        data = training.prepare(self.encoder_.columns, values, classes, k)
+        return Problem(data, problem.settings, weights, stakes)

@@ -73,7 +73,12 @@ class C45Family(TableClassifier):
         return growing.grow(problem.data, problem.settings, weights, group_levels=self.group_levels)
 
     def _best_tree(
-        self, problem: Problem, windows: int = 0, random_state: int | None = 0, prune: bool = True
+        self,
+        problem: Problem,
+        windows: int = 0,
+        random_state: int | None = 0,
+        prune: bool = True,
+        max_leaves: int | None = None,
     ) -> Tree:
         """A compact tree, whose counts are the stakes."""
         check_number("windows", windows, 0, whole=True)
@@ -84,9 +89,13 @@ class C45Family(TableClassifier):
                 problem.recount(tree, stakes)
             else:
                 tree = self._grow(problem, stakes)
-            pruning.collapse(tree)
-            if prune:
-                pruning.prune(tree, problem.data, stakes, self.confidence)
+            if max_leaves is not None:
+                check_number("max_leaves", max_leaves, 1, whole=True)
+                pruning.limit_leaves(tree := structure.compact(tree), max_leaves)
+            else:
+                pruning.collapse(tree)
+                if prune:
+                    pruning.prune(tree, problem.data, stakes, self.confidence)
             trials.append(structure.compact(tree))
         if len(trials) == 1:
             return trials[0]

@@ -23,8 +23,8 @@ class RegressionTree(RegressorMixin, SingleTree):
 
     Parameters
     ----------
-    max_depth : int or None, default 5
-    min_share : float, default 0.03
+    max_depth : int or None, default 4
+    min_share : float, default 0.05
         The least share of all training cases that a branch must hold.
 
     Attributes
@@ -39,7 +39,7 @@ class RegressionTree(RegressorMixin, SingleTree):
     ventilated = True: 12 (2.0)
     """
 
-    def __init__(self, max_depth: int | None = 5, min_share: float = 0.03) -> None:
+    def __init__(self, max_depth: int | None = 4, min_share: float = 0.05) -> None:
         self.max_depth = max_depth
         self.min_share = min_share
 

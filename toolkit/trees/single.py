@@ -102,7 +102,11 @@ class SingleTree(TableEstimator):
             note = f"is {value_text(column, value)}" if known else "not known"
             if visits[node] < visits[parents[node]]:
                 note += f"{', which no patient here had' * known}: {self.fitted_.shares[node]:.0%} go this way"
-            elif known and column.kind == "nominal" and not tree.groups.shape[1]:
+            elif (
+                known
+                and self._condition(parents[node], node).endswith(f"= {note[3:]}")
+                and column.kind == "nominal"
+            ):
                 note = ""
             steps[node] = self._condition(parents[node], node) + f"  ({note})" * bool(note)
 

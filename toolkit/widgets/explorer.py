@@ -107,7 +107,11 @@ class Explorer(ipywidgets.VBox):
         (self.add_class if self._failed else self.remove_class)("toolkit-stale")
 
     def __repr__(self) -> str:
-        settings = ", ".join(f"{name}={value!r}" for name, value in self.state.items())
+        settings = ", ".join(
+            f"{name}={value!r}"
+            for name, value in self.state.items()
+            if self._controls[name].layout.display != "none"
+        )
         return f"{type(self).__name__}({settings})\n{self.message}".strip()
 
     def _ipython_display_(self) -> None:
