@@ -69,7 +69,8 @@ widgets.FlatteningExplorer(pd.DataFrame({"patient": name, name: [1, 2]}), label=
 @pytest.mark.needs("browser")
 def test_clicks_fold_a_tree_and_select_its_patients(tmp_path):
     cells = [
-        "from toolkit import datasets, widgets\nexplorer = widgets.TreeExplorer(datasets.make_icu())\nexplorer",
+        "from toolkit import datasets, widgets\n"
+        "(explorer := widgets.TreeExplorer(datasets.make_icu()))",
         "print('count', len(explorer.patients))",
     ]
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])

@@ -81,9 +81,9 @@ def test_intervals_cover_the_truth_with_clustered_rows():
 def test_repeats_and_copied_rows_do_not_narrow_the_intervals():
     X, y, model = WDBC.X.iloc[:, :2], WDBC.y, LinearDiscriminantAnalysis()
     once = width(evaluate(model, X, y, n_repeats=1))
-    np.testing.assert_allclose(width(evaluate(model, X, y, n_repeats=10)), once, rtol=0.06)
+    assert (width(evaluate(model, X, y, n_repeats=10)) / once).between(0.99, 1.1).all()
     copies = np.repeat(np.arange(569), 8)
-    copied = evaluate(model, X.iloc[copies], y.iloc[copies], groups=copies)
+    copied = evaluate(model, X.iloc[copies], y.iloc[copies], groups=copies, n_repeats=1)
     np.testing.assert_allclose(width(copied), once, rtol=0.06)
     assert (width(evaluate(model, X[::4], y[::4])) > 1.5 * once).all()
 
@@ -195,7 +195,7 @@ def test_intervals_cover_the_truth_for_a_skewed_number():
     truth = draw(rng, 1_000_000)["value"]
     covered = [truth.between(f["low"], f["high"]) for f in (draw(rng, 500) for _ in range(400))]
     coverage = pd.DataFrame(covered).mean()
-    assert coverage[["mae", "baseline_mae"]].between(0.92, 0.98).all() and coverage.min() > 0.87
+    assert coverage[["mae", "baseline_mae"]].between(0.92, 0.98).all() and coverage.min() > 0.9
 
 
 def test_a_fitted_model_is_scored_on_a_cohort_that_lacks_a_class():

@@ -35,7 +35,8 @@ def comparison(study: "Comparison") -> alt.HConcatChart:
     >>> len(comparison(studies.compare_models(trees.C45Classifier(), data.X, data.y)).hconcat)
     3
     """
-    table, panels = study.table.reset_index(), []
+    table = study.table.reset_index()
+    panels: list[Any] = []
     plot = Plot(
         study.title,
         "Simulated data. " * is_simulated(study.table)

@@ -78,6 +78,7 @@ def tree(
     predictions = rows["prediction"].map("{:.4g}".format if is_regressor(model) else str)
     rows = rows.assign(
         x=indent,
+        shape=np.where(folded, "triangle-right", "triangle-down"),
         text=rows["condition"] + hidden,
         verdict=predictions.where(rows["leaf"], ""),
         lit=pd.Series(lit, dtype=float),
@@ -99,9 +100,7 @@ def tree(
         columns=["x", "y", "x2", "y2"],
     )
     twigs = plot.data(lines, x="x", y="y", x2="x2", y2="y2").mark_rule(color="#b0b0b0")
-    handles = rows[~rows["leaf"]].assign(
-        shape=np.where(folded[~rows["leaf"]], "triangle-right", "triangle-down"), action="fold"
-    )
+    handles = rows[~rows["leaf"]].assign(action="fold")
     handle = plot.data(handles, x="x", y="y", shape="shape", number="number", action="action")
     handle = handle.mark_point(color=INK, size=110, xOffset=-9, cursor="pointer")
     layers += [
@@ -189,7 +188,7 @@ def _table(
         part = f" ({row.lit:.0%} lit)" * bool(row.lit < 0.995 and row.verdict)
         cells = [
             ("\n".join(lines), row.x, "left"),
-            (f"{round(row.cases, 1):,g}", counts, "right"),
+            (f"{round(row.cases, 1):,.10g}", counts, "right"),
             (row.verdict + part, last, "left"),
         ]
         words += [

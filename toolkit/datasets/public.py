@@ -126,10 +126,11 @@ def fetch_physionet2012(subset: str = "a") -> Dataset:
     dropped = [*units, "UrineOutputSum", "Length_of_stay", "Survival", "In-hospital_death"]
     frame = raw.drop(columns=dropped).copy().assign(**changed)
     description = (
-        f"PhysioNet/Computing in Cardiology Challenge 2012, set {subset.upper()}. One row is an ICU "
-        "stay, with the first, last, lowest, highest and median values of its first 48 hours. "
+        f"PhysioNet/Computing in Cardiology Challenge 2012, set {subset.upper()}. One row is an "
+        "ICU stay, with the first, last, lowest, highest and median values of its first 48 hours. "
         "Credit: Silva, Moody, Scott, Celi and Mark, Computing in Cardiology 39:245-248, 2012; "
-        "flattened by Johnson, Dunkley, Mayaud, Tsanas, Kramer and Clifford, 39:249-252. ODC-By 1.0."
+        "flattened by Johnson, Dunkley, Mayaud, Tsanas, Kramer and Clifford, 39:249-252. "
+        "ODC-By 1.0."
     )
     dictionary = {
         "SAPS-I": "Simplified Acute Physiology Score",

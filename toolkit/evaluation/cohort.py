@@ -16,7 +16,7 @@ from toolkit.flattening import FlattenedClassifier
 from toolkit.flattening.flatten import split_table
 from toolkit.tables.checks import DataWarning, as_frame, listed
 from toolkit.tables.encoding import Encoder
-from toolkit.tables.estimators import TableEstimator
+from toolkit.tables.estimators import TableClassifier
 from toolkit.tables.leaks import LeakWarning, warn_of_leaks
 from toolkit.tables.outcomes import (
     Classes,
@@ -68,7 +68,7 @@ class Cohort:
             self.patients = numbered(values, self.truth) if patients is None else patients
         if self.classes:
             self._agree_on_labels(
-                model, self.classes, any(isinstance(p, TableEstimator) for p in parts), fitted
+                model, self.classes, any(isinstance(p, TableClassifier) for p in parts), fitted
             )
 
     def _agree_on_labels(self, model: Any, classes: Classes, ours: bool, fitted: bool) -> None:

@@ -25,7 +25,8 @@ def deal(
     n = patients.max() + 1
     if n < n_splits:
         raise ValueError(f"{n} patients cannot fill {n_splits} folds. Pass a lower n_splits.")
-    rarity = np.argsort(np.argsort(-np.bincount(classes), kind="stable"))
+    holders = np.bincount(np.unique(classes * n + patients) // n)  # the patients with each class
+    rarity = np.argsort(np.argsort(-holders, kind="stable"))
     strata = np.zeros(n, dtype=int)
     np.maximum.at(strata, patients, rarity[classes])
     random, folds = np.random.default_rng(random_state), np.empty((n_repeats, n), dtype=int)

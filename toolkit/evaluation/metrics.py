@@ -98,10 +98,14 @@ def classification_figures(
 
 
 def _mean_size(sizes: np.ndarray, patients: np.ndarray) -> Figure:
-    """The mean of values that are positive and skewed, with an interval on the log scale."""
+    """The mean of values that are positive and skewed, with Hall's correction for the skew."""
     pulls = (sizes - sizes.mean(axis=1, keepdims=True)) / sizes.shape[1]
-    half = Z * np.sqrt(variance(pulls, patients)) / max(sizes.mean(), 1e-300)
-    return Figure(*sizes.mean() * np.exp([0, -half, half]))
+    spread = np.sqrt(variance(pulls, patients))
+    skew = np.mean([(np.bincount(patients, each) ** 3).sum() for each in pulls]) / (spread**3 or 1)
+    ends = np.array([Z, -Z])
+    if abs(skew) > 1e-6:
+        ends = 3 / skew * (np.cbrt(1 + skew * (ends - skew / 6)) - 1)
+    return Figure(sizes.mean(), *(sizes.mean() - spread * ends).clip(0))
 
 
 def _correlation(predicted: np.ndarray, truth: np.ndarray, patients: np.ndarray) -> Figure:

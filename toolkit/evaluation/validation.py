@@ -45,7 +45,7 @@ class Evaluation(Result):
     def _parts(self) -> list[str | pd.DataFrame]:
         if self.confusion is None:
             return [self.summary, self.metrics]
-        confusion = self.confusion.map(lambda count: f"{round(count, 1):g}")
+        confusion = self.confusion.map(lambda count: f"{round(count, 1):.10g}")
         return [
             self.summary,
             self.metrics,

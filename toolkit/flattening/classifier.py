@@ -99,8 +99,8 @@ class FlattenedClassifier(ClassifierMixin, BaseEstimator):
         new, seen = _fingerprints(features, patients).align(self.seen_, join="inner")
         if n_split := (new != seen).sum():
             warnings.warn(
-                f"{n_split} of these {len(patients.ids)} patients had other rows in training, which "
-                f"flatters any score. Use cv=evaluation.PatientFolds(by={self.by!r}).",
+                f"{n_split} of these {len(patients.ids)} patients had other rows in training, "
+                f"which flatters any score. Use cv=evaluation.PatientFolds(by={self.by!r}).",
                 DataWarning,
                 stacklevel=3,
             )

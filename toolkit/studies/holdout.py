@@ -50,9 +50,9 @@ class Holdout:
             )
         else:
             figures = (
-                f"{figure('accuracy', '.0%')} right against {value['baseline_accuracy']:.0%} for the "
-                f"commonest class; finds {figure('sensitivity', '.0%')} of “{self.positive}” and "
-                f"clears {figure('specificity', '.0%')} of the rest; AUC {figure('auc', '.2f')}"
+                f"{figure('accuracy', '.0%')} right against {value['baseline_accuracy']:.0%} for "
+                f"the commonest class; finds {figure('sensitivity', '.0%')} of “{self.positive}” "
+                f"and clears {figure('specificity', '.0%')} of the rest; AUC {figure('auc', '.2f')}"
             )
         return (
             f"Grown on {self.train.sum():,} rows. On the other {result.n_rows:,}: {figures}. "

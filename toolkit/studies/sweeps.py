@@ -75,7 +75,8 @@ def compare_training_shares(
     keys = [(f"{100 * share:g}%", name) for share, name in jobs]
     summary = (
         f"Trained on each share of {first.patients.max() + 1:,} {'simulated ' * is_simulated(X)}"
-        f"patients and tested on the rest, in {n_repeats} repeat(s), with one split's 95% intervals."
+        f"patients and tested on the rest, in {n_repeats} repeat(s), with one split's 95% "
+        "intervals."
     ) + (f" The positive class is '{positive}'." if first.classes else "")
     done = dict(zip(keys, run("Training shares", figures, jobs, n_jobs), strict=True))
     return Comparison.of(done, "How much training does it take?", summary, X)
@@ -210,7 +211,7 @@ def compare_long_stays(
     frame, ids = split_groups(as_frame(X), groups)
     numbers = pd.Series(numeric_outcome(days, frame), frame.index)
     short = (numbers <= limit).to_numpy()
-    trials = {}
+    trials: dict[tuple[str, str], Any] = {}
     for variant in ("All stays", "Left out of training", "Left out of both"):
         for name, model in named(models).items():
             y = numbers if is_regressor(model) else stay_classes(numbers)

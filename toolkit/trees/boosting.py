@@ -19,8 +19,9 @@ class BoostedC45Classifier(C45Family):
     """Many small C4.5 trees, each grown with more weight on the rows that the others get wrong.
 
     This is AdaBoost with real-valued votes (Friedman, Hastie and Tibshirani, 2000; SAMME.R for
-    more than two classes). A leaf votes its log odds, so the sum gives a probability, though
-    a somewhat overconfident one. The other settings are `C45Classifier`'s; `costs` moves only the decision.
+    more than two classes). A leaf votes its log odds, so the sum gives a probability, though a
+    somewhat overconfident one. The other settings are `C45Classifier`'s; `costs` moves only the
+    decision.
 
     Parameters
     ----------

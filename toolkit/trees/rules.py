@@ -40,13 +40,13 @@ class C45RulesClassifier(C45Family):
 
     Examples
     --------
-    >>> X = pd.DataFrame({"age": range(40, 90), "shock": [True, False] * 25})
+    >>> X = pd.DataFrame({"age": [50, 50, 80, 80] * 10, "shock": [True, False] * 20})
     >>> y = np.where((X["age"] > 60) & X["shock"], "died", "survived")
     >>> print(C45RulesClassifier().fit(X, y).export_text())
-    1. If shock = False then survived (25 cases, confidence 96%)
-    2. If age <= 60 then survived (11 cases, confidence 92%)
-    3. If shock = True and age > 60 then died (14 cases, confidence 94%)
-    4. Otherwise survived (0 cases, confidence 71%)
+    1. If age > 50 and shock = True then died (10 cases, confidence 88%)
+    2. If shock = False then survived (20 cases, confidence 98%)
+    3. If age <= 50 then survived (10 cases, confidence 96%)
+    4. Otherwise survived (0 cases, confidence 75%)
     """
 
     def __init__(
@@ -153,11 +153,12 @@ class C45RulesClassifier(C45Family):
     def export_text(self) -> str:
         """The rules in order, each with the cases that it decides and its confidence."""
         check_is_fitted(self)
-        return "\n".join(
-            f"{rule.Index}. {'Otherwise' if rule.Index == len(self.rules_) else f'If {rule.conditions} then'} "
-            f"{rule.prediction} ({round(rule.cases, 2):g} cases, confidence {percent(rule.confidence)})"
-            for rule in self.rules_.itertuples()
-        )
+        lines = []
+        for rule in self.rules_.itertuples():
+            when = "Otherwise" if rule.Index == len(self.rules_) else f"If {rule.conditions} then"
+            support = f"{round(rule.cases, 2):.10g} cases, confidence {percent(rule.confidence)}"
+            lines.append(f"{rule.Index}. {when} {rule.prediction} ({support})")
+        return "\n".join(lines)
 
     def explain(self, row: Any) -> Explanation:
         """The rule that decides for one patient, and the earlier ones that only a gap ruled out."""
@@ -179,7 +180,7 @@ class C45RulesClassifier(C45Family):
             ):
                 names = ", ".join(str(columns[column].name) for column in sorted(unmet))
                 lines.append(
-                    f"Rule {number} ({self.classes_[rule.label]}) might apply if {names} were known."
+                    f"Rule {number} ({self.classes_[rule.label]}) might apply, given {names}."
                 )
         return Explanation.of(lines, table["prediction"].tolist()[0], table)
 

@@ -101,7 +101,8 @@ class SingleTree(TableEstimator):
             known = not np.isnan(value) and (value >= 0 or not column.levels)
             note = f"is {value_text(column, value)}" if known else "not known"
             if visits[node] < visits[parents[node]]:
-                note += f"{', which no patient here had' * known}: {self.fitted_.shares[node]:.0%} go this way"
+                note += ", which no patient here had" * bool(known)
+                note += f": {self.fitted_.shares[node]:.0%} go this way"
             elif (
                 known
                 and self._condition(parents[node], node).endswith(f"= {note[3:]}")
@@ -131,10 +132,9 @@ class SingleTree(TableEstimator):
         for leaf in leaves[:_MOST_PATHS]:
             lines += [f"{visits[leaf]:.0%} of the blend:"] * (len(leaves) > 1)
             lines += [f"  {step}" for step in table.at[leaf, "path"]]
-            cases = tree.counts[leaf].sum()
-            lines.append(
-                f"  → {self._verdict(self.fitted_.estimates[leaf])}, from {round(cases, 1):,g} cases"
-            )
+            cases = round(tree.counts[leaf].sum(), 1)
+            verdict = self._verdict(self.fitted_.estimates[leaf])
+            lines.append(f"  → {verdict}, from {cases:,.10g} cases")
         if rest := leaves[_MOST_PATHS:]:
             lines.append(f"{len(rest)} more leaves make up {table['share'][rest].sum():.0%}.")
         prediction = self._estimates(estimate)["prediction"].tolist()[0]

@@ -73,6 +73,7 @@ class TreeExplorer(Explorer):
         self._sets = {"all": names, **self._sets}
         self._holdouts: dict[Hashable, Holdout] = {}
         self._settings: Any = None
+        self._selected: int | None = None
         controls = {
             "outcome": choice("Outcome", outcomes),
             "show": choice("Show", ["tree", "rules"]),
