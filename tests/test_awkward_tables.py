@@ -174,6 +174,12 @@ def test_any_labels_give_the_same_figures(model, relabel, table):
     assert clone(ESTIMATORS[0]).fit(X, relabel(ill)).score(X, relabel(ill)) > 0.6
 
 
+def test_a_model_fitted_on_an_array_says_that_it_cannot_match_names(table):
+    model = trees.C45Classifier().fit(table[0].to_numpy(), table[1])
+    with pytest.warns(DataWarning, match="read by position"):
+        model.predict(table[0])
+
+
 def test_labels_in_another_order_draw_a_warning(table):
     X, y = table
     with pytest.warns(DataWarning, match="another order"):

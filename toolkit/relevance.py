@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted
 
 from toolkit.evaluation.rivals import neural_net
@@ -27,6 +28,8 @@ def net_sensitivity(
     >>> net_sensitivity(X, X["b"] > 0.5).index[0]
     'b'
     """
+    if not numeric and type_of_target(y) == "continuous":
+        raise ValueError("The outcome is a number, not a class. Pass numeric=True.")
     pipeline = neural_net(numeric, random_state).fit(X, y)
     design, net = pipeline[0], pipeline[1]
     respond, inputs = net.predict if numeric else net.predict_proba, design.transform(X)

@@ -167,7 +167,7 @@ def test_the_simulated_icu_is_consistent_and_hides_its_outcomes():
     assert not X.columns.str.contains("outcome|icu_days|icu_stay|hospital_days").any()
     for rule in [
         "hospital_days >= icu_days >= 1",
-        "outcome == 'survived' or hospital_outcome == 'died'",
+        "icu_outcome == 'survived' or hospital_outcome == 'died'",
         "intubated == (ventilation_hours > 0)",
         "cancer or not metastasis",
         "not (mean_pressure >= systolic or oxygen_gradient < 0)",

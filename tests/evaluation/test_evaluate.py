@@ -223,3 +223,18 @@ def test_a_training_part_is_stratified_and_keeps_patients_whole(share):
 def test_a_regressor_is_told_that_the_outcome_is_not_numbers():
     with pytest.raises(ValueError, match="must be numbers"):
         evaluate(RegressionTree(), WDBC.X, WDBC.y)
+
+
+def test_a_cohort_that_spells_a_class_differently_is_refused():
+    with pytest.raises(ValueError, match="this cohort has 'B'"):
+        evaluate_fitted(
+            C45Classifier().fit(WDBC.X, WDBC.y),
+            WDBC.X,
+            WDBC.y.map({"benign": "B", "malignant": "malignant"}),
+        )
+
+
+@pytest.mark.filterwarnings("ignore:Class 'rare' has fewer")
+def test_a_cost_may_name_a_class_that_one_fold_lacks():
+    result = evaluate(C45Classifier(costs={"rare": 3}), WDBC.X, ["rare", *WDBC.y[1:]], n_repeats=1)
+    assert result.confusion.loc["rare"].sum() == 1

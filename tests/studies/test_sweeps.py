@@ -94,3 +94,25 @@ def test_contrast_finds_nothing_in_a_random_subgroup():
         for _ in range(40)
     ]
     assert sum(found) <= 5
+
+
+@pytest.mark.parametrize("size", [40, 200])
+def test_contrast_sees_a_variable_that_nearly_everyone_has_at_its_top(size):
+    few = np.arange(1000) < size
+    table = studies.contrast(pd.DataFrame({"gcs": np.where(few, 3, 15), "awake": ~few}), few)
+    assert table["chi2"].tolist() == pytest.approx([1000] * 2) and table["p_adjusted"].max() < 1e-9
+    assert table.loc["gcs", ["subgroup", "rest"]].tolist() == ["median 3", "median 15"]
+
+
+def test_rebalancing_does_not_depend_on_the_order_of_the_rows():
+    one, other = (
+        studies.compare_balance(TREE, ICU.X[::s], ICU.y[::s], n_repeats=1) for s in (1, -1)
+    )
+    pd.testing.assert_frame_equal(one.table, other.table)
+
+
+def test_a_classifier_is_not_compared_with_a_regressor():
+    with pytest.raises(ValueError, match="numeric=True"):
+        studies.compare_models(
+            {"t": trees.RegressionTree(), "n": evaluation.neural_net()}, ICU.X, DAYS
+        )

@@ -120,3 +120,18 @@ def test_physionet_from_set_a_to_set_b(model, least):
         evaluation.evaluate_fitted(model.fit(a.X, a.y), b.X, b.y).metrics.at["auc", "value"]
         >= least
     )
+
+
+@pytest.mark.parametrize("n", [2000, 5000])
+def test_a_tree_of_more_nodes_than_one_piece_holds(n):
+    X = np.random.default_rng(0).random((n, 3))
+    model = RegressionTree(None, 0).fit(X, X.sum(axis=1))
+    assert model.n_nodes_ == 2 * n - 1
+    np.testing.assert_allclose(model.predict(X), X.sum(axis=1))
+
+
+def test_dates_are_reported_in_their_own_zone():
+    X = pd.DataFrame({"seen": pd.date_range("2021-06-01", periods=4, tz="Europe/Madrid")})
+    model = ID3Classifier(2).fit(X, [0, 0, 1, 1])
+    assert model.bins_ == {"seen": [X["seen"][1]]}
+    assert "seen <= 2021-06-02 00:00:00+02:00  (is 2021-06-01 00:00" in model.explain(X[:1])

@@ -172,3 +172,11 @@ def test_very_deep_trees_fit_print_explain_and_pickle(model):
     assert (charts.rules if hasattr(model, "rules_") else charts.tree)(model, [1199]).to_dict()[
         "layer"
     ]
+
+
+@pytest.mark.parametrize(
+    "model, words", [(C45Classifier(), "not seen in training"), (C45RulesClassifier(), "known dx")]
+)
+def test_a_mistyped_level_is_pointed_out(model, words):
+    model.fit(pd.DataFrame({"dx": list("abb") * 9}), [1, 0, 0] * 9)
+    assert words in model.explain({"dx": "A"})

@@ -58,6 +58,11 @@ def tree(
     >>> chart.title.text
     'A tree with 8 leaves'
     """
+    if not hasattr(model, "nodes"):
+        raise ValueError(
+            f"charts.tree draws one tree, not a {type(model).__name__}. Use charts.rules for rules, "
+            "a pipeline's last step, or model.explain(row)."
+        )
     nodes = model.nodes()
     explanation = None if patient is None else model.explain(patient)
     lit = explanation.nodes if explanation else {}
@@ -75,7 +80,13 @@ def tree(
     folded = ~rows["leaf"] & ~rows.index.isin(opened)
     indent = 16 + rows["depth"] * min(16, 240 / max(rows["depth"].max(), 1))
     hidden = [f"  ({leaves[node]} leaves)" * fold for node, fold in folded.items()]
-    predictions = rows["prediction"].map("{:.4g}".format if is_regressor(model) else str)
+    if is_regressor(model):
+        predictions = rows["prediction"].map("{:.4g}".format)
+    else:
+        texts = [
+            f"{c} {percent(rows.at[node, f'p({c})'])}" for node, c in rows["prediction"].items()
+        ]
+        predictions = pd.Series(texts, rows.index)
     rows = rows.assign(
         x=indent,
         shape=np.where(folded, "triangle-right", "triangle-down"),
@@ -89,6 +100,7 @@ def tree(
     )
     if explanation:
         plot.notes.append(f"Lit: the path of one patient. {explanation.splitlines()[0]}.")
+        plot.notes += ["× marks each leaf's share of the blend."] * (len(explanation.table) > 1)
     rows, layers = _table(plot, model, rows, selected)
     above = rows.reindex(rows["parent"][1:])
     start, end = (
@@ -150,6 +162,13 @@ def _at(x: str = "x", y: str = "y") -> tuple[alt.X, alt.Y]:
     return alt.X(f"{x}:Q", scale=None), alt.Y(f"{y}:Q", scale=None)
 
 
+def _wrap(text: str, pixels: float) -> list[str]:
+    """Lines that fit, by a rough width for each letter. A test stays in one piece if it can."""
+    widths = [11.5 if c in "MWmw" or c > "\u2e7f" else 8.5 if c.isupper() else 5.8 for c in text]
+    text = re.sub(" (<=|>|=) ", "\xa0\\1\xa0", text)
+    return textwrap.wrap(text, int(pixels / np.mean(widths or [6])))
+
+
 def _table(
     plot: Plot, model: Any, rows: pd.DataFrame, selected: int | None
 ) -> tuple[pd.DataFrame, list[Any]]:
@@ -157,11 +176,18 @@ def _table(
     if len(rows) > 1000:
         plot.notes.append(f"Only the first 1,000 of {len(rows):,} rows are drawn.")
         rows = rows[:1000]
+    numeric, counts, last = is_regressor(model), _TEXT + _BAR + 55, _TEXT + _BAR + 70
     wrapped = [
-        textwrap.wrap(re.sub(" (<=|>|=) ", "\xa0\\1\xa0", text), int((_TEXT - x) / 6.1))
-        for text, x in rows[["text", "x"]].to_numpy()
+        (
+            _wrap(row.text, _TEXT - row.x),
+            _wrap(
+                row.verdict + f" × {row.lit:.2f}" * bool(row.lit < 0.995 and row.verdict),
+                _WIDTH - last,
+            ),
+        )
+        for row in rows.itertuples()
     ]
-    heights = np.array([len(lines) * _LINE + 5 for lines in wrapped])
+    heights = np.array([max(map(len, both)) * _LINE + 5 for both in wrapped])
     bottom = 22 + heights.cumsum()
     fill = np.where(rows.index == selected, _SELECTED, np.where(rows["lit"] > 0, _LIT, "white"))
     rows = rows.assign(
@@ -178,18 +204,16 @@ def _table(
     bands = bands.mark_rect(x=0, x2=_WIDTH, cursor="pointer", stroke="#f0f0f0", strokeWidth=0.5)
     bands = bands.encode(alt.Y("top:Q", scale=None), alt.Fill("fill:N", scale=None), y2="bottom")
 
-    numeric, counts, last = is_regressor(model), _TEXT + _BAR + 55, _TEXT + _BAR + 70
     words = [
         ("Mean" if numeric else "Class shares", _TEXT, 10, "left", GREY, 0, ""),
         ("Cases", counts, 10, "right", GREY, 0, ""),
         ("Prediction", last, 10, "left", GREY, 0, ""),
     ]
-    for row, lines in zip(rows.itertuples(), wrapped, strict=True):
-        part = f" ({row.lit:.0%} lit)" * bool(row.lit < 0.995 and row.verdict)
+    for row, (lines, verdict) in zip(rows.itertuples(), wrapped, strict=True):
         cells = [
             ("\n".join(lines), row.x, "left"),
             (f"{round(row.cases, 1):,.10g}", counts, "right"),
-            (row.verdict + part, last, "left"),
+            ("\n".join(verdict), last, "left"),
         ]
         words += [
             (text, x, row.y, side, INK, row.number, "select") for text, x, side in cells if text
@@ -204,7 +228,6 @@ def _table(
         baseline="middle",
         align=alt.ExprRef("datum.side"),
         color=alt.ExprRef("datum.ink"),
-        limit=alt.ExprRef(f"datum.x < {last} ? 0 : {_WIDTH - last}"),
         cursor="pointer",
     )
     return rows, [bands, text.encode(*_at(), text="text:N"), _bars(plot, model, rows)]

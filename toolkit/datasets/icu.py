@@ -85,7 +85,7 @@ def make_icu(n_patients: int = 1000, random_state: int | None = 0) -> Dataset:
     )
     frame = pd.DataFrame(unit.columns, index)[list(meanings)]
     others, sets = tuple(OUTCOMES)[1:], {"expert": EXPERT.split()}
-    return Dataset(frame, "outcome", _DESCRIPTION, True, None, meanings, others, sets)
+    return Dataset(frame, "icu_outcome", _DESCRIPTION, True, None, meanings, others, sets)
 
 
 def _admit(unit: _Unit) -> None:
@@ -188,7 +188,7 @@ def _outcomes(unit: _Unit) -> None:
     ward = (
         stats.gamma.ppf(special.ndtr(unit.score("frailty", 0.3)), 1.0, scale=16).round().astype(int)
     )
-    c["outcome"] = pd.Categorical.from_codes(died.astype(int), ["survived", "died"])
+    c["icu_outcome"] = pd.Categorical.from_codes(died.astype(int), ["survived", "died"])
     c["icu_days"], c["hospital_days"] = days, np.minimum(days + ward * ~died, 153)
     c["icu_stay"] = pd.cut(days, [0, 4, 14, np.inf], labels=["short", "medium", "long"])
     later = died | unit.flag("frailty risk", 0.6, 0.14)

@@ -145,7 +145,7 @@ OTHERS = {
     "shock_index": "Pulse over systolic pressure, on admission",
 }
 OUTCOMES = {
-    "outcome": "Death in the ICU",
+    "icu_outcome": "Death in the ICU",
     "icu_days": "Stay in the ICU (days)",
     "icu_stay": "Stay in the ICU: short to 4 days, medium to 14, or long",
     "hospital_days": "Stay in hospital from ICU admission (days)",

@@ -102,7 +102,7 @@ def fetch_musk() -> Dataset:
 def fetch_physionet2012(subset: str = "a") -> Dataset:
     """Set "a" or "b" of the PhysioNet 2012 challenge: the first 48 hours of 4,000 ICU stays.
 
-    The outcome is "outcome", death in hospital. "hospital_days" is in `.frame` but not in `.X`.
+    The outcome is death in hospital. "hospital_days" is in `.frame` but not in `.X`.
     The file is looked for in the folder that TOOLKIT_DATA names, then downloaded once.
     """
     check_choice("subset", subset := str(subset).lower(), "ab")
@@ -121,7 +121,9 @@ def fetch_physionet2012(subset: str = "a") -> Dataset:
         "MechVentLast8Hour": raw["MechVentLast8Hour"] == 1,
         "MechVentRecords": raw["UrineOutputSum"].fillna(0),  # what that column really counts
         "hospital_days": raw["Length_of_stay"].where(raw["Length_of_stay"] >= 0),
-        "outcome": pd.Categorical.from_codes(raw["In-hospital_death"], ["survived", "died"]),
+        "hospital_outcome": pd.Categorical.from_codes(
+            raw["In-hospital_death"], ["survived", "died"]
+        ),
     }
     dropped = [*units, "UrineOutputSum", "Length_of_stay", "Survival", "In-hospital_death"]
     frame = raw.drop(columns=dropped).copy().assign(**changed)
@@ -140,6 +142,8 @@ def fetch_physionet2012(subset: str = "a") -> Dataset:
         "MechVentDuration": "Duration of ventilation (minutes)",
         "MechVentRecords": "Number of ventilation records",
         "hospital_days": "Stay in hospital (days)",
-        "outcome": "Death in hospital",
+        "hospital_outcome": "Death in hospital",
     }
-    return Dataset(frame, "outcome", description, False, None, dictionary, ("hospital_days",))
+    return Dataset(
+        frame, "hospital_outcome", description, False, None, dictionary, ("hospital_days",)
+    )

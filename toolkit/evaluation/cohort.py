@@ -74,10 +74,19 @@ class Cohort:
     def _agree_on_labels(self, model: Any, classes: Classes, ours: bool, fitted: bool) -> None:
         if fitted:  # it may know classes that this cohort lacks
             more = [label for label in model.classes_ if label not in classes.labels.tolist()]
+            new = [label for label in classes.labels.tolist() if label not in list(model.classes_)]
+            if new:
+                raise ValueError(
+                    f"The model knows the classes {listed(model.classes_)}, and this cohort has "
+                    f"{listed(new)}. Spell them alike, or leave those rows out."
+                )
             classes = self.classes = replace(
                 classes, labels=np.append(classes.labels, more) if more else classes.labels
             )
         self._models_labels = classes.labels
+        if ours and not isinstance(self.y.dtype, pd.CategoricalDtype):
+            # Declared, so that a fold which lacks a class still knows of it.
+            self.y = pd.Series(pd.Categorical.from_codes(self.truth, classes.labels), self.y.index)
         if not (ours or fitted):  # scikit-learn refuses labels such as intervals
             if type_of_target(classes.labels) not in ("binary", "multiclass"):
                 self._models_labels = np.arange(len(classes.labels))

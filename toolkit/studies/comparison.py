@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import pandas as pd
+from sklearn.base import is_regressor
 
 from toolkit.evaluation import evaluate
 from toolkit.evaluation.result import Result
@@ -56,7 +57,13 @@ class Comparison(Result):
 def named(models: Any) -> Mapping[str, Any]:
     if isinstance(models, list | tuple):
         raise ValueError('Give one model, or name each, as in {"tree": model, "net": other}.')
-    return models if isinstance(models, Mapping) else {type(models).__name__: models}
+    models = models if isinstance(models, Mapping) else {type(models).__name__: models}
+    if len(set(map(is_regressor, models.values()))) != 1:
+        raise ValueError(
+            "The models must be all classifiers or all regressors. For a numeric outcome, the net "
+            "is neural_net(numeric=True)."
+        )
+    return models
 
 
 def compare(title: str, trials: Trials, n_jobs: int | None = None, **options: Any) -> Comparison:

@@ -12,7 +12,7 @@ from toolkit.evaluation.folds import training_part
 from toolkit.tables.encoding import kind_of
 
 _TRAINING = 0.7
-_MOST_CLASSES = 10  # an outcome with more distinct numbers than this is numeric
+_MOST_CLASSES = 10  # an outcome with more whole numbers than this, or any fraction, is numeric
 
 
 class Holdout:
@@ -23,7 +23,9 @@ class Holdout:
     ) -> None:
         known = frame[frame[outcome].notna()]
         self.n_left_out, y = len(frame) - len(known), known[outcome]
-        self.numeric = kind_of(y) == "number" and y.nunique() > _MOST_CLASSES
+        self.numeric = kind_of(y) == "number" and (
+            y.nunique() > _MOST_CLASSES or bool((y % 1).any())
+        )
         model = DummyRegressor() if self.numeric else DummyClassifier()
         cohort = Cohort(model, known[list(features)], y, None if groups is None else known[groups])
         self.train = training_part(cohort.strata, cohort.patients, _TRAINING, 0)

@@ -9,6 +9,9 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
+from toolkit.evaluation.folds import numbered
+from toolkit.tables.encoding import Encoder
+
 
 class TrainedOnPart(BaseEstimator):
     """`keep(y)` says which rows to train on."""
@@ -21,7 +24,9 @@ class TrainedOnPart(BaseEstimator):
         return get_tags(self.estimator)
 
     def fit(self, X: Any, y: pd.Series) -> Self:
-        rows = np.asarray(self.keep(y))
+        order = np.argsort(numbered(Encoder.learn(X)[1], pd.factorize(y, sort=True)[0]))
+        rows = np.empty(len(y), dtype=bool)
+        rows[order] = self.keep(y.iloc[order])  # so that the file's order cannot sway a draw
         self.estimator_ = clone(self.estimator).fit(X[rows], y[rows])
         return self
 

@@ -17,7 +17,8 @@ def contrast(X: Any, subgroup: Any) -> pd.DataFrame:
     """The variables, ranked by a χ² test of a subgroup against the rest. Each row is a patient.
 
     `subgroup` is true or false for each row. Numbers are cut at their quartiles, and a gap is a
-    level. Levels too rare for the test are pooled.
+    level. Levels too rare for the test are pooled, and if that is not enough, the test is
+    Fisher's.
 
     Returns
     -------
@@ -37,7 +38,9 @@ def contrast(X: Any, subgroup: Any) -> pd.DataFrame:
     for column, cells in zip(encoder.columns, values, strict=True):
         known, levels = ~np.isnan(cells), cells
         if not column.levels and known.any():
-            levels = np.searchsorted(np.quantile(cells[known], [0.25, 0.5, 0.75]), cells)
+            cuts = np.unique(np.quantile(cells[known], [0.25, 0.5, 0.75], method="lower"))
+            cuts = np.where(cuts < cells[known].max(), cuts, np.nextafter(cuts, -np.inf))
+            levels = np.searchsorted(cuts, cells)
         codes = np.where(known, levels + 1, 0).astype(int)
         counts = np.array(
             [np.bincount(codes[side], minlength=codes.max() + 1) for side in (inside, ~inside)]
@@ -53,8 +56,11 @@ def _test(counts: np.ndarray) -> tuple[float, float]:
     counts = counts[:, np.argsort(counts.sum(axis=0), kind="stable")]
     sizes = counts.sum(axis=0)
     pooled = max((sizes < least).sum(), np.searchsorted(np.cumsum(sizes), least) + 1)
-    if pooled >= len(sizes):
+    if np.count_nonzero(sizes) < 2:
         return 0.0, 1.0
+    if pooled >= len(sizes):  # too few even when pooled: the commonest level against the rest
+        counts = np.c_[counts[:, :-1].sum(axis=1), counts[:, -1]]
+        return stats.chi2_contingency(counts, False).statistic, stats.fisher_exact(counts).pvalue
     counts = np.c_[counts[:, :pooled].sum(axis=1), counts[:, pooled:]]
     result = stats.chi2_contingency(counts, correction=False)
     return result.statistic, result.pvalue
@@ -65,9 +71,10 @@ def _typical(
 ) -> list[str]:
     shares = counts / counts.sum(axis=1, keepdims=True)
     level = int((shares[0] - shares[1]).argmax())
-    if level == 0 or (shares[:, 0] == 1).any():
+    if (level == 0 and shares[0, 0] > shares[1, 0]) or (shares[:, 0] == 1).any():
         return [f"{share:.0%} missing" for share in shares[:, 0]]
     if column.levels:
+        level = level or 1 + int(shares[0, 1:].argmax())
         return [f"{share:.0%} {column.levels[level - 1]}" for share in shares[:, level]]
     medians = [np.nanmedian(cells[side]) for side in (inside, ~inside)]
     return [

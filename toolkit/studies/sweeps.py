@@ -129,6 +129,7 @@ def compare_variable_sets(
     for name, model in named(models).items():
         trials[f"all ({n_columns})", name] = model, frame, y, groups
     for label, columns in (sets or {}).items():
+        columns = [columns] if isinstance(columns, str) else columns
         check_columns(frame, *columns)
         for name, model in named(models).items():
             chosen = make_pipeline(FunctionTransformer(itemgetter(list(columns))), model)
@@ -157,7 +158,9 @@ def stay_classes(days: Any, cuts: Sequence[float] = (4, 14)) -> pd.Series:
     """
     if len(cuts) != 2 or any(low >= high for low, high in pairwise(cuts)):
         raise ValueError(f"cuts must be two rising numbers of days, not {cuts!r}.")
-    return pd.cut(pd.Series(days), [-np.inf, *cuts, np.inf], labels=["short", "medium", "long"])
+    days = pd.Series(days)
+    days = days / pd.Timedelta(days=1) if days.dtype.kind == "m" else days
+    return pd.cut(days, [-np.inf, *cuts, np.inf], labels=["short", "medium", "long"])
 
 
 def compare_stay_classes(

@@ -1,5 +1,6 @@
 """The one column encoder: any DataFrame to a float64 array, columns × rows, NaN for a gap."""
 
+import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, Literal, Self
@@ -7,7 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
-from toolkit.tables.checks import as_frame, check_columns, check_finite, listed
+from toolkit.tables.checks import DataWarning, as_frame, check_columns, check_finite, listed
 
 Kind = Literal["number", "date", "duration", "nominal", "ordered", "empty"]
 
@@ -49,12 +50,13 @@ class Column:
     kind: Kind
     levels: tuple[Any, ...] = ()
     binned: bool = False  # the levels are ranges of a number, such as "<= 5"
+    zone: Any = None  # of dates
 
     @classmethod
     def learn(cls, cells: pd.Series) -> tuple[Self, np.ndarray]:
         kind = kind_of(cells)
         if kind not in ("nominal", "ordered"):
-            column = cls(cells.name, kind)
+            column = cls(cells.name, kind, zone=getattr(cells.dtype, "tz", None))
             return column, column.encode(cells)
         codes, levels = factorize(cells)
         return cls(cells.name, kind, tuple(levels.tolist())), np.where(codes < 0, np.nan, codes)
@@ -78,6 +80,15 @@ class Column:
                 f"Column {self.name!r} held {self.kind}s in training and does not now ({error}). "
                 "Convert it to the same type."
             ) from None
+
+    def decode(self, value: float) -> Any:
+        """An encoded value as the user had it."""
+        if self.levels:
+            return self.levels[int(value)]
+        if self.kind == "date":
+            moment = pd.Timestamp(value, unit="s").round("us")
+            return moment.tz_localize("UTC").tz_convert(self.zone) if self.zone else moment
+        return pd.Timedelta(seconds=value) if self.kind == "duration" else float(value)
 
     def _level_codes(self, cells: pd.Series) -> np.ndarray:
         codes, present = factorize(cells)
@@ -129,6 +140,13 @@ class Encoder:
                 )
             check_columns(frame, *names)
             frame = frame.loc[:, names]
+        if not self.named and isinstance(X, pd.DataFrame) and frame.columns.tolist() != names:
+            warnings.warn(
+                f"{owner} was fitted on an array, so these columns are read by position, not by "
+                "name. Fit it on the DataFrame to have them matched.",
+                DataWarning,
+                stacklevel=4,
+            )
         if frame.shape[1] != len(names):
             raise ValueError(
                 f"X has {frame.shape[1]} features, but {owner} is expecting {len(names)} "

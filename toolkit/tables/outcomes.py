@@ -96,7 +96,7 @@ class Classes:
     labels: np.ndarray  # those present, sorted, as scikit-learn wants them
     codes: np.ndarray  # each row's place in `labels`
     precedence: np.ndarray  # places in `labels`, in the declared order: the first wins a tie
-    n_declared: int
+    declared: list[Any]  # with those that no row has
 
     @classmethod
     def learn(cls, y: Any, frame: pd.DataFrame) -> Self:
@@ -116,7 +116,7 @@ class Classes:
         precedence, labels = factorize(pd.Series(np.asarray(levels[present])))
         place = np.zeros(len(levels), dtype=np.int64)
         place[present] = precedence
-        return cls(np.asarray(labels), place[codes], precedence, len(levels))
+        return cls(np.asarray(labels), place[codes], precedence, levels.tolist())
 
     def positive(self, named: Any = None) -> int:
         """The place of the named class, or else of the rarest (the last of equally rare ones)."""
@@ -143,6 +143,10 @@ def numeric_outcome(y: Any, frame: pd.DataFrame) -> np.ndarray:
     """A finite number for each row."""
     cells = one_a_row("y", y, frame)
     check_complete(cells, cells.isna().to_numpy(), "outcome")
+    if kind_of(cells) == "duration":
+        raise ValueError(
+            "The outcome holds durations. Turn it into days: y / pd.Timedelta(days=1)."
+        )
     if kind_of(cells) != "number" and cells.dtype.kind != "b":
         raise ValueError(
             f"The outcome must be numbers, and holds {listed(cells.unique(), 3)}. For classes, use "

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from toolkit.tables.encoding import Column
 from toolkit.trees.structure import Tree, limit_of
@@ -49,11 +48,7 @@ class Condition(NamedTuple):
 
 def value_text(column: Column, value: float) -> str:
     """An encoded value in the user's terms, with every digit that counts."""
-    if column.kind in ("nominal", "ordered"):
-        return str(column.levels[int(value)])
-    if column.kind == "date":
-        return str(pd.Timestamp(value, unit="s").round("us"))
-    return str(pd.Timedelta(seconds=value)) if column.kind == "duration" else f"{value:.15g}"
+    return f"{value:.15g}" if column.kind == "number" else str(column.decode(value))
 
 
 def tightest(path: Iterable[Condition]) -> list[Condition]:

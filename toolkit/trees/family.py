@@ -51,12 +51,12 @@ class C45Family(TableClassifier):
             )
         if self.class_weight is not None:
             totals = np.bincount(codes, weights, len(labels))
-            factors = weighting.class_factors("class_weight", self.class_weight, labels, totals)
+            factors = weighting.class_factors("class_weight", self.class_weight, classes, totals)
             weights = weighting.by_class(weights, codes, factors)
         self.costs_, stakes = None, weights
         if self.costs is not None:
             self.costs_ = weighting.cost_matrix(
-                self.costs, labels, np.bincount(codes, weights, len(labels))
+                self.costs, classes, np.bincount(codes, weights, len(labels))
             )
             stakes = weighting.by_class(weights, codes, self.costs_.sum(axis=1))
 
@@ -66,7 +66,7 @@ class C45Family(TableClassifier):
             self.group_levels
         )
         in_average, by_ratio = few_levels | ~few_levels.any(), self.criterion == "gain_ratio"
-        settings = Settings(float(self.min_cases), in_average, classes.n_declared, by_ratio)
+        settings = Settings(float(self.min_cases), in_average, len(classes.declared), by_ratio)
         return Problem(data, settings, weights, stakes)
 
     def _grow(self, problem: Problem, weights: np.ndarray) -> Tree:

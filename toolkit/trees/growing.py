@@ -40,7 +40,7 @@ def grow(
 
     Its nodes are numbered as they were finished, until `compact` sorts them.
     """
-    room = _NODES + data.n_levels.max()
+    room = _NODES + max(2, data.n_levels.max())
 
     def grow_piece(bud: Bud) -> tuple[Tree, list[Any]]:
         piece = Tree(

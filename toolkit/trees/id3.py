@@ -52,10 +52,9 @@ class ID3Classifier(SingleTreeClassifier):
             for place, column in enumerate(self.encoder_.columns)
             if column.kind in ("number", "date", "duration")
         }
-        self.bins_ = {self.encoder_.columns[p].name: e.tolist() for p, e in self.edges_.items()}
-        self.columns_ = tuple(
-            _as_levels(c, self.edges_.get(p)) for p, c in enumerate(self.encoder_.columns)
-        )
+        columns = self.encoder_.columns
+        self.bins_ = {columns[p].name: [*map(columns[p].decode, e)] for p, e in self.edges_.items()}
+        self.columns_ = tuple(_as_levels(c, self.edges_.get(p)) for p, c in enumerate(columns))
         data = training.prepare(
             self.columns_, self._as_tested(values), classes.codes, len(self.classes_)
         )

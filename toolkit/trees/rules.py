@@ -44,8 +44,8 @@ class C45RulesClassifier(C45Family):
     >>> y = np.where((X["age"] > 60) & X["shock"], "died", "survived")
     >>> print(C45RulesClassifier().fit(X, y).export_text())
     1. If age > 50 and shock = True then died (10 cases, confidence 88%)
-    2. If shock = False then survived (20 cases, confidence 98%)
-    3. If age <= 50 then survived (10 cases, confidence 96%)
+    2. If age <= 50 then survived (20 cases, confidence 98%)
+    3. If shock = False then survived (10 cases, confidence 96%)
     4. Otherwise survived (0 cases, confidence 75%)
     """
 
@@ -174,13 +174,13 @@ class C45RulesClassifier(C45Family):
             lines.append(f"  {text}" + f"  (is {value})" * (len(condition.levels or ()) != 1))
         for number, rule in enumerate(self.list_[:place], 1):
             unmet = {c.column for c in rule.conditions if not c.holds(values[c.column])[0]}
-            if (
-                np.isnan(values[list(unmet)]).all()
-                and rule.label != self.decide(self.estimates_)[place]
-            ):
+            unknown = [
+                np.isnan(values[c, 0]) or (columns[c].levels and values[c, 0] < 0) for c in unmet
+            ]
+            if all(unknown) and rule.label != self.decide(self.estimates_)[place]:
                 names = ", ".join(str(columns[column].name) for column in sorted(unmet))
                 lines.append(
-                    f"Rule {number} ({self.classes_[rule.label]}) might apply, given {names}."
+                    f"Rule {number} ({self.classes_[rule.label]}) might apply, given a known {names}."
                 )
         return Explanation.of(lines, table["prediction"].tolist()[0], table)
 

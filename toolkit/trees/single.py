@@ -100,6 +100,7 @@ class SingleTree(TableEstimator):
             column, value = self.encoder_.columns[place], own[place]
             known = not np.isnan(value) and (value >= 0 or not column.levels)
             note = f"is {value_text(column, value)}" if known else "not known"
+            note = "is a level not seen in training" if column.levels and value < 0 else note
             if visits[node] < visits[parents[node]]:
                 note += ", which no patient here had" * bool(known)
                 note += f": {self.fitted_.shares[node]:.0%} go this way"
@@ -128,7 +129,7 @@ class SingleTree(TableEstimator):
         estimate = self.fitted_.predict(values)
         lines = [f"Prediction: {self._verdict(estimate[0])}"]
         if len(leaves) > 1:
-            lines.append(f"A value is missing, so this is a blend of {len(leaves)} leaves.")
+            lines.append(f"A value is missing or new, so this is a blend of {len(leaves)} leaves.")
         for leaf in leaves[:_MOST_PATHS]:
             lines += [f"{visits[leaf]:.0%} of the blend:"] * (len(leaves) > 1)
             lines += [f"  {step}" for step in table.at[leaf, "path"]]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from toolkit.tables.checks import check_choice, check_number
-from toolkit.tables.outcomes import one_a_row
+from toolkit.tables.outcomes import Classes, one_a_row
 
 
 def row_weights(sample_weight: Any, frame: pd.DataFrame) -> np.ndarray:
@@ -26,27 +26,27 @@ def by_class(weights: np.ndarray, codes: np.ndarray, factors: np.ndarray) -> np.
     return scaled * (weights.sum() / scaled.sum())
 
 
-def class_factors(name: str, given: Any, labels: np.ndarray, totals: np.ndarray) -> np.ndarray:
+def class_factors(name: str, given: Any, classes: Classes, totals: np.ndarray) -> np.ndarray:
     """From "balanced", or from a mapping of classes in which those left out count 1."""
     if isinstance(given, str) and given == "balanced":
         return np.divide(totals.max(), totals, out=np.ones(len(totals)), where=totals > 0)
     if not isinstance(given, Mapping):
         raise ValueError(
-            f'{name} must be "balanced" or like {{{labels.tolist()[0]!r}: 3}}, not {given!r}.'
+            f'{name} must be "balanced" or like {{{classes.declared[0]!r}: 3}}, not {given!r}.'
         )
     for label, factor in given.items():
-        check_choice("class", label, labels.tolist())
+        check_choice("class", label, classes.declared)
         check_number(f"{name} for {label!r}", factor, 1e-9, 1e9)
-    return np.array([given.get(label, 1) for label in labels.tolist()], dtype=float)
+    return np.array([given.get(label, 1) for label in classes.labels.tolist()], dtype=float)
 
 
-def cost_matrix(costs: Any, labels: np.ndarray, totals: np.ndarray) -> np.ndarray:
+def cost_matrix(costs: Any, classes: Classes, totals: np.ndarray) -> np.ndarray:
     """True classes down, predicted classes across."""
-    mistakes = 1 - np.eye(len(labels))
+    labels, mistakes = classes.labels, 1 - np.eye(len(totals))
     if not isinstance(costs, pd.DataFrame):
-        return mistakes * class_factors("costs", costs, labels, totals)[:, None]
+        return mistakes * class_factors("costs", costs, classes, totals)[:, None]
     for label in [*costs.index, *costs.columns]:
-        check_choice("class", label, labels.tolist())
+        check_choice("class", label, classes.declared)
     matrix = costs.reindex(index=labels, columns=labels).to_numpy(float)
     matrix = np.where(np.isnan(matrix), mistakes, matrix)
     if (

@@ -1,6 +1,6 @@
 """A tree to grow, fold and click."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from toolkit.trees import C45Classifier, C45RulesClassifier, RegressionTree
 from toolkit.widgets.explorer import Explorer, choice
 
 _PRUNING = {"none": None, "light": 0.5, "usual": 0.25, "firm": 0.1, "hard": 0.01}
-_LISTED = 2000  # patients in the dropdown
+_LISTED = 10_000  # patients in the dropdown
 
 
 class TreeExplorer(Explorer):
@@ -36,7 +36,8 @@ class TreeExplorer(Explorer):
     ----------
     model, evaluation : what is on show, and its held-out figures
     selected : the node or rule that was clicked, or None
-    patients, shares : its rows of the table, and how much of each reaches it
+    patients, shares : its rows of the table, and how much of each reaches it. The held-out rows
+        are those of `evaluation.predictions`.
     unfolded : the nodes that are open
 
     Examples
@@ -51,7 +52,7 @@ class TreeExplorer(Explorer):
     def __init__(
         self,
         table: pd.DataFrame | Dataset,
-        outcomes: Sequence[Hashable] | str = (),
+        outcomes: Any = (),
         groups: Hashable = None,
         **state: Any,
     ) -> None:
@@ -63,7 +64,7 @@ class TreeExplorer(Explorer):
                 table.variable_sets,
             )
             table = table.frame
-        outcomes = [outcomes] if isinstance(outcomes, str) else list(outcomes)
+        outcomes = list(outcomes) if pd.api.types.is_list_like(outcomes) else [outcomes]
         if not outcomes:
             raise ValueError('Name the outcome column, as in TreeExplorer(table, "died").')
         self._frame, self._groups = as_frame(table), groups
@@ -137,7 +138,7 @@ class TreeExplorer(Explorer):
         if self._selected is not None:
             partly = (self.shares < 1).sum()
             notes.append(
-                f"Selected: {len(self.shares):,} rows, now in .patients"
+                f"Selected: {len(self.shares):,} rows, held-out ones too, now in .patients"
                 + f" ({partly} of them in part, through a gap)" * bool(partly)
                 + "."
             )
