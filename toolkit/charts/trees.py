@@ -60,8 +60,8 @@ def tree(
     """
     if not hasattr(model, "nodes"):
         raise ValueError(
-            f"charts.tree draws one tree, not a {type(model).__name__}. Use charts.rules for rules, "
-            "a pipeline's last step, or model.explain(row)."
+            f"charts.tree draws one tree, not a {type(model).__name__}. Use charts.rules for "
+            "rules, a pipeline's last step, or model.explain(row)."
         )
     nodes = model.nodes()
     explanation = None if patient is None else model.explain(patient)

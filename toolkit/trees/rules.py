@@ -180,7 +180,7 @@ class C45RulesClassifier(C45Family):
             if all(unknown) and rule.label != self.decide(self.estimates_)[place]:
                 names = ", ".join(str(columns[column].name) for column in sorted(unmet))
                 lines.append(
-                    f"Rule {number} ({self.classes_[rule.label]}) might apply, given a known {names}."
+                    f"Rule {number} ({self.classes_[rule.label]}) could apply with known {names}."
                 )
         return Explanation.of(lines, table["prediction"].tolist()[0], table)
 
