@@ -18,6 +18,8 @@ dependencies:
   - pooch>=1.8
   - scikit-learn>=1.7
   - scipy>=1.15
+  - statsmodels>=0.14.6
+  - threadpoolctl>=3.5
   - tqdm>=4.66
   - vl-convert-python>=1.9
   - nbval>=0.11

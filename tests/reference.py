@@ -66,3 +66,16 @@ def prim(matrix):
         inside[row] = True
         source[matrix[row] < best], best = row, np.minimum(best, matrix[row])
     return np.array(edges)
+
+
+def coordinates(X):
+    """Rows × coordinates, with a variance of 1 for each column."""
+    parts = []
+    for _, cells in X.items():
+        part = cells.to_frame()
+        if cells.dtype.kind not in "if":
+            part = pd.get_dummies(cells, drop_first=cells.nunique() == 2, dtype=float)
+            part[cells.isna()] = np.nan
+        if cells.nunique() > 1:
+            parts.append((part - part.mean()) / np.sqrt(part.var(ddof=0).sum()))
+    return pd.concat(parts, axis=1).to_numpy()

@@ -9,7 +9,16 @@ from sklearn.base import clone
 from sklearn.utils.estimator_checks import check_estimator
 
 from tests.reference import mixed_table
-from toolkit import complexity, evaluation, flattening, neighbors, studies, trees
+from toolkit import (
+    association,
+    clustering,
+    complexity,
+    evaluation,
+    flattening,
+    neighbors,
+    studies,
+    trees,
+)
 from toolkit.tables.checks import DataWarning
 from toolkit.tables.leaks import LeakWarning
 
@@ -20,7 +29,9 @@ ESTIMATORS = [
     trees.C45RulesClassifier(),
     trees.ID3Classifier(),
     trees.BoostedC45Classifier(10),
+    clustering.LocalModels(trees.C45Classifier(), min_cases=20),
 ]
+CLUSTERERS = [clustering.SOM(n_clusters=3), clustering.FuzzyCMeans()]
 
 
 def long(X, y):
@@ -45,6 +56,16 @@ CALLS = {
     ),
 }
 every_call = pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
+NO_OUTCOME = {
+    "map": lambda X, y: clustering.SOM().fit(X).u_matrix(),
+    "fuzzy": lambda X, y: clustering.FuzzyCMeans().fit(X).memberships_,
+    "covariance": lambda X, y: clustering.fuzzy_covariance(X).to_numpy(),
+    "components": lambda X, y: clustering.principal_components(X).scores.to_numpy(),
+    "joining": lambda X, y: clustering.join_variables(association.matrix(X)).scores(X, 2),
+}
+calls_with_no_outcome_too = pytest.mark.parametrize(
+    "call", (CALLS | NO_OUTCOME).values(), ids=CALLS | NO_OUTCOME
+)
 
 
 @pytest.fixture
@@ -54,7 +75,17 @@ def table():
 
 
 @pytest.mark.filterwarnings("ignore::toolkit.tables.leaks.LeakWarning")
-@pytest.mark.parametrize("estimator", [*ESTIMATORS, trees.RegressionTree()], ids=repr)
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        *ESTIMATORS,
+        *CLUSTERERS,
+        trees.RegressionTree(),
+        clustering.LocalModels(trees.RegressionTree()),
+    ],
+    ids=repr,
+)
+@pytest.mark.filterwarnings("ignore:.*gap in every column")
 def test_scikit_learns_checks(estimator):
     assert len(check_estimator(estimator, on_skip=None)) > 40
 
@@ -72,7 +103,7 @@ def test_scikit_learns_checks_with_the_first_column_as_the_patient():
     assert {r["check_name"] for r in results if r["status"] == "xfail"} == set(reasons)
 
 
-@every_call
+@calls_with_no_outcome_too
 def test_types_names_and_index_do_not_matter_and_the_input_is_kept(call, table):
     X, y = table
     other = X.astype(
@@ -84,7 +115,7 @@ def test_types_names_and_index_do_not_matter_and_the_input_is_kept(call, table):
     pd.testing.assert_frame_equal(other, before)
 
 
-@every_call
+@calls_with_no_outcome_too
 def test_constant_and_empty_columns_are_ignored(call, table):
     X, y = table
     padded = X.assign(constant=0.1, word="x", empty=np.nan, blank=None)
@@ -142,7 +173,7 @@ def test_an_honest_table_draws_no_warning(call, table):
     assert not caught
 
 
-@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+@pytest.mark.parametrize("estimator", ESTIMATORS + CLUSTERERS, ids=repr)
 def test_columns_are_found_by_name_and_never_misread(estimator, table):
     X, y = table
     model = clone(estimator).fit(X, y)

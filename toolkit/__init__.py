@@ -4,7 +4,9 @@ from importlib import import_module
 from types import ModuleType
 
 __all__ = [
+    "association",
     "charts",
+    "clustering",
     "complexity",
     "datasets",
     "evaluation",
@@ -12,7 +14,9 @@ __all__ = [
     "io",
     "neighbors",
     "relevance",
+    "scores",
     "studies",
+    "survival",
     "trees",
     "widgets",
 ]

@@ -2,7 +2,7 @@
 
 import argparse
 
-from toolkit import datasets, studies, trees
+from toolkit import clustering, datasets, studies, trees
 
 
 def compile_kernels() -> None:
@@ -17,6 +17,9 @@ def compile_kernels() -> None:
     ]:
         model.fit(icu.X, icu.y).explain(icu.X[:1])
     trees.RegressionTree().fit(icu.X, icu.frame["icu_days"])
+    for training in ("batch", "online"):
+        clustering.SOM(training=training).fit(icu.X).topographic_error(icu.X)
+    clustering.FuzzyCMeans().fit(icu.X)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,12 @@
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numba
 import numpy as np
 import pytest
 
 from tests.reference import mixed_table
 from toolkit import complexity, trees
-from toolkit.runtime import progress, threads
+from toolkit.runtime import lanes, progress, threads
 
 
 def results():
@@ -29,10 +29,22 @@ def test_an_interrupt_leaves_the_rest_undone():
         done[start:stop] = 1
         raise KeyboardInterrupt
 
-    before = threading.active_count()
     with pytest.raises(KeyboardInterrupt):
         threads.in_chunks("Work", work, 1000, cost=1e9)
-    assert done.sum() <= 2 * threads.count() and threading.active_count() == before
+    assert done.sum() <= 2 * threads.count()
+
+
+def test_the_power_of_lanes_is_numpys():
+    @numba.njit
+    def powers(x, exponent):
+        result = np.empty(lanes.WIDTH)
+        lanes.store(result, lanes.power(lanes.load(x), lanes.spread(exponent)))
+        return result
+
+    random = np.random.default_rng(0)
+    for exponent in np.geomspace(0.01, 1e6, 200):
+        x = np.r_[1, random.random(15), 10 ** random.uniform(-300, 0, 16)]
+        np.testing.assert_allclose(powers(x, exponent), x**exponent, rtol=1e-12, atol=2e-150)
 
 
 @pytest.mark.parametrize("patience, shown", [(0, 2), (60, 0)])

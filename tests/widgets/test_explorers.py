@@ -88,7 +88,7 @@ def test_no_outcome_is_ever_a_variable(outcome, show):
 
 def test_a_click_selects_patients_until_the_model_changes():
     explorer = widgets.TreeExplorer(ICU, variables="chosen", chosen=["organ_failures"])
-    explorer._clicked("select", 2)
+    explorer._clicked("select", [2])
     condition = explorer.model.nodes().at[2, "condition"]
     assert explorer.patients.equals(ICU.frame.query(condition))
     explorer.show = "rules"

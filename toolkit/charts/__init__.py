@@ -15,22 +15,35 @@ if "rfc3987_syntax" not in sys.modules:
     finally:
         del sys.modules["rfc3987_syntax"]
 
+from toolkit.charts.clusters import dendrogram, fuzzy_clusters
+from toolkit.charts.cohort import associations, contrast, distributions
 from toolkit.charts.flattening import gains_over_random, measure_against_error, patient_rows
 from toolkit.charts.gateway import Plot, to_png
 from toolkit.charts.geometry import class_geometry
+from toolkit.charts.maps import component_planes, som_map
+from toolkit.charts.outcomes import observed_against_expected, survival_curves
 from toolkit.charts.performance import comparison, predicted_against_true, roc_curves
 from toolkit.charts.trees import rules, tree
 
 __all__ = [
     "Plot",
+    "associations",
     "class_geometry",
     "comparison",
+    "component_planes",
+    "contrast",
+    "dendrogram",
+    "distributions",
+    "fuzzy_clusters",
     "gains_over_random",
     "measure_against_error",
+    "observed_against_expected",
     "patient_rows",
     "predicted_against_true",
     "roc_curves",
     "rules",
+    "som_map",
+    "survival_curves",
     "to_png",
     "tree",
 ]

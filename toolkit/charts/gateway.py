@@ -2,8 +2,9 @@
 
 import base64
 import io
+import json
 import textwrap
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import altair as alt
@@ -13,7 +14,7 @@ from altair.utils.schemapi import debug_mode
 from PIL import Image
 
 from toolkit.charts.theme import theme
-from toolkit.tables.checks import check_columns
+from toolkit.tables.checks import check_columns, is_simulated
 
 MOST_ROWS = 5000
 VEGA_LITE = "_".join(alt.SCHEMA_VERSION.split(".")[:2])
@@ -33,16 +34,18 @@ class Plot:
     [[{'x': 135}, {'x': 141}]]
     """
 
-    def __init__(self, title: str, *notes: str) -> None:
-        self.title, self.notes = title, [note for note in notes if note]
+    def __init__(self, title: str, *notes: str, most: int = MOST_ROWS) -> None:
+        self.title, self.most = title, most
+        self.notes = [note for note in notes if note]
 
-    def data(self, table: pd.DataFrame, **fields: Hashable) -> alt.Chart:
+    def data(self, table: pd.DataFrame, *safe: str, **fields: Hashable) -> alt.Chart:
         """A chart that holds these columns alone, under these safe names, and no index."""
+        fields = {name: name for name in safe} | fields
         check_columns(table, *fields.values())
-        if len(table) > MOST_ROWS:
-            note = f"A random {MOST_ROWS:,} of {len(table):,} marks are drawn."
+        if len(table) > self.most:
+            note = f"A random {self.most:,} of {len(table):,} marks are drawn."
             self.notes += [note] * (note not in self.notes)
-            table = table.sample(MOST_ROWS, random_state=0)
+            table = table.sample(self.most, random_state=0)
         return alt.Chart(pd.DataFrame({safe: table[name].array for safe, name in fields.items()}))
 
     def finish(self, chart: Any) -> Any:
@@ -51,9 +54,36 @@ class Plot:
         return chart
 
 
-def unchecked() -> Any:
-    """A context in which Altair does not check each piece of a chart as it is made."""
-    return debug_mode(False)
+def simulated(table: Any) -> str:
+    """The words that open a note on simulated data."""
+    return "Simulated data. " * is_simulated(table)
+
+
+def as_listed(field: str, limit: int = 130) -> alt.Y:
+    """Rows of labels, in the order of the field "place"."""
+    axis = {"ticks": False, "domain": False, "labelLimit": limit, "labelPadding": 5}
+    return alt.Y(f"{field}:N", title=None, sort={"field": "place", "op": "min"}, axis=axis)
+
+
+def quick_spec(draw: Callable[[], Any]) -> str:
+    """Make a chart and give its JSON, for a control that must answer at once.
+
+    Altair would spend most of the time checking each piece, printing tables in order to hash them,
+    and copying their rows.
+    """
+    tables: list[str] = []
+
+    def set_aside(table: pd.DataFrame) -> dict[str, str]:
+        rows = table.to_json(orient="records", date_format="iso", double_precision=15)
+        tables.append(f'"table{len(tables)}": {rows}')
+        return {"name": f"table{len(tables) - 1}"}
+
+    with debug_mode(False), pd.option_context("display.max_rows", 1, "display.max_columns", 1):
+        chart = draw()
+        alt.data_transformers.register("toolkit", set_aside)
+        with alt.data_transformers.enable("toolkit"):
+            frame = json.dumps(chart.to_dict(validate=False))
+    return f'{frame[:-1]}, "datasets": {{{", ".join(tables)}}}}}'
 
 
 def to_png(chart: Any) -> bytes:

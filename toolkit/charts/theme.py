@@ -6,7 +6,8 @@ Charts bring their own white ground, so a saved picture reads the same on a ligh
 from typing import Any
 
 BLUE, ORANGE, GREEN, RED, PINK = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7"
-INK, GREY, FAINT = "#1a1a1a", "#767676", "#e8e8e8"
+INK, GREY, PALE, FAINT = "#1a1a1a", "#767676", "#c4c4c4", "#e8e8e8"
+CATEGORIES = [BLUE, ORANGE, GREEN, RED, PINK, "#56B4E9", "#F0E442", INK]
 SHAPES = ["circle", "triangle-up", "square", "diamond", "cross"]
 
 _TEXT = {"labelFontSize": 12, "titleFontSize": 12, "labelColor": INK, "titleColor": INK}
@@ -34,7 +35,7 @@ def theme() -> Any:
             "point": {"filled": True, "size": 60, "opacity": 0.9},
             "text": {"color": INK},
             "range": {
-                "category": [BLUE, ORANGE, GREEN, RED, PINK, "#56B4E9", "#F0E442", INK],
+                "category": CATEGORIES,
                 "symbol": SHAPES,
                 "ramp": {"scheme": "viridis"},
                 "heatmap": {"scheme": "viridis"},

@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass, field
 from html import escape
+from typing import Any
 
 import pandas as pd
+
+from toolkit.tables.checks import as_frame, check_columns, is_simulated
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -22,10 +25,10 @@ class Dataset:
     """
 
     frame: pd.DataFrame
-    label: str
+    label: Any
     description: str
     simulated: bool
-    by: str | None = None
+    by: Any = None
     dictionary: dict[str, str] = field(default_factory=dict)
     outcomes: tuple[str, ...] = ()
     variable_sets: dict[str, list[str]] = field(default_factory=dict)
@@ -37,7 +40,8 @@ class Dataset:
     @property
     def X(self) -> pd.DataFrame:
         """The features alone: no id, and nothing that gives the outcome away."""
-        return self.frame.drop(columns=[self.label, *self.outcomes, *filter(None, [self.by])])
+        others = [self.label, *self.outcomes, self.by]
+        return self.frame.drop(columns=[name for name in others if name is not None])
 
     @property
     def y(self) -> pd.Series:
@@ -60,3 +64,16 @@ class Dataset:
     def _repr_html_(self) -> str:
         summary, description = escape(repr(self)).split("\n", 1)
         return f"<p><b>{summary}</b></p><p>{description}</p>"
+
+
+def as_dataset(table: Any, outcomes: Any = (), groups: Any = None) -> Dataset:
+    """A Dataset as it is, or a table whose `outcomes` are known only afterwards, the main first."""
+    if isinstance(table, Dataset):
+        return table
+    frame, names = (
+        as_frame(table),
+        list(outcomes) if pd.api.types.is_list_like(outcomes) else [outcomes],
+    )
+    check_columns(frame, *frame.columns, *names, *([] if groups is None else [groups]))
+    label, *others = names or [None]
+    return Dataset(frame, label, "", is_simulated(frame), groups, outcomes=tuple(others))

@@ -84,6 +84,11 @@ def make_icu(n_patients: int = 1000, random_state: int | None = 0) -> Dataset:
         [f"A{n + 1:0{len(str(n_patients))}}" for n in range(n_patients)], name="admission"
     )
     frame = pd.DataFrame(unit.columns, index)[list(meanings)]
+    frame.attrs["units"] = {"creatinine": "µmol/L", "bilirubin": "µmol/L"}  # for `scores`
+    frame.attrs["columns"] = {
+        "chronic_health": ["cirrhosis", "immunocompromised"],
+        "ventilated_24h": ["intubated"],
+    }
     others, sets = tuple(OUTCOMES)[1:], {"expert": EXPERT.split()}
     return Dataset(frame, "icu_outcome", _DESCRIPTION, True, None, meanings, others, sets)
 

@@ -1,14 +1,17 @@
 """How well a model does on patients that it has not seen, and how sure we can be of that."""
 
+from toolkit.evaluation.expected import Expectation, observed_against_expected
 from toolkit.evaluation.folds import PatientFolds
 from toolkit.evaluation.rivals import logistic_regression, neural_net
 from toolkit.evaluation.validation import Evaluation, evaluate, evaluate_fitted
 
 __all__ = [
     "Evaluation",
+    "Expectation",
     "PatientFolds",
     "evaluate",
     "evaluate_fitted",
     "logistic_regression",
     "neural_net",
+    "observed_against_expected",
 ]

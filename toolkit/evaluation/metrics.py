@@ -29,7 +29,8 @@ def variance(pulls: np.ndarray, patients: np.ndarray) -> float:
     return float((by_patient**2).sum(axis=1).mean() * n / (n - 1))
 
 
-def _wilson(value: float, spread: float, most: float) -> Figure:
+def wilson(value: float, spread: float, most: float) -> Figure:
+    """A share of this variance, from at `most` so many patients."""
     value = float(np.clip(value, 0, 1))
     n = min(most, value * (1 - value) / spread) if spread > 1e-20 and 0 < value < 1 else most
     centre, scale = value + Z**2 / (2 * n), 1 + Z**2 / n
@@ -49,7 +50,7 @@ def share(hits: np.ndarray, patients: np.ndarray, *strata: np.ndarray) -> Figure
         smallness += 1 / len(np.unique(patients[rows])) / len(strata) ** 2
     # An unstable model moves all its calls at once, which shows only from repeat to repeat.
     unstable = values.var(ddof=1) if len(values) > 1 else 0
-    return _wilson(values.mean(), variance(pulls, patients) + unstable, 1 / smallness)
+    return wilson(values.mean(), variance(pulls, patients) + unstable, 1 / smallness)
 
 
 def auc_pulls(scores: np.ndarray, cases: np.ndarray) -> tuple[float, np.ndarray]:
@@ -60,6 +61,12 @@ def auc_pulls(scores: np.ndarray, cases: np.ndarray) -> tuple[float, np.ndarray]
         each = outranked.mean(axis=1, keepdims=True)
         pulls[:, side] = sign * (outranked - each) / np.sqrt(side.sum() * max(side.sum() - 1, 1))
     return each.mean(), pulls
+
+
+def auc(scores: np.ndarray, cases: np.ndarray, patients: np.ndarray) -> Figure:
+    n_cases, n_controls = (len(np.unique(patients[side])) for side in (cases, ~cases))
+    area, pulls = auc_pulls(scores, cases)
+    return wilson(area, variance(pulls, patients), 4 / (1 / n_cases + 1 / n_controls))
 
 
 def rmse(probabilities: np.ndarray, truth: np.ndarray, patients: np.ndarray) -> Figure:
@@ -81,8 +88,6 @@ def classification_figures(
 ) -> pd.DataFrame:
     """`predicted` is repeats × rows, and `scores` is repeats × rows × classes."""
     hits, cases, called = predicted == truth, truth == positive, predicted == positive
-    n_cases, n_controls = (len(np.unique(patients[side])) for side in (cases, ~cases))
-    auc, pulls = auc_pulls(scores[:, :, positive], cases)
     precision = np.mean([average_precision_score(cases, each) for each in scores[:, :, positive]])
     figures = {
         "accuracy": share(hits, patients),
@@ -90,8 +95,8 @@ def classification_figures(
         "balanced_accuracy": share(hits, patients, *(truth == c for c in np.unique(truth))),
         "sensitivity": share(called, patients, cases),
         "specificity": share(~called, patients, ~cases),
-        "auc": _wilson(auc, variance(pulls, patients), 4 / (1 / n_cases + 1 / n_controls)),
-        "average_precision": _wilson(precision, 0, n_cases),
+        "auc": auc(scores[:, :, positive], cases, patients),
+        "average_precision": wilson(precision, 0, len(np.unique(patients[cases]))),
         "rmse": rmse(scores, truth, patients) if probabilities else Figure(*[np.nan] * 3),
     }
     return pd.DataFrame(figures.values(), index=list(figures))

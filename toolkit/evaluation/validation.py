@@ -10,9 +10,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from toolkit.evaluation import metrics
 from toolkit.evaluation.cohort import Cohort
-from toolkit.evaluation.result import Result
 from toolkit.runtime.jobs import run
 from toolkit.tables.checks import is_simulated
+from toolkit.tables.results import Result
 
 
 @dataclass(frozen=True, repr=False, eq=False)

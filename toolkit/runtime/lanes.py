@@ -4,6 +4,7 @@ numba keeps the running sums of an ordinary loop in memory. Lanes keep them in r
 is several times faster, and LLVM turns them into whatever the processor has.
 """
 
+import math
 from typing import Any
 
 from llvmlite import ir
@@ -13,7 +14,7 @@ from numba.extending import models, register_model
 
 intrinsic: Any = extending.intrinsic
 
-WIDTH = 32
+WIDTH, FOLD = 32, 4
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 
 
@@ -68,16 +69,32 @@ def _arithmetic(instruction: str) -> Any:
 add, subtract, multiply, divide = map(_arithmetic, ["fadd", "fsub", "fmul", "fdiv"])
 
 
+def _fused(builder: Any, total: Any, x: Any, y: Any) -> Any:
+    kind = ir.FunctionType(x.type, [x.type] * 3)
+    fused = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{len(x.type)}f64")
+    return builder.call(fused, [x, y, total])
+
+
 @intrinsic
 def add_product(_: Any, total: Any, x: Any, y: Any) -> Any:
     """`total + x * y`."""
+    return _LANES(_LANES, _LANES, _LANES), lambda c, b, s, a: _fused(b, *a)
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
-        fused = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{WIDTH}f64")
-        return builder.call(fused, [arguments[1], arguments[2], arguments[0]])
 
-    return _LANES(_LANES, _LANES, _LANES), emit
+@intrinsic
+def add_dot(_: Any, array: Any, x: Any, y: Any) -> Any:
+    """Add the lanes' products to the `FOLD` running sums in an array."""
+    sums, places = ir.VectorType(ir.DoubleType(), FOLD), ir.VectorType(ir.IntType(32), FOLD)
+
+    def emit(context: Any, b: Any, signature: Any, arguments: Any) -> None:
+        address = b.bitcast(_address(context, b, signature, arguments), sums.as_pointer())
+        total = b.load(address, align=8)
+        for start in range(0, WIDTH, FOLD):
+            part = places(list(range(start, start + FOLD)))
+            total = _fused(b, total, *(b.shuffle_vector(v, v, part) for v in arguments[1:]))
+        b.store(total, address, align=8)
+
+    return types.void(array, _LANES, _LANES), emit
 
 
 @intrinsic
@@ -102,3 +119,36 @@ def at_most(_: Any, x: Any, y: Any) -> Any:
 def first_lane(_: Any, bits: Any) -> Any:
     """The position of the lowest set bit. `bits &= bits - 1` then clears it."""
     return types.int64(types.int64), lambda c, b, s, a: b.cttz(a[0], cgutils.true_bit)
+
+
+@intrinsic
+def power(_: Any, x: Any, exponent: Any) -> Any:
+    """`x ** exponent` to 13 digits, for x from 1e-300 to 1. The least result is 1e-150.
+
+    The C library's would take the lanes one at a time, five times as slowly.
+    """
+    words = ir.VectorType(ir.IntType(64), WIDTH)
+
+    def emit(context: Any, b: Any, signature: Any, arguments: Any) -> Any:
+        def series(z: Any, terms: list[float]) -> Any:
+            total = _VECTOR(terms[-1])
+            for term in terms[-2::-1]:
+                total = _fused(b, _VECTOR(term), total, z)
+            return total
+
+        # x = 2 ** whole * rest, with rest between the roots of a half and of two
+        bits, one = b.bitcast(arguments[0], words), _VECTOR(1.0)
+        whole = b.sub(b.lshr(b.add(bits, words(0x95F619980C433)), words(52)), words(1023))
+        rest = b.bitcast(b.sub(bits, b.shl(whole, words(52))), _VECTOR)
+        whole = b.sitofp(b.trunc(whole, ir.VectorType(ir.IntType(32), WIDTH)), _VECTOR)
+        z = b.fdiv(b.fsub(rest, one), b.fadd(rest, one))
+        atanh = series(b.fmul(z, z), [2 / math.log(2) / n for n in range(1, 20, 2)])
+        log = b.fmul(_fused(b, whole, z, atanh), arguments[1])
+        log = b.select(b.fcmp_ordered("<", log, _VECTOR(-498.0)), _VECTOR(-498.0), log)
+        rounded = b.fadd(log, _VECTOR(1.5 * 2**52))  # its last bits now hold the whole part
+        rest = b.fsub(log, b.fsub(rounded, _VECTOR(1.5 * 2**52)))
+        rest = series(rest, [math.log(2) ** n / math.factorial(n) for n in range(12)])
+        scale = b.shl(b.bitcast(rounded, words), words(52))
+        return b.bitcast(b.add(b.bitcast(rest, words), scale), _VECTOR)
+
+    return _LANES(_LANES, _LANES), emit

@@ -50,7 +50,7 @@ class Progress:
         return self
 
     def advance(self, amount: float = 1) -> None:
-        self._done += amount
+        self._done = min(self._done + amount, self._total or float("inf"))
         now = time.monotonic()
         if now >= self._due and self._outermost.bar is self:
             self._due = now + 0.2

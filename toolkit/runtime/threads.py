@@ -1,10 +1,13 @@
 """Feeding kernels short jobs from Python threads, which gives progress and interrupts."""
 
+import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from functools import cache
 from typing import Any, TypeVar
 
 import numba
+from threadpoolctl import ThreadpoolController
 
 from toolkit.runtime.progress import Progress
 
@@ -17,6 +20,20 @@ _SHORTEST, _LONGEST = 1e6, 2e8  # steps of a nanosecond or so that make one job
 def count() -> int:
     """The usable cores, or NUMBA_NUM_THREADS, which joblib lowers in its workers."""
     return numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+
+
+_libraries = cache(ThreadpoolController)
+_helpers = cache(ThreadPoolExecutor)  # kept, as starting a thread takes longer than a short job
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_helpers.cache_clear)
+
+
+def serial_algebra() -> Any:
+    """A context in which NumPy's linear algebra takes one thread.
+
+    Its last digits then do not depend on the cores, and its idle threads do not spin on ours.
+    """
+    return _libraries().limit(limits=1, user_api="blas")
 
 
 def drain(work: Callable[[Job], Done], jobs: list[Job]) -> Iterator[tuple[Job, Done]]:
@@ -45,7 +62,23 @@ def in_chunks(
     if size >= n:
         work(0, n, *arguments)
         return
-    spans = [(start, min(start + size, n)) for start in range(0, n, size)]
-    with Progress(task, n) as progress:
-        for (start, stop), _ in drain(lambda span: work(*span, *arguments), spans):
-            progress.advance(stop - start)
+    starts = list(range(0, n, size))
+
+    def take(advance: Callable[[int], None] = lambda _: None) -> None:
+        while True:
+            try:
+                start = starts.pop()
+            except IndexError:
+                return
+            work(start, min(start + size, n), *arguments)
+            advance(size * count())
+
+    helping = [_helpers(count() - 1).submit(take) for _ in range(count() - 1)]
+    try:
+        with Progress(task, n) as progress:
+            take(progress.advance)
+    finally:
+        starts.clear()
+        for helper in helping:
+            if not helper.cancel():  # one that is busy elsewhere is not waited for
+                helper.result()

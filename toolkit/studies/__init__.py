@@ -2,6 +2,7 @@
 
 from toolkit.studies.comparison import Comparison, compare_models
 from toolkit.studies.flattenings import FlatteningStudy, compare_flattenings, correlations
+from toolkit.studies.profile import Profile, profile
 from toolkit.studies.subgroups import contrast
 from toolkit.studies.sweeps import (
     compare_balance,
@@ -15,6 +16,7 @@ from toolkit.studies.sweeps import (
 __all__ = [
     "Comparison",
     "FlatteningStudy",
+    "Profile",
     "compare_balance",
     "compare_flattenings",
     "compare_long_stays",
@@ -24,5 +26,6 @@ __all__ = [
     "compare_variable_sets",
     "contrast",
     "correlations",
+    "profile",
     "stay_classes",
 ]

@@ -8,9 +8,9 @@ import pandas as pd
 from sklearn.base import is_regressor
 
 from toolkit.evaluation import evaluate
-from toolkit.evaluation.result import Result
 from toolkit.runtime.jobs import run
 from toolkit.tables.checks import is_simulated
+from toolkit.tables.results import Result
 
 Trials = Mapping[tuple[str, str], tuple[Any, Any, Any, Any]]  # (variant, name): model, X, y, groups
 

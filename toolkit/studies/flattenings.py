@@ -11,7 +11,6 @@ from scipy import stats
 from toolkit.evaluation import metrics
 from toolkit.evaluation.cohort import warn_of_small_classes
 from toolkit.evaluation.folds import deal
-from toolkit.evaluation.result import Result
 from toolkit.flattening.flatten import REDUCED_ATTRIBUTES, Flattening, split_table
 from toolkit.runtime.jobs import run
 from toolkit.studies.flattening_trial import CLASSIFIERS, MEASURES, try_flattening
@@ -19,6 +18,7 @@ from toolkit.tables.checks import as_frame, check_choice, check_columns, check_n
 from toolkit.tables.encoding import Encoder, kind_of
 from toolkit.tables.leaks import warn_of_leaks
 from toolkit.tables.outcomes import Classes, most_probable
+from toolkit.tables.results import Result
 
 _PAPERS_EXTREMES = [("lowest", "area")] + [
     ("highest", column)

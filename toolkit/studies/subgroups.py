@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import special
 
 from toolkit.evaluation.metrics import holm
-from toolkit.tables.checks import as_frame
+from toolkit.tables.checks import as_frame, is_simulated
 from toolkit.tables.encoding import Column, Encoder
 from toolkit.tables.outcomes import one_a_row
 from toolkit.trees.conditions import value_text
@@ -22,8 +22,9 @@ def contrast(X: Any, subgroup: Any) -> pd.DataFrame:
 
     Returns
     -------
-    A row for each variable, with "chi2", "p_adjusted" (by Holm's method), and what is typical of
-    the "subgroup" and the "rest": the median, or the share of the level that differs most.
+    A row for each variable, with "chi2", "p_adjusted" (by Holm's method), the "difference" from 0
+    to 1 (Cramér's V), and what is typical of the "subgroup" and the "rest": the median, or the
+    share of the level that differs most.
 
     Examples
     --------
@@ -34,36 +35,68 @@ def contrast(X: Any, subgroup: Any) -> pd.DataFrame:
     chosen = one_a_row("subgroup", subgroup, as_frame(X))
     if chosen.dtype.kind != "b" or chosen.hasnans or chosen.nunique() < 2:
         raise ValueError("subgroup must be True for some rows and False for all the others.")
-    (encoder, values), inside, rows = Encoder.learn(X), chosen.to_numpy(bool), []
-    for column, cells in zip(encoder.columns, values, strict=True):
-        known, levels = ~np.isnan(cells), cells
-        if not column.levels and known.any():
-            cuts = np.unique(np.quantile(cells[known], [0.25, 0.5, 0.75], method="lower"))
-            cuts = np.where(cuts < cells[known].max(), cuts, np.nextafter(cuts, -np.inf))
-            levels = np.searchsorted(cuts, cells)
-        codes = np.where(known, levels + 1, 0).astype(int)
-        counts = np.array(
-            [np.bincount(codes[side], minlength=codes.max() + 1) for side in (inside, ~inside)]
+    return Contrasts(X).of(chosen.to_numpy(bool))
+
+
+class Contrasts:
+    """A table that is cut into levels once, to `contrast` many subgroups."""
+
+    def __init__(self, X: Any) -> None:
+        self._frame, (self._encoder, self._values) = as_frame(X), Encoder.learn(X)
+        self._codes = list(map(_levels, self._encoder.columns, self._values))
+        self._sizes = [np.bincount(codes) for codes in self._codes]
+
+    def of(self, inside: np.ndarray, most: int | None = None) -> pd.DataFrame:
+        rows, counts = np.flatnonzero(inside), []
+        for codes, sizes in zip(self._codes, self._sizes, strict=True):
+            own = np.bincount(codes[rows], minlength=len(sizes))
+            counts.append(np.array([own, sizes - own]))
+        chi2, p = np.array(list(map(_test, counts))).T
+        tested = np.array([np.count_nonzero(sizes) > 1 for sizes in self._sizes])
+        top, adjusted = np.lexsort((-chi2, p))[:most], np.ones(len(p))
+        adjusted[tested] = holm(p[tested])
+        typical = [
+            _typical(self._encoder.columns[i], self._values[i], inside, counts[i]) for i in top
+        ]
+        figures = {"chi2": chi2, "p_adjusted": adjusted, "difference": np.sqrt(chi2 / len(inside))}
+        table = pd.DataFrame(
+            {name: each[top] for name, each in figures.items()}, self._frame.columns[top]
         )
-        rows.append((*_test(counts), *_typical(column, cells, inside, counts)))
-    table = pd.DataFrame(rows, as_frame(X).columns, ["chi2", "p", "subgroup", "rest"])
-    table.insert(1, "p_adjusted", holm(table["p"].to_numpy()))
-    return table.sort_values("p", kind="stable").drop(columns="p")
+        table["subgroup"], table["rest"] = zip(*typical, strict=True)
+        table.attrs["simulated"] = is_simulated(self._frame)
+        return table
+
+
+def _levels(column: Column, cells: np.ndarray) -> np.ndarray:
+    """0 for a gap, and then the levels or the quartiles."""
+    known, levels = ~np.isnan(cells), cells
+    if not column.levels and known.any():
+        cuts = np.unique(np.quantile(cells[known], [0.25, 0.5, 0.75], method="lower"))
+        cuts = np.where(cuts < cells[known].max(), cuts, np.nextafter(cuts, -np.inf))
+        levels = np.searchsorted(cuts, cells)
+    return np.where(known, levels + 1, 0).astype(np.int32)
 
 
 def _test(counts: np.ndarray) -> tuple[float, float]:
-    least = 5 * counts.sum() / counts.sum(axis=1).min()  # the size at which a level expects 5
-    counts = counts[:, np.argsort(counts.sum(axis=0), kind="stable")]
-    sizes = counts.sum(axis=0)
-    pooled = max((sizes < least).sum(), np.searchsorted(np.cumsum(sizes), least) + 1)
+    """Worked out here because SciPy's tests take most of a control's 200 ms on 100 variables."""
+    sizes, sides = counts.sum(axis=0), counts.sum(axis=1)
     if np.count_nonzero(sizes) < 2:
         return 0.0, 1.0
-    if pooled >= len(sizes):  # too few even when pooled: the commonest level against the rest
-        counts = np.c_[counts[:, :-1].sum(axis=1), counts[:, -1]]
-        return stats.chi2_contingency(counts, False).statistic, stats.fisher_exact(counts).pvalue
-    counts = np.c_[counts[:, :pooled].sum(axis=1), counts[:, pooled:]]
-    result = stats.chi2_contingency(counts, correction=False)
-    return result.statistic, result.pvalue
+    n, order = sides.sum(), np.argsort(sizes, kind="stable")
+    own, sizes, least = counts[0, order], sizes[order], 5 * n / sides.min()  # a level expects 5
+    pooled = max((sizes < least).sum(), np.searchsorted(np.cumsum(sizes), least) + 1)
+    # If they are too few even when pooled, it is the commonest level against the rest.
+    starts = [0, *range(min(pooled, len(sizes) - 1), len(sizes))]
+    exact, share = pooled >= len(sizes), sides[0] / n
+    own, sizes = np.add.reduceat(own, starts), np.add.reduceat(sizes, starts)
+    chi2 = ((own - share * sizes) ** 2 / sizes).sum() / share / (1 - share)
+    if not exact:
+        return chi2, special.chdtrc(len(sizes) - 1, chi2)
+    k = np.arange(max(0, sides[0] - sizes[1]), min(sides[0], sizes[0]) + 1)
+    cells = np.array([k, sizes[0] - k, sides[0] - k, sizes[1] - sides[0] + k])
+    logs = -special.gammaln(cells + 1).sum(axis=0)
+    ways = np.exp(logs - logs.max())
+    return chi2, ways[logs <= logs[own[0] - k[0]] + 1e-7].sum() / ways.sum()
 
 
 def _typical(
@@ -75,7 +108,10 @@ def _typical(
         return [f"{share:.0%} missing" for share in shares[:, 0]]
     if column.levels:
         level = level or 1 + int(shares[0, 1:].argmax())
-        return [f"{share:.0%} {column.levels[level - 1]}" for share in shares[:, level]]
+        if column.levels == (False, True):
+            return [f"{share:.0%} yes" for share in counts[:, 2:].sum(axis=1) / counts.sum(axis=1)]
+        name = column.levels[level - 1] if counts[:, level].sum() > 1 else "a value of one row"
+        return [f"{share:.0%} {name}" for share in shares[:, level]]
     medians = [np.nanmedian(cells[side]) for side in (inside, ~inside)]
     return [
         f"median {f'{m:.4g}' if column.kind == 'number' else value_text(column, m)}"

@@ -28,6 +28,10 @@ def percent(probability: float) -> str:
     return f"{probability:.0%}"
 
 
+def p_text(p: float) -> str:
+    return f"p = {p:.2g}" if p >= 0.001 else "p < 0.001"
+
+
 def check_choice(what: str, value: Any, choices: Iterable[Any]) -> None:
     """Refuse a value that is not among the choices, and suggest the one that was meant."""
     choices = list(choices)
@@ -73,6 +77,11 @@ def as_frame(X: Any) -> pd.DataFrame:
             "Check the filter or the file that it came from."
         )
     return X
+
+
+def as_column(cells: Any) -> pd.DataFrame:
+    """A Series or a list as a table of one column."""
+    return as_frame((cells if isinstance(cells, pd.Series) else pd.Series(cells)).to_frame())
 
 
 def check_finite(frame: pd.DataFrame, values: np.ndarray) -> None:

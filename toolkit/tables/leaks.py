@@ -14,7 +14,7 @@ class LeakWarning(DataWarning):
     """A column looks like an id or gives the outcome away."""
 
 
-def warn_of_leaks(encoder: Encoder, values: np.ndarray, outcome: np.ndarray) -> None:
+def warn_of_leaks(encoder: Encoder, values: np.ndarray, outcome: np.ndarray | None = None) -> None:
     """Name each suspect column. `outcome` is class codes, or floats for a number.
 
     A few spread rows clear most columns at little cost.
@@ -26,17 +26,16 @@ def warn_of_leaks(encoder: Encoder, values: np.ndarray, outcome: np.ndarray) -> 
     sample, levels = values[:, probe], encoder.has_levels
     whole = (sample == np.round(sample)).all(axis=1)
     counters = whole & ~levels & (np.ptp(sample, axis=1) >= n / 2)
-    numbers = outcome.dtype.kind == "f"
-    suspects = (
-        _tracks(sample, outcome[probe])
-        if numbers
-        else levels | _classes_apart(sample, outcome[probe])
-    )
+    numbers = outcome is not None and outcome.dtype.kind == "f"
+    suspects = np.zeros(len(values), dtype=bool)
+    if outcome is not None:
+        test = _tracks if numbers else _classes_apart
+        suspects = test(sample, outcome[probe]) | (levels & (not numbers))
     for position, column in enumerate(encoder.columns):
         cells = values[position]
         if _is_id(column, cells, counters[position]):
             cause = "looks like an id, which says nothing about a new patient"
-        elif not suspects[position]:
+        elif outcome is None or not suspects[position]:
             continue
         elif numbers and _tracks(cells[None], outcome)[0]:
             cause = "gives the outcome away: the two correlate almost perfectly"

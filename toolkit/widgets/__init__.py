@@ -1,8 +1,21 @@
 """Controls for the studies. Whatever a click does, Python can do."""
 
+from toolkit.widgets.clusters import FuzzyExplorer, JoiningExplorer
+from toolkit.widgets.cohort import CohortExplorer
 from toolkit.widgets.complexity import ComplexityExplorer
 from toolkit.widgets.explorer import Explorer
 from toolkit.widgets.flattening import FlatteningExplorer, StudyExplorer
+from toolkit.widgets.maps import MapExplorer
 from toolkit.widgets.trees import TreeExplorer
 
-__all__ = ["ComplexityExplorer", "Explorer", "FlatteningExplorer", "StudyExplorer", "TreeExplorer"]
+__all__ = [
+    "CohortExplorer",
+    "ComplexityExplorer",
+    "Explorer",
+    "FlatteningExplorer",
+    "FuzzyExplorer",
+    "JoiningExplorer",
+    "MapExplorer",
+    "StudyExplorer",
+    "TreeExplorer",
+]

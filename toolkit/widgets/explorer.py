@@ -2,13 +2,14 @@
 
 import json
 import warnings
+from collections.abc import Callable
 from html import escape
 from typing import Any
 
 import ipywidgets
 from IPython.display import display
 
-from toolkit.charts.gateway import picture, unchecked
+from toolkit.charts.gateway import picture, quick_spec
 from toolkit.tables.checks import check_choice, check_number
 from toolkit.widgets.view import ChartView
 
@@ -35,7 +36,7 @@ class Explorer(ipywidgets.VBox):
 
     def __init__(self, controls: dict[str, Any], **state: Any) -> None:
         self._view, self._notice = ChartView(), ipywidgets.HTML()
-        self._view.on_msg(lambda _, mark, __: self._clicked(mark["action"], mark["number"]))
+        self._view.on_msg(lambda _, mark, __: self._clicked(**mark))
         self._quiet, self.message = False, ""
         for control in controls.values():
             control.style.description_width = "initial"
@@ -52,8 +53,11 @@ class Explorer(ipywidgets.VBox):
         """The static twin: the Altair chart of the present state."""
         raise NotImplementedError
 
-    def _clicked(self, action: str, number: int) -> None:
-        """Called for a click on a mark that has these two fields."""
+    def _clicked(self, action: str, numbers: list[int], add: bool = False) -> None:
+        """Called for a click or a drag on marks that have an "action" and a "number".
+
+        `add` says whether Shift was held.
+        """
 
     @property
     def state(self) -> dict[str, Any]:
@@ -92,12 +96,13 @@ class Explorer(ipywidgets.VBox):
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *vars(self).get("_controls", ())]
 
-    def _redraw(self, change: Any = None) -> None:
+    def _redraw(self, change: Any = None, first: Callable[[], Any] = lambda: None) -> None:
         if self._quiet:
             return
-        with warnings.catch_warnings(record=True) as caught, unchecked():
+        with warnings.catch_warnings(record=True) as caught:
             try:
-                self._view.show(self.chart())
+                first()
+                self._view.spec = quick_spec(self.chart)
                 self._failed, messages = False, []
             except Exception as error:  # from a callback, it would vanish into the log
                 self._failed, messages = True, [str(error) or repr(error)]

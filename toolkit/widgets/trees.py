@@ -10,8 +10,9 @@ from ipywidgets import IntSlider, SelectionSlider, SelectMultiple
 from toolkit import charts
 from toolkit.charts.trees import unfolded_at_first
 from toolkit.datasets import Dataset
+from toolkit.datasets.dataset import as_dataset
 from toolkit.studies.holdout import Holdout
-from toolkit.tables.checks import as_frame, check_choice, check_columns
+from toolkit.tables.checks import check_choice
 from toolkit.trees import C45Classifier, C45RulesClassifier, RegressionTree
 from toolkit.widgets.explorer import Explorer, choice
 
@@ -56,27 +57,16 @@ class TreeExplorer(Explorer):
         groups: Hashable = None,
         **state: Any,
     ) -> None:
-        self._sets: dict[str, Any] = {}
-        if isinstance(table, Dataset):
-            outcomes, groups, self._sets = (
-                [table.label, *table.outcomes],
-                table.by,
-                table.variable_sets,
-            )
-            table = table.frame
-        outcomes = list(outcomes) if pd.api.types.is_list_like(outcomes) else [outcomes]
-        if not outcomes:
+        data = as_dataset(table, outcomes, groups)
+        if data.label is None:
             raise ValueError('Name the outcome column, as in TreeExplorer(table, "died").')
-        self._frame, self._groups = as_frame(table), groups
-        others = [*outcomes, *([] if groups is None else [groups])]
-        check_columns(self._frame, *others)
-        names = self._frame.columns.drop(others).tolist()
-        self._sets = {"all": names, **self._sets}
+        self._frame, self._groups, names = data.frame, data.by, data.X.columns.tolist()
+        self._sets: dict[str, Any] = {"all": names, **data.variable_sets}
         self._holdouts: dict[Hashable, Holdout] = {}
         self._settings: Any = None
         self._selected: int | None = None
         controls = {
-            "outcome": choice("Outcome", outcomes),
+            "outcome": choice("Outcome", [data.label, *data.outcomes]),
             "show": choice("Show", ["tree", "rules"]),
             "pruning": SelectionSlider(
                 options=[(name, name) for name in _PRUNING], value="usual", description="Pruning"
@@ -151,7 +141,8 @@ class TreeExplorer(Explorer):
             self.model, patient, unfolded=self._unfolded, selected=self._selected, notes=notes
         )
 
-    def _clicked(self, action: str, number: int) -> None:
+    def _clicked(self, action: str, numbers: list[int], add: bool = False) -> None:
+        number = numbers[-1]
         if action == "fold":
             self.unfolded = self._unfolded ^ {number}
         else:

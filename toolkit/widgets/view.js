@@ -28,6 +28,22 @@ export default {
     let drawing = false;
     el.classList.add("toolkit-chart");
 
+    // A press, and any drag from it, gathers the marks that share the first one's action.
+    let swept = null;
+    function sweep(event, item) {
+      const { action, number } = item?.datum ?? {};
+      if (!swept || !action || action !== (swept.action ??= action)) return;
+      if (!swept.numbers.includes(number)) swept.numbers.push(number);
+      event.target.classList.add("toolkit-swept");
+    }
+    function release() {
+      if (swept?.numbers.length) model.send(swept);
+      swept = null;
+      for (const mark of el.querySelectorAll(".toolkit-swept"))
+        mark.classList.remove("toolkit-swept");
+    }
+    addEventListener("pointerup", release);
+
     async function show({ frame, rows, titles }) {
       if (shown?.frame === frame) {
         for (const name in rows) shown.view.data(name, rows[name]);
@@ -38,10 +54,11 @@ export default {
       spec.params.push(...Object.entries(titles).map(([name, value]) => ({ name, value })));
       const sheet = document.createElement("div");
       const next = await vegaEmbed(sheet, spec, OPTIONS);
-      next.view.addEventListener("click", (_, item) => {
-        const { action, number } = item?.datum ?? {};
-        if (action) model.send({ action, number });
+      next.view.addEventListener("pointerdown", (event, item) => {
+        swept = { action: item?.datum?.action, numbers: [], add: event.shiftKey };
+        sweep(event, item);
       });
+      next.view.addEventListener("pointermove", sweep);
       shown?.finalize();
       shown = { ...next, frame };
       el.replaceChildren(sheet);
@@ -63,6 +80,9 @@ export default {
 
     model.on("change:spec", draw);
     draw();
-    return () => shown?.finalize();
+    return () => {
+      removeEventListener("pointerup", release);
+      shown?.finalize();
+    };
   },
 };

@@ -1,9 +1,7 @@
 """A live chart that needs no network."""
 
-import json
 from functools import cache
 from importlib.resources import files
-from typing import Any
 
 import anywidget
 import traitlets
@@ -21,7 +19,8 @@ def _script() -> str:
 class ChartView(anywidget.AnyWidget):
     spec = traitlets.Unicode().tag(sync=True)
     _css = """
-        .toolkit-chart svg { max-width: 100%; height: auto; }
+        .toolkit-chart svg { max-width: 100%; height: auto; user-select: none; }
+        path.toolkit-swept { stroke: #1a1a1a; stroke-width: 1.5; }
         .toolkit-stale .toolkit-chart { opacity: 0.25; }
         .toolkit-message {
             border-left: 4px solid var(--jp-warn-color1, #D55E00);
@@ -33,7 +32,3 @@ class ChartView(anywidget.AnyWidget):
     def __init__(self) -> None:
         self._esm = _script()
         super().__init__()
-
-    def show(self, chart: Any) -> None:
-        # Checking against the schema would take longer than all the rest.
-        self.spec = json.dumps(chart.to_dict(validate=False))

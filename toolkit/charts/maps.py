@@ -1,0 +1,164 @@
+"""Pictures of a Kohonen map. They hold cells and no rows."""
+
+from collections.abc import Collection, Hashable, Sequence
+from typing import Any
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+from toolkit.charts.gateway import MOST_ROWS, Plot
+from toolkit.charts.theme import INK, RED
+from toolkit.clustering import SOM
+from toolkit.studies.profile import overlay
+from toolkit.tables.checks import as_column, check_choice
+
+_HEXAGON = "M0,-1.155L1,-.577L1,.577L0,1.155L-1,.577L-1,-.577Z"
+_SURE = 5  # patients for a cell's outcome to be drawn at full size
+
+
+def som_map(
+    som: SOM,
+    y: Any = None,
+    variable: Hashable = None,
+    *,
+    positive: Any = None,
+    highlight: Collection[int] = (),
+    n_clusters: int | None = None,
+) -> alt.ConcatChart:
+    """The U-matrix, the hits, a component plane, and each cell's share of the positive outcome.
+
+    Parameters
+    ----------
+    y : the outcome of the rows that the map was fitted on
+    variable : the plane to draw, by default the one that varies most across the map
+    highlight : cells to outline
+    n_clusters : if given, the clusters of cells are numbered on the U-matrix
+
+    Examples
+    --------
+    >>> from toolkit.datasets import make_icu
+    >>> icu = make_icu()
+    >>> [panel.title.text for panel in som_map(SOM().fit(icu.X), icu.y, "age").concat]
+    ['Distance to neighbours', 'Patients', 'age', "Share 'died'"]
+    """
+    plot = Plot("Kohonen map", "Simulated data." * som.simulated_)
+    panels = map_panels(plot, som, y, variable, positive, highlight, n_clusters, 330)
+    return plot.finish(alt.concat(*panels, columns=2).resolve_scale(fill="independent"))
+
+
+def component_planes(som: SOM, variables: Sequence[Hashable] | None = None) -> alt.ConcatChart:
+    """A map for each variable, by default for the eight that vary most across it.
+
+    Examples
+    --------
+    >>> from toolkit.datasets import make_icu
+    >>> len(component_planes(SOM().fit(make_icu().X), ["age", "urea"]).concat)
+    2
+    """
+    plot = Plot("Component planes", "Simulated data." * som.simulated_)
+    cells, variables = _cells(som, ()), by_spread(som)[:8] if variables is None else variables
+    panels = [
+        _panel(plot.data(cells.assign(v=_plane(som, name)), *cells, "v"), som, "v", name, 170)
+        for name in variables
+    ]
+    return plot.finish(alt.concat(*panels, columns=4).resolve_scale(fill="independent"))
+
+
+def by_spread(som: SOM) -> list[Hashable]:
+    """The planes, from the one that varies most across the map."""
+    names = som.coordinates_.used_names
+    low, high = np.quantile(som.history_[-1], [0.25, 0.75], axis=0)
+    return [names[place] for place in np.argsort(low - high, kind="stable")]
+
+
+def map_panels(
+    plot: Plot,
+    som: SOM,
+    y: Any,
+    variable: Hashable,
+    positive: Any,
+    highlight: Collection[int],
+    n_clusters: int | None,
+    width: int,
+) -> list[Any]:
+    variable, hits = by_spread(som)[0] if variable is None else variable, som.hits().ravel()
+    cells = _cells(som, highlight).assign(
+        u=som.u_matrix().ravel(), hits=hits, v=_plane(som, variable)
+    )
+    cells["cluster"] = som.clusters(n_clusters).astype(str) if n_clusters else ""
+    if y is not None:
+        if len(y) != len(som.cells_):
+            raise ValueError(f"The map was fitted on {len(som.cells_)} rows, and y has {len(y)}.")
+        codes, names, positive = overlay(as_column(y).iloc[:, 0], positive)
+        events = np.bincount(som.cells_ + 1, codes == names.index(positive), len(hits) + 1)[1:]
+        cells = cells.assign(rate=events / hits.clip(1), sure=hits.clip(max=_SURE) / _SURE)
+        plot.notes.append(f"An outcome from fewer than {_SURE} patients is drawn smaller.")
+    base = plot.data(cells.round(4), *cells)
+    panels = [
+        _panel(
+            base,
+            som,
+            "u",
+            "Distance to neighbours",
+            width,
+            range=["#f4f4f4", "#808080"],
+            text="cluster",
+        ),
+        _panel(base, som, "hits", "Patients", width, scheme="blues"),
+        _panel(base, som, "v", variable, width),
+    ]
+    if y is not None:
+        look: dict[str, Any] = {"domain": [0, 1], "range": ["#f3e6dc", RED, "#4a1400"]}
+        panels.append(_panel(base, som, "rate", f"Share {positive!r}", width, **look))
+    return panels
+
+
+def _cells(som: SOM, highlight: Collection[int]) -> pd.DataFrame:
+    cells = pd.DataFrame(som.grid_.positions, columns=["x", "y"]).assign(action="cell")
+    if len(cells) > MOST_ROWS:
+        raise ValueError(f"A picture takes {MOST_ROWS:,} cells, and this map has {len(cells):,}.")
+    return cells.assign(number=cells.index, on=cells.index.isin(list(highlight)))
+
+
+def _plane(som: SOM, variable: Hashable) -> np.ndarray:
+    check_choice("variable", variable, som.coordinates_.names)
+    return som.prototypes_[:, som.coordinates_.names.index(variable)]
+
+
+def _panel(
+    base: Any, som: SOM, field: str, title: Any, width: int, text: str = "", **scale: Any
+) -> Any:
+    across, down = som.grid_.positions.max(axis=0) + 1
+    step, rate = min(width / across, 1.2 * width / down, 40), field == "rate"
+    x = alt.X("x:Q", axis=None, scale={"domain": [-0.5, across - 0.5], "nice": False})
+    y = alt.Y("y:Q", axis=None, scale={"domain": [down - 0.5, -0.5], "nice": False})
+    legend = {
+        "gradientLength": min(width - 20, 160),
+        "gradientThickness": 8,
+        "tickCount": 3,
+        "offset": 6,
+    }
+    cells = base.mark_point(
+        shape=_HEXAGON if som.grid_.hexagonal else "square",
+        opacity=1,
+        cursor="pointer",
+        size={"expr": f"{step**2:.1f} * {'datum.sure' if rate else 1} * (datum.on ? 0.8 : 1)"},
+        stroke={"expr": f"datum.on ? '{INK}' : null"},
+        strokeWidth=1.5,
+    ).encode(
+        x,
+        y,
+        alt.Fill(
+            f"{field}:Q",
+            title=None,
+            scale=scale or {"scheme": "viridis"},
+            legend=legend | ({"format": ".0%"} if rate else {}),
+        ),
+    )
+    if text:  # it sits on a cell and has its fields, so a click on it counts for that cell
+        cells = alt.layer(
+            cells, base.mark_text(fontSize=min(step * 0.7, 12)).encode(x, y, text=f"{text}:N")
+        )
+    heading = alt.Title(str(title), fontSize=12, limit=width)
+    return cells.properties(title=heading, width=round(step * across), height=round(step * down))

@@ -1,0 +1,11 @@
+"""Clinical scores for a whole table. They are for research on groups, not for one patient's care.
+
+Each takes `columns`, which says where an item is if its name is another, and `units`. The manual's
+page on scores lists the items, their units and the rules that all scores share.
+"""
+
+from toolkit.scores.apache import APACHE_DIAGNOSES, apache2
+from toolkit.scores.mpm import mpm2
+from toolkit.scores.saps import saps2
+
+__all__ = ["APACHE_DIAGNOSES", "apache2", "mpm2", "saps2"]

@@ -1,0 +1,147 @@
+"""Time to an event, through SciPy and statsmodels, for tables as they are.
+
+`event` is true where the event was seen at `time`, and false where follow-up ended without it.
+"""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from toolkit.tables.checks import as_column, as_frame, is_simulated, listed, p_text
+from toolkit.tables.encoding import Encoder
+from toolkit.tables.flags import yes_or_no
+from toolkit.tables.outcomes import check_complete, complete_codes, numeric_outcome, one_a_row
+from toolkit.tables.results import Result
+
+__all__ = ["Hazards", "Survival", "cox", "kaplan_meier"]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Survival(Result):
+    """What `kaplan_meier` found.
+
+    Attributes
+    ----------
+    curves : each group's "survival" from each time on, its 95% interval, and the number "at_risk"
+    table : each group's patients, events, and survival at the end of its follow-up
+    chi2, p : the log-rank test of no difference, or NaN for one group
+    """
+
+    curves: pd.DataFrame
+    table: pd.DataFrame
+    chi2: float
+    p: float
+    summary: str
+
+    _chart = "survival_curves"
+
+    def _parts(self) -> list[str | pd.DataFrame]:
+        return [self.summary, self.table]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Hazards(Result):
+    """What `cox` found. `table` has each term's hazard "ratio", its 95% interval, and "p"."""
+
+    table: pd.DataFrame
+    summary: str
+
+    def _parts(self) -> list[str | pd.DataFrame]:
+        return [self.summary, self.table.assign(p=self.table["p"].map(p_text))]
+
+
+def _follow_up(time: Any, event: Any, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    times, cells = numeric_outcome(time, frame), one_a_row("event", event, frame)
+    if (times < 0).any():
+        raise ValueError(f"The time is negative at row {listed(frame.index[times < 0], 3)}.")
+    check_complete(cells, cells.isna().to_numpy(), "event")
+    return times, yes_or_no(cells) == 1
+
+
+def kaplan_meier(time: Any, event: Any, groups: Any = None) -> Survival:
+    """A survival curve for each group, with log-log intervals, and the log-rank test.
+
+    Examples
+    --------
+    >>> kaplan_meier([1, 2, 3, 4], [True, False, True, False]).curves["survival"].tolist()
+    [1.0, 0.75, 0.75, 0.375, 0.375]
+    """
+    from statsmodels.duration.survfunc import survdiff  # it takes a second to import
+
+    frame = as_column(time)
+    times, seen = _follow_up(time, event, frame)
+    cells = one_a_row("groups", ["all"] * len(frame) if groups is None else groups, frame)
+    codes, levels = complete_codes(cells, "group")
+    curves, rows = [], {}
+    for code in np.unique(codes):
+        own, events = times[codes == code], seen[codes == code]
+        curve = stats.ecdf(stats.CensoredData.right_censored(own, ~events)).sf
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            band = curve.confidence_interval(method="log-log")  # undefined at 0 and 1
+        at = np.r_[0, curve.quantiles]
+        parts = {"survival": curve, "low": band.low, "high": band.high}
+        steps = {name: np.r_[1, part.probabilities] for name, part in parts.items()}
+        at_risk = len(own) - np.searchsorted(np.sort(own), at)
+        curves.append(
+            pd.DataFrame({"group": levels[code], "time": at, **steps, "at_risk": at_risk})
+        )
+        last = {name: values[-1] for name, values in steps.items()}
+        rows[levels[code]] = {"patients": len(own), "events": events.sum(), "until": at[-1], **last}
+    summary = f"Kaplan-Meier on {len(times):,} {'simulated ' * is_simulated(frame)}patients."
+    chi2 = p = np.nan
+    tested = np.isin(codes, codes[times >= times[seen].min(initial=np.inf)])  # ever at risk
+    if len(np.unique(codes[tested])) > 1:
+        chi2, p = survdiff(times[tested], seen[tested], codes[tested])
+        summary += f" Log-rank χ² = {chi2:.1f}, {p_text(p)}."
+    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis(cells.name)
+    table.attrs["simulated"] = is_simulated(frame)
+    return Survival(pd.concat(curves, ignore_index=True), table, float(chi2), float(p), summary)
+
+
+def cox(X: Any, time: Any, event: Any) -> Hazards:
+    """Cox's regression with Efron's rule for ties, on the rows with no gap, which it counts.
+
+    A ratio is for one unit of a number, or for a level against its column's first.
+
+    Examples
+    --------
+    >>> from toolkit.datasets import make_icu
+    >>> icu = make_icu().frame
+    >>> hazards = cox(icu[["age", "shock"]], icu["icu_days"], icu["icu_outcome"] == "died")
+    >>> hazards.table.index.tolist()
+    ['age', 'shock = True against False']
+    """
+    from statsmodels.duration.hazard_regression import PHReg
+
+    frame = as_frame(X)
+    (times, seen), (encoder, values) = _follow_up(time, event, frame), Encoder.learn(X)
+    varies = np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)
+    whole, terms = ~np.isnan(values[varies]).any(axis=0), {}
+    for column, cells in zip(encoder.columns, values[:, whole], strict=True):
+        present = np.unique(cells[~np.isnan(cells)])
+        if not column.levels and len(present) > 1:
+            terms[column.name] = cells
+        for level in present[1 : seen.sum() + 1] if column.levels else ():
+            name = f"{column.name} = {column.decode(level)} against {column.decode(present[0])}"
+            terms[name] = cells == level
+    if not 0 < len(terms) < seen[whole].sum():
+        raise ValueError(
+            f"The {whole.sum()} rows with no gap have {seen[whole].sum()} events, for {len(terms)} "
+            "terms that vary. Choose fewer columns, with fewer gaps: about ten events a term."
+        )
+    design = np.array(list(terms.values()), dtype=float).T
+    spreads, design = design.std(axis=0), stats.zscore(design)
+    if np.linalg.matrix_rank(design) < len(terms):
+        raise ValueError(f"One of {listed(terms)} can be worked out from the others. Drop it.")
+    fit = PHReg(times[whole], design, seen[whole], ties="efron").fit()
+    ratios = np.exp(np.c_[fit.params, fit.conf_int()] / spreads[:, None])
+    table = pd.DataFrame(ratios, list(terms), ["ratio", "low", "high"]).assign(p=fit.pvalues)
+    summary = (
+        f"Cox regression on {whole.sum():,} {'simulated ' * is_simulated(X)}patients with "
+        f"{seen[whole].sum():,} events, and 95% intervals. {(~whole).sum():,} left out for gaps."
+    )
+    return Hazards(table, summary)

@@ -1,0 +1,44 @@
+"""Answers as people type them."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from toolkit.tables.checks import listed
+
+_YES_NO = {
+    **dict.fromkeys(["yes", "y", "true", "1", "si"], 1),
+    **dict.fromkeys(["no", "n", "false", "0"], 0),
+}
+
+
+def plain(name: Any) -> str:
+    """A name or label without its case, accents and punctuation."""
+    if isinstance(name, float | np.floating):
+        name = f"{name:g}"
+    text = unicodedata.normalize("NFKD", str(name)).casefold()
+    text = "".join(letter for letter in text if not unicodedata.combining(letter))
+    return "_".join(re.findall(r"^[-+]|[^\W_]+", text.strip()))
+
+
+def coded(cells: pd.Series, codes: Mapping[Any, Any]) -> np.ndarray:
+    """Each label's number, whatever its spelling. A gap or a blank is NaN."""
+    known = {plain(label): code for label, code in codes.items()} | {"": np.nan}
+    places, labels = pd.factorize(cells)
+    for place, label in enumerate(labels):
+        if plain(label) not in known:
+            raise ValueError(
+                f"Column {cells.name!r} has {listed([label])} at row "
+                f"{listed([cells.index[(places == place).argmax()]])}. Recode it as a gap or as "
+                f"one of {listed(codes, 60)}."
+            )
+    return np.array([*(known[plain(label)] for label in labels), np.nan], dtype=float)[places]
+
+
+def yes_or_no(cells: pd.Series) -> np.ndarray:
+    """1, 0 or NaN, from booleans, 0 and 1, or words."""
+    return coded(cells, _YES_NO)

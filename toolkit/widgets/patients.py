@@ -1,0 +1,103 @@
+"""A table with its outcomes, and the base of the widgets that select patients from one."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from ipywidgets import Button
+
+from toolkit.charts.cohort import difference_bars
+from toolkit.charts.gateway import Plot
+from toolkit.datasets import Dataset
+from toolkit.datasets.dataset import as_dataset
+from toolkit.evaluation.metrics import wilson
+from toolkit.studies.profile import overlay
+from toolkit.studies.subgroups import Contrasts
+from toolkit.tables.checks import listed
+from toolkit.tables.outcomes import one_a_row
+from toolkit.widgets.explorer import Explorer
+from toolkit.widgets.trees import TreeExplorer
+
+
+class Selector(Explorer):
+    """A subclass calls `_hold` before it builds its controls.
+
+    Attributes
+    ----------
+    selected : the index labels of the selected rows. It takes labels, or true or false for each.
+    patients : those rows of the table
+    tree : the `TreeExplorer` that the button opened, or None
+    """
+
+    children: tuple[Any, ...]
+
+    def _hold(self, table: pd.DataFrame | Dataset, outcomes: Any) -> None:
+        self._data = data = as_dataset(table, outcomes)
+        if data.by:
+            raise ValueError(f"Each {data.by} has several rows here. Flatten the table first.")
+        self._contrasts, self._inside = Contrasts(data.X), np.zeros(len(data.frame), dtype=bool)
+        self.tree: TreeExplorer | None = None
+        self._positive = None
+        if data.label is not None:
+            codes, names, self._positive = overlay(data.y)
+            self._events = codes == names.index(self._positive)
+
+    def __init__(self, controls: dict[str, Any], **state: Any) -> None:
+        super().__init__(controls, **state)
+        if self._data.label is not None:
+            button = Button(description="Grow a tree on the selected", layout={"width": "220px"})
+            button.on_click(lambda _: self._redraw(first=self._open_tree))
+            self.children = self._own = (*self.children, button)
+
+    def _open_tree(self) -> None:
+        self.tree = self.tree_explorer()
+        self.children = (*self._own, self.tree)
+
+    def tree_explorer(self, **state: Any) -> TreeExplorer:
+        """A `TreeExplorer` of the selected patients, with the same outcomes."""
+        if self._inside.sum() < 10:
+            raise ValueError(f"A tree needs 10 patients, and {self._inside.sum()} are selected.")
+        return TreeExplorer(replace(self._data, frame=self.patients), **state)
+
+    @property
+    def patients(self) -> pd.DataFrame:
+        return self._data.frame[self._inside]
+
+    @property
+    def selected(self) -> pd.Index:
+        return self._data.frame.index[self._inside]
+
+    @selected.setter
+    def selected(self, rows: Any) -> None:
+        frame = self._data.frame
+        if pd.api.types.infer_dtype(rows) == "boolean":
+            self._inside = one_a_row("selected", rows, frame).to_numpy(bool, na_value=False)
+        elif unknown := [row for row in rows if row not in frame.index]:
+            raise ValueError(f"The table's index has no {listed(unknown)}.")
+        else:
+            self._inside = frame.index.isin(list(rows))
+        self._redraw()
+
+    def profile(self) -> pd.DataFrame:
+        """`studies.contrast` of the selected against the rest."""
+        if self._inside.all() or not self._inside.any():
+            raise ValueError("Select some patients, but not all.")
+        return self._contrasts.of(self._inside)
+
+    def _differences(self, plot: Plot, most: int) -> Any:
+        """The panel of what sets the selection apart. Its size and outcome go in the notes."""
+        inside, n = self._inside, int(self._inside.sum())
+        note = f"Selected: {n:,} of {len(inside):,}."
+        if self._data.label is not None and 0 < n < len(inside) and (inside != self._events).any():
+            share, low, high = wilson(self._events[inside].mean(), 0, n)
+            note += (
+                f" {self._data.label} is {self._positive!r} in {share:.0%} (95% interval {low:.0%} "
+                f"to {high:.0%}), and in {self._events[~inside].mean():.0%} of the rest."
+            )
+        elif self._data.label is not None and 0 < n < len(inside):
+            note += f" They are those whose {self._data.label} is {self._positive!r}."
+        plot.notes.append(note)
+        return difference_bars(
+            plot, self._contrasts.of(inside, most) if 0 < n < len(inside) else None
+        )
