@@ -9,6 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
+from benchmarks.r import InR
 from benchmarks.races import RACES
 from benchmarks.tables import table
 from benchmarks.waits import waits
@@ -16,6 +17,8 @@ from benchmarks.waits import waits
 
 def seconds(call: Callable[[], Any]) -> float:
     """The best of as many runs as fit in three seconds, and of two at least."""
+    if isinstance(call, InR):
+        return call.seconds()
     times: list[float] = []
     while len(times) < 2 or (sum(times) < 3 and len(times) < 50):
         start = time.perf_counter()

@@ -8,8 +8,9 @@ import pandas as pd
 from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from benchmarks.r import InR
 from benchmarks.tables import as_numbers
-from toolkit import complexity, flattening, neighbors, trees
+from toolkit import association, clustering, complexity, flattening, neighbors, trees
 
 Race = tuple[Callable[[], Any], dict[str, Callable[[], Any]]]
 
@@ -90,6 +91,42 @@ def mean(X: pd.DataFrame, y: np.ndarray) -> Race:
     return lambda: flattening.flatten(long), {"pandas": lambda: long.groupby("patient").mean()}
 
 
+def kohonen(X: pd.DataFrame, y: np.ndarray) -> Race:
+    side, numbers = 10 if len(y) <= 1000 else 20, as_numbers(X.fillna(X.mode().iloc[0]))
+
+    def somoclu() -> None:
+        from somoclu import Somoclu
+
+        Somoclu(side, side).train(numbers.astype("float32"), epochs=10)
+
+    call = f"som(X, somgrid({side}, {side}), rlen = 10, mode = 'pbatch', cores = 2)"
+    peers = {"somoclu": somoclu, "R kohonen": InR("kohonen", call, numbers)}
+    return lambda: clustering.SOM((side, side), scale=None).fit(X), peers
+
+
+def cmeans(m: float) -> Callable[[pd.DataFrame, np.ndarray], Race]:
+    """5 clusters, 50 iterations and one start."""
+
+    def race(X: pd.DataFrame, y: np.ndarray) -> Race:
+        from fcmeans import FCM
+        from skfuzzy import cmeans
+
+        numbers, ours = (
+            as_numbers(X.fillna(X.mode().iloc[0])),
+            clustering.FuzzyCMeans(5, m, max_iter=50, tol=0, n_init=1),
+        )
+        return lambda: ours.fit(X), {
+            "fuzzy-c-means": lambda: FCM(n_clusters=5, m=m, max_iter=50, error=1e-9).fit(numbers),
+            "scikit-fuzzy": lambda: cmeans(numbers.T, 5, m, 0, 50, seed=0),
+        }
+
+    return race
+
+
+def correlations(X: pd.DataFrame, y: np.ndarray) -> Race:
+    return lambda: association.matrix(X), {"pandas": X.corr}
+
+
 # The work, its race, the table, and how many times as fast as the fastest peer we aim to be.
 RACES = [
     ("C4.5 fit", c45, (1_000, 100), 3),
@@ -119,4 +156,12 @@ RACES = [
     ("IB3 fit and predict", ibk, (40_000, 20), 2),
     ("IB3 fit and predict", ibk, (200_000, 5), 2),
     ("Flatten by mean", mean, (1_000_000, 20), 1),
+    ("Kohonen map, 10 × 10", kohonen, (1_000, 30), 4),
+    ("Kohonen map, 20 × 20", kohonen, (100_000, 30), 15),
+    ("Kohonen map, 20 × 20", kohonen, (20_000, 60, "mixed"), 2),
+    ("Fuzzy c-means, m = 2", cmeans(2), (1_000, 17), 3),
+    ("Fuzzy c-means, m = 2", cmeans(2), (200_000, 20), 6),
+    ("Fuzzy c-means, m = 1.2", cmeans(1.2), (200_000, 20), 6),
+    ("Fuzzy c-means, m = 1.2", cmeans(1.2), (20_000, 100, "mixed"), 2),
+    ("Association matrix", correlations, (20_000, 200), 2),
 ]

@@ -16,6 +16,8 @@ _FIRST_CALLS = {
     "C4.5": "trees.C45Classifier().fit(X, y).predict(X)",
     "rules": "trees.C45RulesClassifier().fit(X, y).predict(X)",
     "the measures": "complexity.measure(X, y)",
+    "the map": "clustering.SOM().fit(X)",
+    "fuzzy c-means": "clustering.FuzzyCMeans().fit(X)",
 }
 
 

@@ -64,11 +64,23 @@ class Lab:
         act()
         return self.page.wait_for_function("window.took").json_value()
 
+    def drag(self, start, end):
+        """From the middle of one element to that of another."""
+        start.hover(force=True)
+        self.page.mouse.down()
+        box = end.bounding_box()
+        self.page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, steps=30)
+        self.page.mouse.up()
+
     def move_a_control(self, step=1):
         """Move the first slider, or else choose another entry of the first dropdown."""
         slider = self.page.locator(".jp-OutputArea .noUi-target:not([disabled]) .noUi-handle")
         if slider.count():
-            return slider.first.press("ArrowRight" if step % 2 else "ArrowLeft")
+            now, low, high = (
+                slider.first.get_attribute(f"aria-value{end}") for end in ("now", "min", "max")
+            )
+            up = now == low or (now != high and step % 2)
+            return slider.first.press("ArrowRight" if up else "ArrowLeft")
         return self.page.locator(".jp-OutputArea select").first.select_option(index=step % 2)
 
 

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from tests.browser.lab import jupyterlab
 from tests.needs import ROOT
+from toolkit import clustering, datasets
 
 NOTEBOOKS = [
     pytest.param(
@@ -16,6 +17,12 @@ NOTEBOOKS = [
     )
     for path in sorted(ROOT.glob("notebooks/*.ipynb"))
 ]
+
+
+def write(path, *cells):
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
+    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+    nbformat.write(notebook, path)
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS)
@@ -49,9 +56,7 @@ from toolkit import widgets
 name = "<img src=x onerror=document.title='broken'>"
 widgets.FlatteningExplorer(pd.DataFrame({"patient": name, name: [1, 2]}), label=None)
 """
-    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source)])
-    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
-    nbformat.write(notebook, tmp_path / "saved.ipynb")
+    write(tmp_path / "saved.ipynb", source)
     with jupyterlab(tmp_path) as lab:
         lab.open("saved.ipynb")
         lab.run_all()
@@ -73,9 +78,7 @@ def test_clicks_fold_a_tree_and_select_its_patients(tmp_path):
         "(explorer := widgets.TreeExplorer(datasets.make_icu()))",
         "print('count', len(explorer.patients))",
     ]
-    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
-    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
-    nbformat.write(notebook, tmp_path / "tree.ipynb")
+    write(tmp_path / "tree.ipynb", *cells)
     with jupyterlab(tmp_path) as lab:
         lab.open("tree.ipynb")
         lab.run_all()
@@ -87,3 +90,31 @@ def test_clicks_fold_a_tree_and_select_its_patients(tmp_path):
         lab.page.locator(".jp-InputPrompt").nth(1).click()
         lab.command("notebook:run-cell")
         expect(lab.page.get_by_text("count 1000")).to_be_visible()
+
+
+@pytest.mark.needs("browser")
+def test_a_drag_selects_bars_or_cells_and_a_button_grows_their_tree(tmp_path):
+    icu = datasets.make_icu()
+    hits = clustering.SOM(grid="hexagonal").fit(icu.X).hits()
+    cells = [
+        "from toolkit import datasets, widgets\nicu = datasets.make_icu()",
+        "widgets.CohortExplorer(icu, variable='gcs')",
+        "widgets.MapExplorer(icu)",
+    ]
+    write(tmp_path / "drag.ipynb", *cells)
+    with jupyterlab(tmp_path, height=2400) as lab:
+        lab.open("drag.ipynb")
+        lab.run_all()
+        cohort, sheet = (lab.page.locator(".toolkit-chart").nth(n) for n in range(2))
+        bars, cells = (
+            cohort.locator(".mark-rect.role-mark path"),
+            sheet.locator(".mark-symbol.role-mark path"),
+        )
+        lab.drag(bars.nth(0), bars.nth(5))
+        expect(cohort).to_contain_text(f"Selected: {(icu.X['gcs'] <= 8).sum()} of")
+        lab.drag(cells.nth(0), cells.nth(5))
+        expect(sheet).to_contain_text(f"Selected: {hits[0, :6].sum()} of")
+        cells.nth(9).click(modifiers=["Shift"], force=True)
+        expect(sheet).to_contain_text(f"Selected: {hits[0, :6].sum() + hits[0, 9]} of")
+        lab.page.get_by_role("button", name="Grow a tree").first.click()
+        expect(lab.page.get_by_text("All patients")).to_be_visible(timeout=30_000)

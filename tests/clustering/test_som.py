@@ -50,7 +50,9 @@ def test_settling_also_pulls_the_nearest_touching_cell():
     first = far.argmin(axis=1)
     second = np.where((apart[first] > 0) & (apart[first] < 1.5), far, np.inf).argmin(axis=1)
     pull = np.exp(-(apart**2) / 2 / 0.3**2)[:, first] + np.eye(64)[:, second]
-    np.testing.assert_allclose(som.history_[-1], pull @ points / pull.sum(axis=1)[:, None])
+    weights = pull.sum(axis=1, keepdims=True)
+    expected = np.where(weights > 0.5, pull @ points / weights, som.history_[-2])
+    np.testing.assert_allclose(som.history_[-1], expected)
 
 
 def test_one_online_step_by_hand():

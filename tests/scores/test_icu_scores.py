@@ -13,10 +13,10 @@ NUMBERS = """age 30 temperature 37 mean_pressure 90 systolic 120 heart_rate 80 b
 pao2 95 paco2 40 ph 7.4 bicarbonate 24 sodium 140 potassium 4 creatinine 1 haematocrit 40
 white_cells 8 gcs 15 urine 2 urea_nitrogen 15 bilirubin 1 admission_heart_rate 80
 admission_systolic 120""".split()  # noqa: SIM905
-FLAGS = """acute_renal_failure chronic_health ventilated_or_cpap metastasis blood_cancer aids cirrhosis
-intracranial_mass coma_on_admission ventilated_on_admission chronic_renal_failure arrhythmia stroke
-digestive_bleeding cpr coma_24h ventilated_24h low_urine confirmed_infection long_prothrombin
-vasoactive_drugs""".split()  # noqa: SIM905
+FLAGS = """acute_renal_failure chronic_health ventilated_or_cpap metastasis blood_cancer aids
+cirrhosis intracranial_mass coma_on_admission ventilated_on_admission chronic_renal_failure
+arrhythmia stroke digestive_bleeding cpr coma_24h ventilated_24h low_urine confirmed_infection
+long_prothrombin vasoactive_drugs""".split()  # noqa: SIM905
 WELL = dict(zip(NUMBERS[::2], map(float, NUMBERS[1::2]), strict=True)) | dict.fromkeys(FLAGS, False)
 WELL |= {"admission_type": "medical", "diagnosis": "sepsis"}
 STATED = {"bilirubin": "mg/dL", "urea_nitrogen": "mg/dL"}
@@ -75,7 +75,8 @@ def test_mpm_check_values():
 
 # Each printed band by its lowest and highest value, as value:points.
 APACHE_ENDS = {
-    "temperature": "29.9:4 30:3 31.9:3 32:2 33.9:2 34:1 35.9:1 36:0 38.4:0 38.5:1 38.9:1 39:3 40.9:3 41:4",
+    "temperature": "29.9:4 30:3 31.9:3 32:2 33.9:2 34:1 35.9:1 36:0 38.4:0 "
+    "38.5:1 38.9:1 39:3 40.9:3 41:4",
     "mean_pressure": "49:4 50:2 69.5:2 70:0 109:0 110:2 129:2 130:3 159:3 160:4",
     "heart_rate": "39:4 40:3 54:3 55:2 69:2 70:0 109:0 110:2 139:2 140:3 179:3 180:4",
     "breaths": "5:4 6:2 9:2 10:1 11:1 12:0 24:0 25:1 34:1 35:3 49:3 50:4",

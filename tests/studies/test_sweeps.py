@@ -84,7 +84,7 @@ def test_contrast_is_scipys_chi_square_with_holms_correction():
         {name: t.statistic for name, t in tests.items()}
     )
     assert table["p_adjusted"].iloc[0] == pytest.approx(3 * tests["shock"].pvalue)
-    assert table.loc["shock", "subgroup"] == f"{X['shock'][group].mean():.0%} True"
+    assert table.loc["shock", "subgroup"] == f"{X['shock'][group].mean():.0%} yes"
 
 
 def test_contrast_finds_nothing_in_a_random_subgroup():

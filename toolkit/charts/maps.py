@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from toolkit.charts.gateway import MOST_ROWS, Plot
-from toolkit.charts.theme import INK, RED
+from toolkit.charts.theme import GREEN, INK, RED
 from toolkit.clustering import SOM
 from toolkit.studies.profile import overlay
 from toolkit.tables.checks import as_column, check_choice
@@ -102,7 +102,7 @@ def map_panels(
             "u",
             "Distance to neighbours",
             width,
-            range=["#f4f4f4", "#808080"],
+            range=["#f1f8f5", GREEN],
             text="cluster",
         ),
         _panel(base, som, "hits", "Patients", width, scheme="blues"),

@@ -91,7 +91,7 @@ class FuzzyCMeans(TableClusterer):
             empty = unplaced(X, blocks.known)
             sample = points[:, rows[~empty[rows]]]
             complete = filled(sample)
-            if (distinct := content_codes(complete).max() + 1) < self.n_clusters:
+            if (distinct := _distinct(complete, self.n_clusters)) < self.n_clusters:
                 raise ValueError(
                     f"There are more clusters ({self.n_clusters}) than distinct rows ({distinct}"
                     f"{' in a sample' * (len(rows) < len(empty))}). Lower n_clusters."
@@ -181,6 +181,13 @@ class FuzzyCMeans(TableClusterer):
         return self.coordinates_.table(self.cluster_centers_, "cluster")
 
 
+def _distinct(points: np.ndarray, enough: int) -> int:
+    """How many rows differ, counted only until there are enough."""
+    return (
+        enough if len(set(points[0, : 2 * enough])) >= enough else content_codes(points).max() + 1
+    )
+
+
 def _spread_out(points: np.ndarray, n: int, random: np.random.Generator) -> np.ndarray:
     """Greedy k-means++: of 16 rows drawn by their distance, the one that helps most comes next.
 
@@ -191,8 +198,11 @@ def _spread_out(points: np.ndarray, n: int, random: np.random.Generator) -> np.n
     for centre in range(n):
         running = np.cumsum(odds)
         rows = np.searchsorted(running, running[-1] * random.random(16 if centre else 1))
-        apart = np.minimum(nearest, lengths[rows, None] - 2 * points[:, rows].T @ points + lengths)
+        apart = -2 * points[:, rows].T @ points
+        apart += lengths
+        apart += lengths[rows, None]
+        np.minimum(apart, nearest, out=apart)
         best = apart[apart.sum(axis=1).argmin()]
-        owners[best < nearest], nearest, odds = centre, best, best.clip(0)
+        owners[best < nearest], nearest, odds = centre, best, np.maximum(best, 0)
     members = owners == np.arange(n)[:, None]
     return members @ points.T / members.sum(axis=1, keepdims=True).clip(1)

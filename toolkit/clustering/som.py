@@ -36,7 +36,8 @@ class SOM(TableClusterer):
     radius : the neighbourhood's standard deviation, in cells, in the first and the last epoch
         Give it for Kohonen's plain rule. By default it shrinks to 1, and in the last 30% of batch
         epochs the map settles: the radius is narrow, and a row also pulls the nearest cell that
-        touches its winner. That fits the rows more closely without tearing the sheet.
+        touches its winner. That fits the training rows closely. To place new rows, a smoother
+        sheet such as `radius=(3, 1)` keeps better order.
     n_clusters : if given, `predict` and `labels_` give clusters of cells instead of cells
 
     Attributes

@@ -4,8 +4,10 @@ from toolkit.evaluation.expected import Expectation, observed_against_expected
 from toolkit.evaluation.folds import PatientFolds
 from toolkit.evaluation.rivals import logistic_regression, neural_net
 from toolkit.evaluation.validation import Evaluation, evaluate, evaluate_fitted
+from toolkit.tables.design import DesignMatrix
 
 __all__ = [
+    "DesignMatrix",
     "Evaluation",
     "Expectation",
     "PatientFolds",

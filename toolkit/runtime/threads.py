@@ -57,11 +57,11 @@ def in_chunks(
     task: str, work: Callable[..., Any], n: int, *arguments: Any, cost: float, multiple: int = 1
 ) -> None:
     """Call `work(start, stop, *arguments)` over `range(n)`. One item takes `cost` steps."""
-    steps = min(max(n * cost / (8 * count()), _SHORTEST), _LONGEST)
-    size = multiple * max(1, int(steps / max(cost, 1) / multiple))
-    if size >= n:
+    if n <= multiple or n * cost <= _SHORTEST:
         work(0, n, *arguments)
         return
+    steps = min(max(n * cost / (8 * count()), _SHORTEST), _LONGEST)
+    size = multiple * max(1, int(steps / max(cost, 1) / multiple))
     starts = list(range(0, n, size))
 
     def take(advance: Callable[[int], None] = lambda _: None) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
+from toolkit.runtime.compiling import kernel
 from toolkit.tables.checks import check_choice
 from toolkit.tables.encoding import Column, Encoder
 
@@ -44,10 +45,8 @@ class Coordinates:
                 lookups[place], own = _indicators(column, values[place])
             names += own
             sources += [place] * len(own)
-        raw = _expand(lookups, values)
-        low, high = np.fmin.reduce(raw, axis=1), np.fmax.reduce(raw, axis=1)
+        low, high, centre, variance = _moments(_expand(lookups, values))
         used = high - low > 1e-14 * np.abs(high)
-        centre, variance = _moments(raw)
         several = np.bincount(sources)[sources] > 1
         spread = deviation = np.sqrt(np.bincount(sources, variance)[sources])
         if scale != "standard":
@@ -110,27 +109,30 @@ def _indicators(column: Column, codes: np.ndarray) -> tuple[np.ndarray, list[Has
 def _expand(lookups: dict[int, np.ndarray], values: np.ndarray) -> np.ndarray:
     if not lookups:
         return values
-    return np.vstack(
-        [
-            lookups[place][:, np.fmax(cells, -1).astype(np.intp)] if place in lookups else cells
-            for place, cells in enumerate(values)
-        ]
-    )
+    ends = np.cumsum([len(lookups[p]) if p in lookups else 1 for p in range(len(values))])
+    raw = np.empty((ends[-1], values.shape[1]))
+    for place, (cells, rows) in enumerate(zip(values, np.split(raw, ends[:-1]), strict=True)):
+        if place in lookups:
+            np.take(lookups[place], np.fmax(cells, -1).astype(np.intp), 1, rows, "wrap")
+        else:
+            rows[0] = cells
+    return raw
 
 
-def _moments(raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Means and variances of the known cells, a few coordinates at a time to stay in the cache."""
-    centre, variance, step = raw.mean(axis=1), np.zeros(len(raw)), 1 + 2**16 // raw.shape[1]
-    for place in np.flatnonzero(np.isnan(centre)):
-        if len(known := raw[place, ~np.isnan(raw[place])]):
-            centre[place] = known.mean()
-    for start in range(0, len(raw), step):
-        apart = raw[start : start + step] - centre[start : start + step, None]
-        gaps = np.isnan(apart)
-        apart[gaps] = 0
-        n_known = np.maximum(raw.shape[1] - np.count_nonzero(gaps, axis=1), 1)
-        variance[start : start + step] = np.einsum("ij,ij->i", apart, apart) / n_known
-    return centre, variance
+@kernel
+def _moments(raw: np.ndarray) -> np.ndarray:
+    """The lowest, highest, mean and variance of each coordinate's known cells."""
+    result = np.empty((4, len(raw)))
+    for axis, cells in enumerate(raw):
+        low, high, total, n, squares = np.inf, -np.inf, 0.0, 0, 0.0
+        for cell in cells:
+            low, high = cell if cell < low else low, cell if cell > high else high
+            total, n = total + (cell if cell == cell else 0.0), n + (cell == cell)
+        for cell in cells:
+            squares += (cell - total / n) ** 2 if cell == cell else 0.0
+        result[0, axis], result[1, axis] = low, high
+        result[2, axis], result[3, axis] = total / n if low != high else low, squares / max(n, 1)
+    return result
 
 
 def filled(points: np.ndarray) -> np.ndarray:

@@ -94,9 +94,9 @@ class MapExplorer(Selector):
             None if data.label is None else data.y,
             self.n_clusters * (self.n_clusters > 1),
         )
-        panels = map_panels(plot, som, y, self.variable, None, self.cells, clusters, 178)
-        maps = alt.hconcat(*panels).resolve_scale(fill="independent")
-        return plot.finish(alt.concat(maps, self._differences(plot, 8), columns=1, align="none"))
+        panels = map_panels(plot, som, y, self.variable, None, self.cells, clusters, 205)
+        maps = alt.concat(*panels, columns=2).resolve_scale(fill="independent")
+        return plot.finish(alt.hconcat(maps, self._differences(plot, 14)))
 
     def _clicked(self, action: str, numbers: list[int], add: bool = False) -> None:
         if self.pick == "cluster":
