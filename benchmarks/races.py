@@ -10,7 +10,16 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from benchmarks.r import InR
 from benchmarks.tables import as_numbers
-from toolkit import association, clustering, complexity, flattening, neighbors, trees
+from toolkit import (
+    aggregation,
+    association,
+    clustering,
+    complexity,
+    flattening,
+    neighbors,
+    relevance,
+    trees,
+)
 
 Race = tuple[Callable[[], Any], dict[str, Callable[[], Any]]]
 
@@ -127,6 +136,25 @@ def correlations(X: pd.DataFrame, y: np.ndarray) -> Race:
     return lambda: association.matrix(X), {"pandas": X.corr}
 
 
+def wowa(X: pd.DataFrame, y: np.ndarray) -> Race:
+    numbers, n = as_numbers(X), X.shape[1]
+    p, w = np.random.default_rng(0).dirichlet(np.ones(n), 2)
+
+    def vectorised() -> np.ndarray:
+        order = np.argsort(-numbers, axis=1)
+        heights = np.interp(p[order].cumsum(axis=1), np.arange(n + 1) / n, np.r_[0, w.cumsum()])
+        return (np.diff(heights, prepend=0) * np.take_along_axis(numbers, order, 1)).sum(axis=1)
+
+    return lambda: aggregation.wowa(X, p, w), {"NumPy": vectorised}
+
+
+def relieff(X: pd.DataFrame, y: np.ndarray) -> Race:
+    from fast_select import ReliefF
+
+    numbers, peer = as_numbers(X.fillna(X.mode().iloc[0])), ReliefF(n_neighbors=10, backend="cpu")
+    return lambda: relevance.relieff(X, y), {"fast-select": lambda: peer.fit(numbers, y)}
+
+
 # The work, its race, the table, and how many times as fast as the fastest peer we aim to be.
 RACES = [
     ("C4.5 fit", c45, (1_000, 100), 3),
@@ -164,4 +192,9 @@ RACES = [
     ("Fuzzy c-means, m = 1.2", cmeans(1.2), (200_000, 20), 6),
     ("Fuzzy c-means, m = 1.2", cmeans(1.2), (20_000, 100, "mixed"), 2),
     ("Association matrix", correlations, (20_000, 200), 2),
+    ("WOWA", wowa, (1_000_000, 19), 5),
+    ("WOWA", wowa, (50_000, 300), 2),
+    ("ReliefF", relieff, (2_000, 50), 2),
+    ("ReliefF", relieff, (20_000, 30, "10 classes"), 2),
+    ("ReliefF", relieff, (5_000, 40, "mixed"), 2),
 ]

@@ -18,6 +18,7 @@ _FIRST_CALLS = {
     "the measures": "complexity.measure(X, y)",
     "the map": "clustering.SOM().fit(X)",
     "fuzzy c-means": "clustering.FuzzyCMeans().fit(X)",
+    "WOWA": "aggregation.WOWAClassifier().fit(X, y)",
 }
 
 
@@ -42,6 +43,15 @@ def waits() -> Iterator[tuple[str, float, float]]:
             for when, target in [("ever", 15), ("in a new kernel", 0.5)]:
                 seconds = _in_a_new_process(setup, call, NUMBA_CACHE_DIR=cache)
                 yield f"First call {when}: {name}", seconds, target
+    setup = (
+        "from toolkit import aggregation as a, datasets as d; c = d.make_apnea(); a.wowa([0, 1]);"
+        "model = a.WOWAClassifier(**d.apnea_expert(), positive='apnea', learner='genetic')"
+    )
+    yield (
+        "200 generations, with five more fits to calibrate",
+        _in_a_new_process(setup, "model.fit(c.X, c.y)"),
+        0.5,
+    )
     with tempfile.TemporaryDirectory() as folder, jupyterlab(folder) as lab:
         for path in sorted(ROOT.glob("notebooks/*.ipynb")):
             shutil.copy(path, folder)

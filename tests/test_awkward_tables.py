@@ -10,12 +10,14 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from tests.reference import mixed_table
 from toolkit import (
+    aggregation,
     association,
     clustering,
     complexity,
     evaluation,
     flattening,
     neighbors,
+    relevance,
     studies,
     trees,
 )
@@ -31,7 +33,11 @@ ESTIMATORS = [
     trees.BoostedC45Classifier(10),
     clustering.LocalModels(trees.C45Classifier(), min_cases=20),
 ]
-CLUSTERERS = [clustering.SOM(n_clusters=3), clustering.FuzzyCMeans()]
+CLUSTERERS = [
+    clustering.SOM(n_clusters=3),
+    clustering.FuzzyCMeans(),
+    clustering.CondorcetClustering(),
+]
 
 
 def long(X, y):
@@ -40,6 +46,8 @@ def long(X, y):
 
 CALLS = {
     **{repr(e): lambda X, y, e=e: clone(e).fit(X, y).predict_proba(X) for e in ESTIMATORS},
+    "relieff": lambda X, y: relevance.relieff(X, y).abs().max(),
+    "wowa": lambda X, y: aggregation.WOWAClassifier().fit(X, y).predict_proba(X),
     "measure": lambda X, y: complexity.measure(X, y).to_numpy(),
     "evaluate": lambda X, y: evaluation.evaluate(
         ESTIMATORS[0], X, y, n_repeats=1
@@ -81,11 +89,13 @@ def table():
         *ESTIMATORS,
         *CLUSTERERS,
         trees.RegressionTree(),
+        aggregation.WOWAClassifier(),
+        aggregation.WOWARegressor(),
         clustering.LocalModels(trees.RegressionTree()),
     ],
     ids=repr,
 )
-@pytest.mark.filterwarnings("ignore:.*gap in every column")
+@pytest.mark.filterwarnings("ignore:.*gap in every column", "ignore:.*have no answers")
 def test_scikit_learns_checks(estimator):
     assert len(check_estimator(estimator, on_skip=None)) > 40
 
@@ -126,7 +136,8 @@ def test_constant_and_empty_columns_are_ignored(call, table):
 @pytest.mark.filterwarnings("ignore:Class 'rare' has fewer")
 def test_a_class_of_one_row_is_handled(call, table):
     X, y = table
-    assert np.isfinite(call(X, ["rare", *y[1:]])).all()
+    others = ["well"] * (len(y) - 1) if call is CALLS["wowa"] else y[1:]  # it takes two classes
+    assert np.isfinite(call(X, ["rare", *others])).all()
 
 
 @every_call

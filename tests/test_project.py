@@ -37,5 +37,5 @@ def test_a_saved_notebook_reads_well_with_no_kernel(path):
     for cell in notebook.cells:
         outputs = cell.get("outputs", [])
         assert not [o for o in outputs if o.output_type == "error" or o.get("name") == "stderr"]
-        if any("Explorer(" in output.get("data", {}).get("text/plain", "") for output in outputs):
+        if any("toolkit-twin" in output.get("data", {}).get("text/html", "") for output in outputs):
             assert "image/png" in outputs[-1].data

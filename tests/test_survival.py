@@ -43,6 +43,7 @@ def test_rows_with_gaps_are_counted():
 def test_no_events_give_flat_curves_and_no_test():
     result = survival.kaplan_meier(TIME, EVENT & False, ARM)
     assert (result.curves["survival"] == 1).all() and np.isnan(result.p)
+    assert np.isnan(survival.kaplan_meier([3, 5, 5, 5], [0, 1, 1, 1], [*"aabb"]).p)
 
 
 @pytest.mark.parametrize(
@@ -52,6 +53,10 @@ def test_no_events_give_flat_curves_and_no_test():
         (lambda: survival.kaplan_meier(TIME, EVENT + 1), "has 2 at row 0"),
         (lambda: survival.kaplan_meier(TIME, EVENT, ARM.shift()), "group 'arm' is missing"),
         (lambda: survival.cox(pd.DataFrame({"a": ARM, "b": ARM}), TIME, EVENT), "from the others"),
+        (
+            lambda: survival.cox(pd.DataFrame({"a": ~EVENT, "b": ARM}), TIME, EVENT),
+            "'a = True.* no finite",
+        ),
     ],
 )
 def test_errors_name_the_cause(call, cause):

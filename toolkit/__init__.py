@@ -4,6 +4,7 @@ from importlib import import_module
 from types import ModuleType
 
 __all__ = [
+    "aggregation",
     "association",
     "charts",
     "clustering",
@@ -11,6 +12,7 @@ __all__ = [
     "datasets",
     "evaluation",
     "flattening",
+    "fuzzy",
     "io",
     "neighbors",
     "relevance",

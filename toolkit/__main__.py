@@ -2,7 +2,7 @@
 
 import argparse
 
-from toolkit import clustering, datasets, studies, trees
+from toolkit import aggregation, clustering, datasets, relevance, studies, trees
 
 
 def compile_kernels() -> None:
@@ -20,6 +20,9 @@ def compile_kernels() -> None:
     for training in ("batch", "online"):
         clustering.SOM(training=training).fit(icu.X).topographic_error(icu.X)
     clustering.FuzzyCMeans().fit(icu.X)
+    clustering.CondorcetClustering().fit(icu.X)
+    aggregation.wowa([0, 1])
+    relevance.relieff(icu.X, icu.y)
 
 
 if __name__ == "__main__":

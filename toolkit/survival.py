@@ -4,6 +4,7 @@
 """
 
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -94,9 +95,10 @@ def kaplan_meier(time: Any, event: Any, groups: Any = None) -> Survival:
     summary = f"Kaplan-Meier on {len(times):,} {'simulated ' * is_simulated(frame)}patients."
     chi2 = p = np.nan
     tested = np.isin(codes, codes[times >= times[seen].min(initial=np.inf)])  # ever at risk
-    if len(np.unique(codes[tested])) > 1:
-        chi2, p = survdiff(times[tested], seen[tested], codes[tested])
-        summary += f" Log-rank χ² = {chi2:.1f}, {p_text(p)}."
+    with suppress(np.linalg.LinAlgError):  # when no event tells the groups apart
+        if len(np.unique(codes[tested])) > 1:
+            chi2, p = survdiff(times[tested], seen[tested], codes[tested])
+            summary += f" Log-rank χ² = {chi2:.1f}, {p_text(p)}."
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis(cells.name)
     table.attrs["simulated"] = is_simulated(frame)
     return Survival(pd.concat(curves, ignore_index=True), table, float(chi2), float(p), summary)
@@ -105,7 +107,8 @@ def kaplan_meier(time: Any, event: Any, groups: Any = None) -> Survival:
 def cox(X: Any, time: Any, event: Any) -> Hazards:
     """Cox's regression with Efron's rule for ties, on the rows with no gap, which it counts.
 
-    A ratio is for one unit of a number, or for a level against its column's first.
+    A ratio is for one unit of a number, one day of a date, or for a level against its column's
+    first.
 
     Examples
     --------
@@ -124,7 +127,7 @@ def cox(X: Any, time: Any, event: Any) -> Hazards:
     for column, cells in zip(encoder.columns, values[:, whole], strict=True):
         present = np.unique(cells[~np.isnan(cells)])
         if not column.levels and len(present) > 1:
-            terms[column.name] = cells
+            terms[column.name] = cells / (1 if column.kind == "number" else 86_400)
         for level in present[1 : seen.sum() + 1] if column.levels else ():
             name = f"{column.name} = {column.decode(level)} against {column.decode(present[0])}"
             terms[name] = cells == level
@@ -137,7 +140,14 @@ def cox(X: Any, time: Any, event: Any) -> Hazards:
     spreads, design = design.std(axis=0), stats.zscore(design)
     if np.linalg.matrix_rank(design) < len(terms):
         raise ValueError(f"One of {listed(terms)} can be worked out from the others. Drop it.")
-    fit = PHReg(times[whole], design, seen[whole], ties="efron").fit()
+    with warnings.catch_warnings(action="ignore"):
+        fit = PHReg(times[whole], design, seen[whole], ties="efron").fit()
+    if (lost := ~(fit.bse < 50) | (np.abs(fit.params) > 10)).any():
+        raise ValueError(
+            f"The ratio of {listed(np.array(list(terms), dtype=object)[lost])} has no finite "
+            "estimate, as when a level has no events or a column holds the time itself. Merge or "
+            "drop it."
+        )
     ratios = np.exp(np.c_[fit.params, fit.conf_int()] / spreads[:, None])
     table = pd.DataFrame(ratios, list(terms), ["ratio", "low", "high"]).assign(p=fit.pvalues)
     summary = (

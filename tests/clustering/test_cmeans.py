@@ -151,7 +151,8 @@ def test_the_symptoms_of_a_hidden_disease_are_selected():
     random, ill = np.random.default_rng(0), np.arange(400) % 2 == 0
     X = pd.DataFrame(random.random((400, 6)) < 0.3).assign(age=random.random(400))
     X = X.assign(
-        **{name: ill ^ (random.random(400) < 0.08) for name in "ab"}, c=np.where(ill, "y", "n")
+        **{name: ill ^ (random.random(400) < 0.08) for name in "ab"},
+        c=np.where(ill, ["y", "y", "Y", "y"] * 100, "n"),
     )
     ranked = clustering.select_symptoms(X)
     assert set(ranked.index[:3]) == {"a", "b", "c = y"} and "age" not in ranked.index
@@ -185,6 +186,14 @@ def test_shares_of_a_mahalanobis_distance():
     apart = BOOK - model.cluster_centers_[0]
     parts = apart * (apart @ np.linalg.inv(np.cov(BOOK.T, ddof=0)))
     np.testing.assert_allclose(fuzzy_covariance(BOOK, model, 3).loc[0], np.cov(parts.T))
+
+
+def test_method_2_gives_factor_scores():
+    X = mixed_table(0, 60, 4, 0, 0)[0]
+    assert clustering.join_variables(fuzzy_covariance(X, method=2).loc[0]).scores(X, 2).shape == (
+        60,
+        2,
+    )
 
 
 def test_joining_method_1_takes_the_smallest_entry_first():

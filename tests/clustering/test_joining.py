@@ -69,8 +69,9 @@ def test_scores_recover_hidden_factors_through_signs_levels_and_gaps():
         joining.scores(X.drop(columns=3), 2)
 
 
-def test_components_are_scikit_learns():
-    X = mixed_table(0, 80)[0]
+@pytest.mark.parametrize("n, width", [(80, 3), (12, 40)])
+def test_components_are_scikit_learns(n, width):
+    X = mixed_table(0, n, width)[0]
     ours, points = clustering.principal_components(X, 3), np.nan_to_num(coordinates(X))
     theirs = PCA(3).fit(points)
     np.testing.assert_allclose(ours.explained, theirs.explained_variance_ratio_)

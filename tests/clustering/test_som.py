@@ -97,6 +97,7 @@ def test_clusters_of_cells_are_whole_regions_and_find_blobs(options):
     X, y = make_blobs(600, centers=12 * np.eye(4), random_state=0)
     som = SOM(n_clusters=4, **options).fit(X)
     assert adjusted_rand_score(y, som.predict(X)) > 0.98
+    assert len(set(som.clusters(7)[som.cells_])) == 7
     for cluster in range(4):
         own = som.clusters(4) == cluster
         assert connected_components(som.grid_.sides().tocsr()[own][:, own])[0] == 1

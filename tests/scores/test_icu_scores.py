@@ -274,3 +274,35 @@ def test_observed_against_expected_by_hand():
     assert result.metrics.at["auc", "value"] == pytest.approx(roc_auc_score(died, risk))
     assert result.table["observed"][0] == died[risk.argsort()[:30]].sum()
     assert "risk: 1, with 1 events" in result.summary
+
+
+@pytest.mark.parametrize(
+    "alive, dead", [("Survived", "Died"), ("no", "yes"), ("0", "1"), (False, True)]
+)
+def test_death_is_the_event_however_common_and_however_spelled(alive, dead):
+    risk = np.linspace(0.5, 1, 40)
+    for died, ratio in [(risk > 0.6, 0.8 / 0.75), (risk > 1, 0)]:
+        result = evaluation.observed_against_expected(risk, np.where(died, dead, alive))
+        assert result.metrics.at["ratio", "value"] == pytest.approx(ratio)
+    with pytest.raises(ValueError, match="less of 1"):
+        evaluation.observed_against_expected(risk, 1 + (risk > 0.6))
+
+
+def test_a_bracket_that_is_no_unit_is_not_passed_over():
+    assert one(saps2, **{"GCS (motor)": 6, "Sodium (urine)": 100})["total"] == 6
+    months = patients(age=96).rename(columns={"age": "Age (months)"})
+    with pytest.raises(ValueError, match="'months'"):
+        saps2(months)
+
+
+def test_saps_falls_back_on_urea_and_the_gases_row_by_row():
+    table = patients(
+        urea_nitrogen=[15, None],
+        urea=12,
+        pao2_fio2=[300, None],
+        pao2=60,
+        fio2=0.8,
+        ventilated_or_cpap=1,
+    )
+    assert saps2(table)[["urea", "pao2_fio2"]].to_numpy().tolist() == [[0, 6], [6, 11]]
+    assert saps2(table, {"urea_nitrogen": None, "pao2_fio2": None})["total"].tolist() == [23, 23]

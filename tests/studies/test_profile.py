@@ -9,7 +9,7 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 from tests.reference import mixed_table
-from toolkit import charts, studies
+from toolkit import charts, clustering, studies
 from toolkit.studies.profile import bins
 from toolkit.tables.encoding import Column
 
@@ -71,3 +71,22 @@ def test_the_tests_are_scipys_and_the_correction_holms(seed, size, share):
         )
     table = studies.contrast(X.assign(constant=1), inside).loc[X.columns]
     np.testing.assert_allclose(table["p_adjusted"], multipletests(p, method="holm")[1])
+
+
+def test_a_gap_is_not_a_no():
+    diabetes = pd.array([True] * 20 + [False] * 80 + [True] * 60 + [None] * 140 + [False] * 100)
+    row = studies.contrast(pd.DataFrame({"d": diabetes[:160]}), np.arange(160) < 100).loc["d"]
+    assert [row["subgroup"], row["rest"]] == ["20% yes", "100% yes"]
+    row = studies.contrast(pd.DataFrame({"d": diabetes}), np.arange(400) < 100).loc["d"]
+    assert [row["subgroup"], row["rest"]] == ["0% missing", "47% missing"]
+
+
+@pytest.mark.parametrize("n", [8, 25])
+def test_names_stay_out_of_the_pictures_of_a_small_table_too(n):
+    X = mixed_table(0, n, gaps=0)[0].assign(name=[f"Private {k}" for k in range(n)])
+    pictures = [
+        charts.distributions(studies.profile(X)),
+        charts.component_planes(clustering.SOM().fit(X)),
+        charts.fuzzy_clusters(clustering.FuzzyCMeans().fit(X), X),
+    ]
+    assert "Private" not in json.dumps([each.to_dict() for each in pictures]).title()

@@ -15,6 +15,13 @@ if "rfc3987_syntax" not in sys.modules:
     finally:
         del sys.modules["rfc3987_syntax"]
 
+from toolkit.charts.answers import (
+    answer_shares,
+    decisions,
+    genetic_progress,
+    memberships,
+    reliability_curves,
+)
 from toolkit.charts.clusters import dendrogram, fuzzy_clusters
 from toolkit.charts.cohort import associations, contrast, distributions
 from toolkit.charts.flattening import gains_over_random, measure_against_error, patient_rows
@@ -27,19 +34,24 @@ from toolkit.charts.trees import rules, tree
 
 __all__ = [
     "Plot",
+    "answer_shares",
     "associations",
     "class_geometry",
     "comparison",
     "component_planes",
     "contrast",
+    "decisions",
     "dendrogram",
     "distributions",
     "fuzzy_clusters",
     "gains_over_random",
+    "genetic_progress",
     "measure_against_error",
+    "memberships",
     "observed_against_expected",
     "patient_rows",
     "predicted_against_true",
+    "reliability_curves",
     "roc_curves",
     "rules",
     "som_map",

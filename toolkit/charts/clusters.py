@@ -38,6 +38,7 @@ def fuzzy_clusters(
     )
     rows = pd.DataFrame(scores.to_numpy()[:, :2].round(2), columns=["x", "y"])
     rows = rows.assign(cluster=shares.argmax(axis=1), share=shares.max(axis=1).round(2))
+    rows = rows[np.ptp(shares, axis=1) > 0] if n > 1 else rows  # an empty row is in no cluster
     sizes = np.bincount(rows["cluster"], minlength=n)
     points = (
         plot.data(rows, *rows)

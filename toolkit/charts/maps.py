@@ -1,4 +1,7 @@
-"""Pictures of a Kohonen map. They hold cells and no rows."""
+"""Pictures of a Kohonen map. They hold cells and no ids.
+
+A cell that only one patient pulls on takes that patient's values in the planes that are drawn.
+"""
 
 from collections.abc import Collection, Hashable, Sequence
 from typing import Any
@@ -30,7 +33,7 @@ def som_map(
 
     Parameters
     ----------
-    y : the outcome of the rows that the map was fitted on
+    y : the outcome of the rows that the map was fitted on, in their order
     variable : the plane to draw, by default the one that varies most across the map
     highlight : cells to outline
     n_clusters : if given, the clusters of cells are numbered on the U-matrix

@@ -89,6 +89,12 @@ def roc_curves(results: Mapping[str, "Evaluation"]) -> alt.LayerChart:
     >>> roc_curves({"tree": evaluation.evaluate(trees.C45Classifier(), data.X, data.y)}).title.text
     "Finding 'malignant'"
     """
+    last = list(results.values())[-1]
+    plot = Plot(f"Finding {last.positive!r}", "Simulated data." * is_simulated(last.predictions))
+    return plot.finish(roc_panel(plot, results, 360, {"orient": "right", "symbolType": "stroke"}))
+
+
+def roc_panel(plot: Plot, results: Mapping[str, "Evaluation"], side: int, legend: Any) -> Any:
     curves = []
     for name, result in results.items():
         table = result.predictions
@@ -96,12 +102,7 @@ def roc_curves(results: Mapping[str, "Evaluation"]) -> alt.LayerChart:
         kept = np.unique(np.linspace(0, len(x) - 1, 300).astype(int))
         label = f"{name} (AUC {result.metrics.at['auc', 'value']:.2f})"
         curves.append(pd.DataFrame({"x": x[kept], "y": y[kept], "model": label, "step": kept}))
-    plot = Plot(f"Finding {result.positive!r}", "Simulated data." * is_simulated(table))
-    look: dict[str, Any] = {
-        "title": None,
-        "sort": None,
-        "legend": {"orient": "right", "symbolType": "stroke"},
-    }
+    look: dict[str, Any] = {"title": None, "sort": None, "legend": legend}
     axes = (
         alt.X("x:Q", title="False alarms (1 − specificity)", axis={"format": ".0%"}),
         alt.Y("y:Q", title="Found (sensitivity)", axis={"format": ".0%"}),
@@ -113,7 +114,7 @@ def roc_curves(results: Mapping[str, "Evaluation"]) -> alt.LayerChart:
     chance = plot.data(pd.DataFrame({"x": [0, 1]}), x="x", y="x").mark_line(
         color=GREY, strokeWidth=0.7
     )
-    return plot.finish(alt.layer(chance.encode(*axes), lines, width=360, height=360))
+    return alt.layer(chance.encode(*axes), lines, width=side, height=side)
 
 
 def predicted_against_true(result: "Evaluation", unit: str = "") -> alt.LayerChart:

@@ -2,6 +2,7 @@
 
 from toolkit.clustering.cmeans import FuzzyCMeans
 from toolkit.clustering.components import Components, principal_components
+from toolkit.clustering.condorcet import CondorcetClustering
 from toolkit.clustering.covariance import fuzzy_covariance
 from toolkit.clustering.joining import Joining, join_variables
 from toolkit.clustering.local import LocalModels
@@ -11,6 +12,7 @@ from toolkit.clustering.som import SOM
 __all__ = [
     "SOM",
     "Components",
+    "CondorcetClustering",
     "FuzzyCMeans",
     "Joining",
     "LocalModels",

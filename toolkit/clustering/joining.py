@@ -108,7 +108,8 @@ class Joining(Result):
         coordinates, points = Coordinates.of(frame)
         whole = names.get_indexer(frame.columns[coordinates.sources[coordinates.used]])
         owners = np.where(whole >= 0, whole, names.get_indexer(coordinates.used_names))
-        check_columns(frame, *names.delete(np.unique(owners[owners >= 0])))
+        others = names.delete(np.unique(owners[owners >= 0]))
+        check_columns(frame, *others.drop("membership", errors="ignore"))  # which method 2 adds
         return points[owners >= 0], owners[owners >= 0]
 
     def against_pca(self, X: Any, most: int = 6) -> pd.DataFrame:

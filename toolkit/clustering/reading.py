@@ -9,6 +9,7 @@ import pandas as pd
 from toolkit.clustering.cmeans import FuzzyCMeans
 from toolkit.runtime.jobs import run
 from toolkit.tables.checks import as_frame, is_simulated, listed
+from toolkit.tables.flags import plain
 
 
 def cluster_validity(
@@ -79,7 +80,7 @@ def select_symptoms(X: Any, n_clusters: int = 2, **settings: Any) -> pd.DataFram
     >>> select_symptoms(make_icu().X).columns.tolist()
     [0, 1, 'gap']
     """
-    frame = as_frame(X)
+    frame = as_frame(X).apply(lambda c: c.map(plain, "ignore") if c.dtype in ("str", object) else c)
     symptoms = frame.loc[:, (frame.nunique() == 2).to_numpy()]
     if symptoms.empty:
         raise ValueError("No column has exactly two values, as a yes/no symptom would.")

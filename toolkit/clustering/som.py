@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import spatial
 from sklearn.cluster import AgglomerativeClustering
 from sklearn.utils.validation import check_is_fitted
 
@@ -166,6 +167,9 @@ class SOM(TableClusterer):
         check_number("n_clusters", n_clusters, 1, len(cells), whole=True)
         if n_clusters == 1:
             return np.zeros(len(cells), dtype=np.intp)
+        places, held = self.grid_.positions, np.flatnonzero(self.hits())
+        if len(held) >= n_clusters:  # an empty cell follows the nearest that has patients
+            cells = cells[held[spatial.KDTree(places[held]).query(places)[1]]]
         ward = AgglomerativeClustering(n_clusters, connectivity=self.grid_.sides())
         return pd.factorize(ward.fit_predict(cells))[0]
 

@@ -1,18 +1,23 @@
 """Tables to learn on: simulated, shipped with scikit-learn, or public and downloaded once."""
 
+from toolkit.datasets.apnea import apnea_expert, make_apnea
 from toolkit.datasets.dataset import Dataset
 from toolkit.datasets.icu import make_icu
 from toolkit.datasets.microcalcifications import make_microcalcifications
+from toolkit.datasets.nhanes import fetch_nhanes_sleep
 from toolkit.datasets.problems import make_two_classes
 from toolkit.datasets.public import fetch_cbis_ddsm, fetch_musk, fetch_physionet2012, load_wdbc
 from toolkit.datasets.published import published_flattenings
 
 __all__ = [
     "Dataset",
+    "apnea_expert",
     "fetch_cbis_ddsm",
     "fetch_musk",
+    "fetch_nhanes_sleep",
     "fetch_physionet2012",
     "load_wdbc",
+    "make_apnea",
     "make_icu",
     "make_microcalcifications",
     "make_two_classes",

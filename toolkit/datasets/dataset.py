@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from toolkit.tables.checks import as_frame, check_columns, is_simulated
+from toolkit.tables.checks import as_frame, check_choice, check_columns, is_simulated
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -21,6 +21,7 @@ class Dataset:
     simulated : True if no real patient is in it
     outcomes : other columns that are known only afterwards, and so are not in X
     variable_sets : named lists of features
+    aside : further columns that are not in X
     dictionary : what columns mean, with their units
     """
 
@@ -32,6 +33,7 @@ class Dataset:
     dictionary: dict[str, str] = field(default_factory=dict)
     outcomes: tuple[str, ...] = ()
     variable_sets: dict[str, list[str]] = field(default_factory=dict)
+    aside: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.simulated:
@@ -40,8 +42,18 @@ class Dataset:
     @property
     def X(self) -> pd.DataFrame:
         """The features alone: no id, and nothing that gives the outcome away."""
-        others = [self.label, *self.outcomes, self.by]
+        others = [self.label, *self.outcomes, *self.aside, self.by]
         return self.frame.drop(columns=[name for name in others if name is not None])
+
+    def version(self, suffix: str) -> pd.DataFrame:
+        """The columns that are named like a feature and this suffix, under the features' names."""
+        check_choice(
+            "version",
+            suffix,
+            {name.rsplit("_", 1)[1] for name in self.aside if name.rsplit("_", 1)[0] in self.X},
+        )
+        names = {f"{name}_{suffix}": name for name in self.X if f"{name}_{suffix}" in self.aside}
+        return self.frame[list(names)].rename(columns=names)
 
     @property
     def y(self) -> pd.Series:

@@ -4,14 +4,12 @@ Hidden states (overall severity, frailty and each organ's trouble) drive what is
 with chance, what happens. Values are dealt out by rank, so the marginals hold in any cohort.
 """
 
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from scipy import special, stats
 
 from toolkit.datasets.dataset import Dataset
+from toolkit.datasets.hidden import HiddenStates
 from toolkit.datasets.icu_diagnoses import MEDICAL, SURGICAL
 from toolkit.datasets.icu_variables import EXPERT, FLAGS, NUMBERS, OTHERS, OUTCOMES
 from toolkit.tables.checks import check_number
@@ -28,31 +26,6 @@ _DESCRIPTION = (
 )
 
 
-class _Unit:
-    """The columns so far, and the standard normal score behind each."""
-
-    def __init__(self, n: int, random_state: int | None) -> None:
-        self.n, self.random = n, np.random.default_rng(random_state)
-        self.scores: dict[str, np.ndarray] = {}
-        self.columns: dict[str, Any] = {}
-
-    def normal(self, values: Any) -> np.ndarray:
-        ranks = np.argsort(np.lexsort((self.random.random(self.n), values)))
-        return special.ndtri((ranks + 0.5) / self.n)
-
-    def score(self, follows: str, closeness: float) -> np.ndarray:
-        parts = [-self.scores[n[1:]] if n[0] == "-" else self.scores[n] for n in follows.split()]
-        noise = self.random.normal(size=self.n) * (1 - closeness**2) ** 0.5
-        return self.normal(closeness * self.normal(np.sum(parts, axis=0)) + noise)
-
-    def flag(self, follows: str, closeness: float, share: float) -> np.ndarray:
-        return self.score(follows, closeness) > special.ndtri(1 - share)
-
-    def level(self, follows: str, closeness: float, shares: Sequence[float]) -> np.ndarray:
-        cuts = np.cumsum(shares)[:-1] / np.sum(shares)
-        return np.searchsorted(cuts, special.ndtr(self.score(follows, closeness)))
-
-
 def make_icu(n_patients: int = 1000, random_state: int | None = 0) -> Dataset:
     """Simulated ICU admissions, with 100 variables of every type, and gaps.
 
@@ -67,7 +40,7 @@ def make_icu(n_patients: int = 1000, random_state: int | None = 0) -> Dataset:
     ((1000, 100), {'survived': 775, 'died': 225})
     """
     check_number("n_patients", n_patients, 10, whole=True)
-    unit = _Unit(n_patients, random_state)
+    unit = HiddenStates(n_patients, random_state)
     _admit(unit)
     for name, (_, follows, closeness, share) in FLAGS.items():
         unit.scores[name] = unit.score(follows, closeness)
@@ -93,7 +66,7 @@ def make_icu(n_patients: int = 1000, random_state: int | None = 0) -> Dataset:
     return Dataset(frame, "icu_outcome", _DESCRIPTION, True, None, meanings, others, sets)
 
 
-def _admit(unit: _Unit) -> None:
+def _admit(unit: HiddenStates) -> None:
     random, scores, columns = unit.random, unit.scores, unit.columns
     scores["severity"], scores["frailty"] = random.normal(size=(2, unit.n))
     route = unit.level("severity", 0.4, [29.7, 15.1, 55.2])
@@ -112,7 +85,7 @@ def _admit(unit: _Unit) -> None:
         scores[name] = unit.normal(trouble + random.normal(size=unit.n))
 
 
-def _derive(unit: _Unit) -> None:
+def _derive(unit: HiddenStates) -> None:
     """What must agree with the measurements, which also get their gaps here."""
     c = unit.columns
     c["gcs"], c["fio2"] = c["gcs"].clip(3, 15), c["fio2"].clip(0.21, 1)
@@ -147,7 +120,7 @@ def _derive(unit: _Unit) -> None:
     c["immunocompromised"] = c["blood_cancer"] | c["aids"] | c["chemotherapy"] | c["steroids"]
 
 
-def _describe(unit: _Unit) -> None:
+def _describe(unit: HiddenStates) -> None:
     """The patient and the admission. Much of this says nothing about the outcome."""
     c, random, n = unit.columns, unit.random, unit.n
     health = unit.level("frailty", 0.7, [49.3, 32.8, 16.1, 1.8])
@@ -179,7 +152,7 @@ def _describe(unit: _Unit) -> None:
     c["night_admission"] = unit.flag("-surgery", 0.3, 0.25)
 
 
-def _outcomes(unit: _Unit) -> None:
+def _outcomes(unit: HiddenStates) -> None:
     c, s = unit.columns, unit.scores
     risk = 0.5 * (s["severity"] + s["brain"] + s["diagnosis"]) + 0.3 * (
         s["heart"] + s["frailty"] + s["lung"]

@@ -8,8 +8,12 @@ import pandas as pd
 
 from toolkit.evaluation import metrics
 from toolkit.tables.checks import as_column, check_columns, check_number, is_simulated
-from toolkit.tables.outcomes import Classes, one_a_row
+from toolkit.tables.flags import plain
+from toolkit.tables.outcomes import Classes, check_complete, one_a_row
 from toolkit.tables.results import Result
+
+_DEAD = {"died", "dead", "death", "deceased", "yes", "y", "true", "1"}
+_ALIVE = {"survived", "alive", "lived", "no", "n", "false", "0"}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -44,8 +48,8 @@ def observed_against_expected(
     Parameters
     ----------
     risk : each patient's predicted probability, or a score's result
-    positive : the class that it is the probability of. By default "died", or True or 1, or else
-        the rarest.
+    positive : the class that it is the probability of. By default died, dead, yes or true, or 1
+        against 0, or else the rarest.
 
     Examples
     --------
@@ -59,13 +63,12 @@ def observed_against_expected(
     check_number("n_bands", n_bands, 1, whole=True)
     frame = as_column(risk)
     risks = one_a_row("risk", risk, frame).to_numpy(float, na_value=np.nan)
-    classes, scored = Classes.learn(y, frame), ~np.isnan(risks)
+    cells, scored = one_a_row("y", y, frame), ~np.isnan(risks)
     if not scored.any() or (np.abs(risks - 0.5) > 0.5).any():
         raise ValueError("The risks must be probabilities from 0 to 1, and not all missing.")
-    if positive is None:  # in a grave cohort, death need not be the rarer
-        positive = next((c for c in classes.labels.tolist() if c in ("died", 1)), None)
-    place = classes.positive(positive)
-    events, risks = classes.codes == place, risks[scored]
+    check_complete(cells, cells.isna().to_numpy(), "outcome")
+    events, name = _events(cells, positive)
+    risks = risks[scored]
     unscored, events = events[~scored], events[scored]
 
     def rate(rows: np.ndarray) -> metrics.Figure:
@@ -84,12 +87,27 @@ def observed_against_expected(
     auc = metrics.Figure(*[np.nan] * 3)
     if 0 < events.mean() < 1:
         auc = metrics.auc(risks[None], events, np.arange(len(risks)))
+        if positive is None and auc.high < 0.5:
+            raise ValueError(
+                f"A higher risk goes with less of {name!r}. Name the event as positive=."
+            )
     summary = (
         f"{events.sum():,} of {len(risks):,} {'simulated ' * is_simulated(frame)}patients are "
-        f"{classes.labels.tolist()[place]!r}, where {risks.sum():,.1f} were expected."
+        f"{name!r}, where {risks.sum():,.1f} were expected."
     )
     if len(unscored):
         summary += (
             f" Left out for want of a risk: {len(unscored):,}, with {unscored.sum():,} events."
         )
     return Expectation(pd.DataFrame([ratio, auc], ["ratio", "auc"]), table, summary)
+
+
+def _events(cells: pd.Series, positive: Any) -> tuple[np.ndarray, Any]:
+    """In a grave cohort, death need not be the rarer, and in a mild one there may be none."""
+    labels = pd.unique(cells.astype(object)).tolist()
+    if positive is None and {*map(plain, labels)} <= _DEAD | _ALIVE:
+        dead = [label for label in labels if plain(label) in _DEAD]
+        return cells.isin(dead).to_numpy(), dead[0] if dead else "died"
+    classes = Classes.learn(cells, cells.to_frame())
+    place = classes.positive(positive)
+    return classes.codes == place, classes.labels.tolist()[place]

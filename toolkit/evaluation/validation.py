@@ -80,7 +80,8 @@ def evaluate(
         It is cloned for each fold. A `FlattenedClassifier`, alone or in a search, is scored by
         patient, and its `by` column serves as `groups`. Any other model is scored by row.
     groups : patient ids, or the name of their column. By default, each row is another patient.
-    positive : a class, by default the rarest. With more than two, it stands against the rest.
+    positive : a class, by default the model's own or else the rarest. With more than two, it stands
+        against the rest.
     n_jobs : folds to run at once, through joblib
 
     Examples
@@ -158,6 +159,7 @@ def _report(
         figures = metrics.regression_figures(predicted, baseline[:, rows], truth, patients)
         return Evaluation(figures, predictions, n_rows, n_patients, summary)
 
+    positive = getattr(model, "positive", None) if positive is None else positive
     labels, place = cohort.classes.labels, replace(cohort.classes, codes=truth).positive(positive)
     positive, has_probabilities = labels.tolist()[place], hasattr(model, "predict_proba")
     if not (truth == place).any():

@@ -64,7 +64,8 @@ def _sum_distances(
         total = 0.0
         for block in range(first // WIDTH, (end - 1) // WIDTH + 1):
             lanes.store(
-                squared, to_block(blocks[place // WIDTH], place % WIDTH, blocks[block], metric)
+                squared,
+                to_block(blocks[place // WIDTH], place % WIDTH, blocks[block], metric, True),
             )
             for other in range(max(first, block * WIDTH), min(end, (block + 1) * WIDTH)):
                 if other != place:

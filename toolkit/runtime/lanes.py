@@ -69,6 +69,15 @@ def _arithmetic(instruction: str) -> Any:
 add, subtract, multiply, divide = map(_arithmetic, ["fadd", "fsub", "fmul", "fdiv"])
 
 
+@intrinsic
+def absolute(_: Any, x: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind, name = ir.FunctionType(_VECTOR, [_VECTOR]), f"llvm.fabs.v{WIDTH}f64"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+    return _LANES(_LANES), emit
+
+
 def _fused(builder: Any, total: Any, x: Any, y: Any) -> Any:
     kind = ir.FunctionType(x.type, [x.type] * 3)
     fused = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{len(x.type)}f64")

@@ -62,10 +62,12 @@ def mpm2(
 ) -> pd.DataFrame:
     """MPM II: each item's term, their "total", which is the logit, and hospital "mortality".
 
-    **The paper's own tables have not been seen.** These figures agree in two independent sources:
-    both constants; age and coma in both models; and admission type, ventilation and CPR on
-    admission. **All the other coefficients are unconfirmed**: they rest on one open-source
-    calculator, MiniMed, which credits reprints of the tables. Check them before you publish.
+    **The paper's own tables have not been seen.** The figures are those of the open-source
+    calculator MiniMed, which credits reprints of the tables. A second source agrees on both
+    constants; on age, admission type, ventilation and CPR on admission (the SFAR's calculator, a
+    textbook chapter); and on coma in both models and age at 24 hours (the public source code of a
+    nursing system, com.dfsoft.icu). **All the other coefficients are unconfirmed.** Check them
+    against the paper before you publish.
 
     Both models take age, admission_type, cirrhosis, metastasis (or an acute blood cancer) and
     intracranial_mass. A coma does not count if the optional item overdose says yes.

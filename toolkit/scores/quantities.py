@@ -109,6 +109,8 @@ QUANTITIES = {
     "haematocrit": Quantity({"%": 1, "fraction": 100}, (5, 75)),
     "white_cells": Quantity({"10⁹/L": 1, "/µL": 0.001}, (0, 500), (0.1, 500)),
     "urine": Quantity({"L/day": 1, "mL/day": 0.001}, (0, 20), (0.03, 20)),
+    "neck": Quantity({"cm": 1, "inches": 2.54}, (25, 70)),
+    "bmi": Quantity({"kg/m²": 1}, (10, 100)),
     "urine_hours": Quantity({"hours": 1}, (1, 24)),
     "gcs": Quantity({"whole points": lambda gcs: np.where(gcs % 1, np.nan, gcs)}, (3, 15)),
 }

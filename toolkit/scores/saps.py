@@ -35,10 +35,12 @@ def saps2(
     is not found is an error, unless you `assume_normal`.
 
     The other items are the worst of the first 24 hours: heart_rate, systolic, temperature,
-    pao2_fio2 (or pao2 and fio2), urine, urea_nitrogen (or urea), white_cells, potassium, sodium,
-    bicarbonate, bilirubin and gcs (before any sedation); and metastasis, blood_cancer and aids, of
-    which the gravest counts. Optionally, cardiac_arrest scores as the lowest heart rate, and
-    urine_hours scales up the urine of a shorter stay. `columns` and `units` are as in `apache2`.
+    pao2_fio2 (or else pao2 and fio2), urine, urea_nitrogen (or else urea), white_cells, potassium,
+    sodium, bicarbonate, bilirubin and gcs (before any sedation); and metastasis, blood_cancer and
+    aids, of which the gravest counts. Optionally, cardiac_arrest scores as the lowest heart rate,
+    and urine_hours scales up the urine of a shorter stay.
+
+    `columns` and `units` are as in `apache2`.
 
     References
     ----------
@@ -62,9 +64,10 @@ def saps2(
     hours = np.nan_to_num(sheet.one("urine_hours", optional=True), nan=24)
     daily = np.round(sheet.readings("urine") * 24 / hours, 6)
     points["urine"] = np.fmax.reduce(band(daily, [0.5, 1], [11, 4, 0]))
-    urea = "urea_nitrogen" not in sheet.sources and "urea" in sheet.sources
-    item, edges = ("urea", [10, 30]) if urea else ("urea_nitrogen", [28, 84])
-    points["urea"] = sheet.worst(item, edges, [0, 6, 10])
+    nitrogen = sheet.readings("urea_nitrogen", optional="urea" in sheet.sources)
+    points["urea"] = np.fmax.reduce(band(nitrogen, [28, 84], [0, 6, 10]))
+    if (gaps := np.isnan(points["urea"])).any() and "urea" in sheet.sources:
+        points["urea"][gaps] = sheet.worst("urea", [10, 30], [0, 6, 10])[gaps]
     points["admission_type"] = choose(sheet.admission(), [6, 0, 8])
     chronic = np.array([sheet.flag(item) * worth for item, worth in _CHRONIC.items()])
     gravest = np.fmax.reduce(chronic)
@@ -80,11 +83,14 @@ def saps2(
 
 
 def _oxygenation(sheet: Sheet) -> np.ndarray:
-    if "pao2_fio2" not in sheet.sources and "pao2" in sheet.sources:
-        item, ratios = "pao2", np.round(sheet.one("pao2") / sheet.one("fio2"), 6)[None]
-    else:
-        item, ratios = "pao2_fio2", sheet.readings("pao2_fio2")
-    # The paper's edges in kPa are a little under those in mmHg.
-    kpa = any(sheet.unit(item, name) == "kPa" for name in sheet.sources.get(item, []))
-    edges = [13.3 * KPA - 1e-5, 26.6 * KPA - 1e-5] if kpa else [100, 200]
-    return np.fmax.reduce(band(ratios, edges, [11, 9, 6]))
+    def scored(item: str, ratios: np.ndarray) -> np.ndarray:
+        # The paper's edges in kPa are a little under those in mmHg.
+        kpa = any(sheet.unit(item, name) == "kPa" for name in sheet.sources.get(item, []))
+        edges = [13.3 * KPA - 1e-5, 26.6 * KPA - 1e-5] if kpa else [100, 200]
+        return np.fmax.reduce(band(ratios, edges, [11, 9, 6]))
+
+    points = scored("pao2_fio2", sheet.readings("pao2_fio2", optional="pao2" in sheet.sources))
+    if (gaps := np.isnan(points)).any() and "pao2" in sheet.sources:
+        fio2 = sheet.one("fio2", optional="pao2_fio2" in sheet.sources)
+        points[gaps] = scored("pao2", np.round(sheet.one("pao2") / fio2, 6)[None])[gaps]
+    return points

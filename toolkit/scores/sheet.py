@@ -28,6 +28,8 @@ _ADMISSIONS = {
     **dict.fromkeys(["emergency surgery", "unscheduled surgery"], EMERGENCY),
 }
 _ALSO = {
+    "gender": "sex",
+    "neck_circumference": "neck",
     "temp": "temperature",
     "map": "mean_pressure",
     "mean_arterial_pressure": "mean_pressure",
@@ -56,6 +58,9 @@ class Sheet:
         for name in self.frame.columns:
             key = re.sub("_(min|max|lowest|highest)$", "", plain(_header(name)[0]))
             found.get(_ALSO.get(key, key), []).append(name)
+        for item, names in found.items():  # "GCS (motor)" gives way to "GCS"
+            found[item] = [name for name in names if _is_plainly(item, name)] or names
+        self.named = set(columns or ())
         carried = {
             item: names
             for item, names in self.frame.attrs.get("columns", {}).items()
@@ -78,7 +83,8 @@ class Sheet:
     def unit(self, item: str, column: Hashable) -> str | None:
         """The unit that is stated for the column or the item, or that stands in the header."""
         quantity, stated = QUANTITIES[item], self.units.get(column, self.units.get(item))
-        stated = _header(column)[1] if stated is None and len(quantity.units) > 1 else stated
+        if stated is None and (len(quantity.units) > 1 or item not in self.named):
+            stated = _header(column)[1]
         if stated is not None and quantity.unit(stated) is None:
             raise ValueError(
                 f"Column {column!r} is said to be in {stated!r}. Convert it to one of "
@@ -124,7 +130,7 @@ class Sheet:
         answers = np.array([yes_or_no(cells) for cells in self._cells(item, optional)])
         return np.where((answers == 1).any(axis=0), 1, answers.max(axis=0))
 
-    def label(self, item: str, codes: Mapping[str, Any], optional: bool = False) -> np.ndarray:
+    def label(self, item: str, codes: Mapping[Any, Any], optional: bool = False) -> np.ndarray:
         self._check_single(item)
         return coded(self._cells(item, optional)[0], codes)
 
@@ -162,6 +168,11 @@ class Sheet:
 
 def _header(name: Hashable) -> tuple[str, str | None]:
     return _HEADER.fullmatch(str(name)).groups()  # type: ignore[return-value, union-attr]
+
+
+def _is_plainly(item: str, name: Hashable) -> bool:
+    note = _header(name)[1]
+    return note is None or (item in QUANTITIES and QUANTITIES[item].unit(note) is not None)
 
 
 def band(values: np.ndarray, edges: Sequence[float], points: Sequence[int]) -> np.ndarray:

@@ -29,16 +29,15 @@ class Holdout:
         model = DummyRegressor() if self.numeric else DummyClassifier()
         cohort = Cohort(model, known[list(features)], y, None if groups is None else known[groups])
         self.train = training_part(cohort.strata, cohort.patients, _TRAINING, 0)
-        self._parts = [(cohort.X[rows], y[rows]) for rows in (self.train, ~self.train)]
-        self._tested = cohort.patients[~self.train]
+        self.parts = [(cohort.X[r], y[r], cohort.patients[r]) for r in (self.train, ~self.train)]
         self.positive = cohort.classes and cohort.classes.labels.tolist()[cohort.classes.positive()]
 
     def try_out(self, model: Any, features: Sequence[Hashable]) -> tuple[Any, Evaluation]:
         if not len(features):
             raise ValueError("No variable is chosen. Choose at least one.")
-        (X, y), test = self._parts
+        (X, y, _), test = self.parts
         model.fit(X[list(features)], y)
-        return model, evaluate_fitted(model, *test, self._tested, self.positive)
+        return model, evaluate_fitted(model, *test, self.positive)
 
     def describe(self, result: Evaluation) -> str:
         def figure(name: str, layout: str) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from toolkit import association
-from toolkit.tables.checks import as_frame, is_simulated
+from toolkit.tables.checks import as_frame, is_simulated, safe_to_name
 from toolkit.tables.encoding import Column, Encoder, kind_of
 from toolkit.tables.leaks import warn_of_leaks
 from toolkit.tables.outcomes import Classes, one_a_row
@@ -115,11 +115,12 @@ def bins(column: Column, cells: np.ndarray) -> tuple[np.ndarray, list[str]]:
     """Each row's bar in a histogram, and the bars' labels. Rare levels and far tails are pooled."""
     known = ~np.isnan(cells)
     distinct, places, sizes = np.unique(cells[known], return_inverse=True, return_counts=True)
-    if len(distinct) <= _MOST_BARS:
+    safe = safe_to_name(sizes) | (column.kind != "nominal")
+    if len(distinct) <= _MOST_BARS and safe.all():
         labels = [_text(column, value, 12) for value in distinct]
     elif column.levels:
         kept = np.argsort(-sizes, kind="stable")[: _MOST_BARS - 1]
-        kept = kept[sizes[kept] > 1]  # or a column of names would put them in the picture
+        kept = kept[safe[kept]]
         kept = np.sort(kept) if column.kind == "ordered" else kept
         (bar := np.full(len(distinct), len(kept)))[kept] = np.arange(len(kept))
         labels = [_text(column, value) for value in distinct[kept]]

@@ -8,7 +8,7 @@ from scipy import special
 
 from toolkit.evaluation.metrics import holm
 from toolkit.tables.checks import as_frame, is_simulated
-from toolkit.tables.encoding import Column, Encoder
+from toolkit.tables.encoding import Column, Encoder, quantile_cuts
 from toolkit.tables.outcomes import one_a_row
 from toolkit.trees.conditions import value_text
 
@@ -24,7 +24,7 @@ def contrast(X: Any, subgroup: Any) -> pd.DataFrame:
     -------
     A row for each variable, with "chi2", "p_adjusted" (by Holm's method), the "difference" from 0
     to 1 (Cramér's V), and what is typical of the "subgroup" and the "rest": the median, or the
-    share of the level that differs most.
+    share of the level that differs most among the known cells, or else the share missing.
 
     Examples
     --------
@@ -43,7 +43,12 @@ class Contrasts:
 
     def __init__(self, X: Any) -> None:
         self._frame, (self._encoder, self._values) = as_frame(X), Encoder.learn(X)
-        self._codes = list(map(_levels, self._encoder.columns, self._values))
+        self._codes = [  # 0 for a gap
+            np.where(
+                np.isnan(cells), 0, 1 + np.searchsorted(quantile_cuts(column, cells, 4), cells)
+            )
+            for column, cells in zip(self._encoder.columns, self._values, strict=True)
+        ]
         self._sizes = [np.bincount(codes) for codes in self._codes]
 
     def of(self, inside: np.ndarray, most: int | None = None) -> pd.DataFrame:
@@ -65,16 +70,6 @@ class Contrasts:
         table["subgroup"], table["rest"] = zip(*typical, strict=True)
         table.attrs["simulated"] = is_simulated(self._frame)
         return table
-
-
-def _levels(column: Column, cells: np.ndarray) -> np.ndarray:
-    """0 for a gap, and then the levels or the quartiles."""
-    known, levels = ~np.isnan(cells), cells
-    if not column.levels and known.any():
-        cuts = np.unique(np.quantile(cells[known], [0.25, 0.5, 0.75], method="lower"))
-        cuts = np.where(cuts < cells[known].max(), cuts, np.nextafter(cuts, -np.inf))
-        levels = np.searchsorted(cuts, cells)
-    return np.where(known, levels + 1, 0).astype(np.int32)
 
 
 def _test(counts: np.ndarray) -> tuple[float, float]:
@@ -103,14 +98,15 @@ def _typical(
     column: Column, cells: np.ndarray, inside: np.ndarray, counts: np.ndarray
 ) -> list[str]:
     shares = counts / counts.sum(axis=1, keepdims=True)
-    level = int((shares[0] - shares[1]).argmax())
-    if (level == 0 and shares[0, 0] > shares[1, 0]) or (shares[:, 0] == 1).any():
+    apart = np.abs(shares[0] - shares[1])
+    if (0 < apart[0] >= apart.max() - 1e-12) or (shares[:, 0] == 1).any():
         return [f"{share:.0%} missing" for share in shares[:, 0]]
     if column.levels:
-        level = level or 1 + int(shares[0, 1:].argmax())
+        shares = counts[:, 1:] / counts[:, 1:].sum(axis=1, keepdims=True)
         if column.levels == (False, True):
-            return [f"{share:.0%} yes" for share in counts[:, 2:].sum(axis=1) / counts.sum(axis=1)]
-        name = column.levels[level - 1] if counts[:, level].sum() > 1 else "a value of one row"
+            return [f"{share:.0%} yes" for share in 1 - shares[:, 0]]
+        level = int((shares[0] - shares[1] + 1e-9 * shares[0]).argmax())
+        name = column.levels[level] if counts[:, 1 + level].sum() > 1 else "a value of one row"
         return [f"{share:.0%} {name}" for share in shares[:, level]]
     medians = [np.nanmedian(cells[side]) for side in (inside, ~inside)]
     return [

@@ -101,6 +101,11 @@ def is_id_name(name: Any) -> bool:
     return isinstance(name, str) and bool(re.search(pattern, name))
 
 
+def safe_to_name(counts: np.ndarray) -> np.ndarray:
+    """Which levels a picture may name. Many levels of one row each are likely to be people."""
+    return counts > ((counts == 1).sum() >= 5)
+
+
 def is_simulated(table: Any) -> bool:
     """Whether a table comes from one of our simulators. pandas carries the mark along."""
     return bool(getattr(table, "attrs", {}).get("simulated"))

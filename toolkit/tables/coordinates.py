@@ -13,7 +13,7 @@ import pandas as pd
 from scipy import linalg
 
 from toolkit.runtime.compiling import kernel
-from toolkit.tables.checks import check_choice
+from toolkit.tables.checks import check_choice, safe_to_name
 from toolkit.tables.encoding import Column, Encoder
 
 MOST_LEVELS = 100
@@ -96,12 +96,12 @@ class Coordinates:
 
 def _indicators(column: Column, codes: np.ndarray) -> tuple[np.ndarray, list[Hashable]]:
     counts = np.bincount(codes[codes >= 0].astype(np.intp), minlength=len(column.levels) + 1)
-    present = np.flatnonzero(counts)
+    present = np.flatnonzero(safe_to_name(counts))
     kept = np.sort(present[np.argsort(-counts[present], kind="stable")[:MOST_LEVELS]])
     if column.levels == (False, True) or not len(kept):
-        kept, names = np.array([1]), [column.name]
+        kept, names = np.array([1 if len(kept) else -1]), [column.name]
     else:
-        kept = kept[1:] if len(kept) == 2 else kept
+        kept = kept[1:] if np.count_nonzero(counts) == 2 else kept
         names = [f"{column.name} = {column.levels[level]}" for level in kept]
     return np.where(counts, kept[:, None] == np.arange(len(counts)), np.nan), names
 
@@ -145,10 +145,11 @@ def principal_axes(points: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
 
     Each axis points the way of its first large loading. Axes past the last are 0.
     """
-    size, variances, axes = len(points), np.zeros(n), np.zeros((n, len(points)))
-    found, vectors = linalg.eigh(
-        points @ points.T / points.shape[1], subset_by_index=[max(size - n, 0), size - 1]
-    )
-    variances[:size], axes[:size] = found[::-1].clip(0), vectors.T[::-1]
+    wide, variances, axes = len(points) > points.shape[1], np.zeros(n), np.zeros((n, len(points)))
+    size, products = min(points.shape), points.T @ points if wide else points @ points.T
+    found, vectors = linalg.eigh(products, subset_by_index=[max(size - n, 0), size - 1])
+    if wide:  # the smaller matrix has the same variances, and gives the rows' scores
+        vectors = points @ vectors / np.sqrt(np.where(found > 1e-12 * found[-1], found, np.inf))
+    variances[:size], axes[:size] = found[::-1].clip(0) / points.shape[1], vectors.T[::-1]
     large = np.abs(axes) >= 0.61 * np.abs(axes).max(axis=1, keepdims=True)
     return variances, axes * np.sign(axes[np.arange(n), large.argmax(axis=1)])[:, None]

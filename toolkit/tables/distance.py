@@ -68,19 +68,21 @@ def pack(points: np.ndarray, order: np.ndarray) -> np.ndarray:
 
 
 @kernel(inner=True)
-def to_block(own: np.ndarray, lane: int, block: np.ndarray, metric: Metric) -> Any:
-    """Squared distances from the row in one lane of `own` to each row of `block`."""
+def to_block(own: np.ndarray, lane: int, block: np.ndarray, metric: Metric, squared: bool) -> Any:
+    """Squared or Manhattan distances from the row in one lane of `own` to each row of `block`."""
     zero, one = lanes.spread(0.0), lanes.spread(1.0)
     total = zero
     for column in range(metric.n_plain):
         apart = lanes.subtract(lanes.spread(own[column, lane]), lanes.load(block[column]))
-        total = lanes.add_product(total, apart, apart)
+        size = lanes.absolute(apart)
+        total = lanes.add_product(total, apart, apart) if squared else lanes.add(total, size)
     if metric.n_plain == len(block):
         return total
     shared = lanes.spread(metric.n_plain)
     for column in range(metric.n_plain, len(block)):
         apart = lanes.subtract(lanes.spread(own[column, lane]), lanes.load(block[column]))
-        term, cap = lanes.multiply(apart, apart), lanes.spread(metric.caps[column])
+        term = lanes.multiply(apart, apart) if squared else lanes.absolute(apart)
+        cap = lanes.spread(metric.caps[column])
         term = lanes.if_less(cap, term, cap, term)  # still NaN at a gap
         total = lanes.add(total, lanes.if_less(zero, term, term, zero))
         shared = lanes.add(shared, lanes.if_less(lanes.spread(-1.0), term, one, zero))

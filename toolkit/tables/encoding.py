@@ -104,6 +104,14 @@ class Column:
         return np.array([*(unseen if code < 0 else code for code in known), np.nan])[codes]
 
 
+def quantile_cuts(column: Column, cells: np.ndarray, n_bins: int) -> np.ndarray:
+    """Cuts with which `np.searchsorted` gives a level's own code, or a number's bin."""
+    if column.levels or not len(known := cells[~np.isnan(cells)]):
+        return np.arange(len(column.levels) - 1)
+    cuts = np.unique(np.quantile(known, np.arange(1, n_bins) / n_bins, method="lower"))
+    return np.where(cuts < known.max(), cuts, np.nextafter(cuts, -np.inf))
+
+
 def _is_text(level: Any) -> bool:
     return isinstance(level, str)
 
@@ -128,7 +136,7 @@ class Encoder:
         check_finite(frame, values)
         return cls(tuple(columns), isinstance(X, pd.DataFrame)), values
 
-    def encode(self, X: Any, owner: str = "the model") -> np.ndarray:
+    def align(self, X: Any, owner: str = "the model") -> pd.DataFrame:
         """Columns are matched by name, and extra ones ignored. Arrays are read by position."""
         frame = as_frame(X)
         names = [column.name for column in self.columns]
@@ -145,13 +153,17 @@ class Encoder:
                 f"{owner} was fitted on an array, so these columns are read by position, not by "
                 "name. Fit it on the DataFrame to have them matched.",
                 DataWarning,
-                stacklevel=4,
+                stacklevel=5,
             )
         if frame.shape[1] != len(names):
             raise ValueError(
                 f"X has {frame.shape[1]} features, but {owner} is expecting {len(names)} "
                 "features as input."
             )
+        return frame
+
+    def encode(self, X: Any, owner: str = "the model") -> np.ndarray:
+        frame = self.align(X, owner)
         values, types = _plain_columns(frame)
         for position, column in enumerate(self.columns):
             if types[position] != ("yes/no" if column.levels == _YES_NO else column.kind):

@@ -10,6 +10,7 @@ import pandas as pd
 
 from toolkit.tables.checks import listed
 
+ANSWERS = ("never", "rarely", "sometimes", "often", "always")
 _YES_NO = {
     **dict.fromkeys(["yes", "y", "true", "1", "si"], 1),
     **dict.fromkeys(["no", "n", "false", "0"], 0),
@@ -17,26 +18,28 @@ _YES_NO = {
 
 
 def plain(name: Any) -> str:
-    """A name or label without its case, accents and punctuation."""
+    """A name or label without its case and accents, and with its words joined one way."""
     if isinstance(name, float | np.floating):
-        name = f"{name:g}"
+        name = f"{name:.15g}"
     text = unicodedata.normalize("NFKD", str(name)).casefold()
     text = "".join(letter for letter in text if not unicodedata.combining(letter))
-    return "_".join(re.findall(r"^[-+]|[^\W_]+", text.strip()))
+    return re.sub(r"[\s_]+|(?<=[^\W\d])[-.]+(?=\w)", "_", text.strip())
 
 
-def coded(cells: pd.Series, codes: Mapping[Any, Any]) -> np.ndarray:
-    """Each label's number, whatever its spelling. A gap or a blank is NaN."""
+def coded(cells: pd.Series, codes: Mapping[Any, Any], strict: bool = True) -> np.ndarray:
+    """Each label's number, whatever its spelling. A blank is NaN, as is another unless `strict`."""
     known = {plain(label): code for label, code in codes.items()} | {"": np.nan}
     places, labels = pd.factorize(cells)
     for place, label in enumerate(labels):
-        if plain(label) not in known:
+        if strict and plain(label) not in known:
             raise ValueError(
                 f"Column {cells.name!r} has {listed([label])} at row "
                 f"{listed([cells.index[(places == place).argmax()]])}. Recode it as a gap or as "
                 f"one of {listed(codes, 60)}."
             )
-    return np.array([*(known[plain(label)] for label in labels), np.nan], dtype=float)[places]
+    return np.array([*(known.get(plain(label), np.nan) for label in labels), np.nan], dtype=float)[
+        places
+    ]
 
 
 def yes_or_no(cells: pd.Series) -> np.ndarray:

@@ -187,7 +187,7 @@ def _descend(
         while active:
             lane = lanes.first_lane(active)
             active &= active - 1
-            apart = to_block(own, lane, block, metric)
+            apart = to_block(own, lane, block, metric, True)
             hits = lanes.at_most(apart, lanes.spread(far[lane])) & ((1 << filled) - 1)
             if not hits:
                 continue

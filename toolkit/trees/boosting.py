@@ -8,9 +8,9 @@ from scipy.special import softmax
 
 from toolkit.runtime.progress import Progress
 from toolkit.tables.checks import check_number
+from toolkit.tables.explanation import Explanation, one_row
 from toolkit.trees import structure
 from toolkit.trees.conditions import Condition, tightest
-from toolkit.trees.explanation import Explanation, one_row
 from toolkit.trees.family import C45Family
 from toolkit.trees.predicting import Fitted
 

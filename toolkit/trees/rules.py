@@ -9,9 +9,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from toolkit.runtime import threads
 from toolkit.tables.checks import as_frame, percent
+from toolkit.tables.explanation import Explanation, one_row
 from toolkit.trees import simplifying
 from toolkit.trees.conditions import Condition, tightest, value_text
-from toolkit.trees.explanation import Explanation, one_row
 from toolkit.trees.family import C45Family, Problem
 from toolkit.trees.pruning import Limit
 from toolkit.trees.structure import TINY, Tree

@@ -9,8 +9,8 @@ from sklearn.utils.validation import check_is_fitted
 from toolkit.tables.checks import as_frame, check_number
 from toolkit.tables.encoding import Column
 from toolkit.tables.estimators import TableClassifier, TableEstimator
+from toolkit.tables.explanation import Explanation, one_row
 from toolkit.trees.conditions import Condition, value_text
-from toolkit.trees.explanation import Explanation, one_row
 from toolkit.trees.predicting import Fitted
 from toolkit.trees.structure import LEAF, TINY, Tree
 

@@ -6,7 +6,10 @@ from toolkit.widgets.complexity import ComplexityExplorer
 from toolkit.widgets.explorer import Explorer
 from toolkit.widgets.flattening import FlatteningExplorer, StudyExplorer
 from toolkit.widgets.maps import MapExplorer
+from toolkit.widgets.memberships import MembershipEditor
+from toolkit.widgets.questionnaire import Questionnaire
 from toolkit.widgets.trees import TreeExplorer
+from toolkit.widgets.weights import WeightTuner
 
 __all__ = [
     "CohortExplorer",
@@ -16,6 +19,9 @@ __all__ = [
     "FuzzyExplorer",
     "JoiningExplorer",
     "MapExplorer",
+    "MembershipEditor",
+    "Questionnaire",
     "StudyExplorer",
     "TreeExplorer",
+    "WeightTuner",
 ]

@@ -73,7 +73,7 @@ class Explorer(ipywidgets.VBox):
                 several = isinstance(control, ipywidgets.SelectMultiple)
                 for each in value if several else [value]:
                     check_choice(name, each, [option for _, option in control.options])
-            else:
+            elif hasattr(control, "max"):
                 whole = isinstance(control.value, int)
                 check_number(name, value, control.min, control.max, whole=whole)
         self._quiet = True

@@ -1,17 +1,13 @@
-"""Which variables matter."""
+"""The variables that a neural net leans on."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.multiclass import type_of_target
-from sklearn.utils.validation import check_is_fitted
 
 from toolkit.evaluation.rivals import neural_net
-from toolkit.tables.checks import as_frame, check_columns, check_number
-
-__all__ = ["SensitivitySelector", "net_sensitivity"]
+from toolkit.tables.checks import as_frame
 
 
 def net_sensitivity(
@@ -42,32 +38,3 @@ def net_sensitivity(
         moved.iloc[place] = np.abs(respond(inputs) - usual).mean()
         inputs[:, own] = original
     return (moved / moved.sum()).sort_values(ascending=False, kind="stable")
-
-
-class SensitivitySelector(TransformerMixin, BaseEstimator):
-    """A pipeline step that keeps the variables of most `net_sensitivity`, inside each fold.
-
-    Examples
-    --------
-    >>> X = pd.DataFrame(np.random.default_rng(0).random((300, 3)), columns=["a", "b", "c"])
-    >>> SensitivitySelector(1).fit_transform(X, X["b"] > 0.5).columns.tolist()
-    ['b']
-    """
-
-    def __init__(
-        self, n_variables: int = 27, numeric: bool = False, random_state: int | None = 0
-    ) -> None:
-        self.n_variables = n_variables
-        self.numeric = numeric
-        self.random_state = random_state
-
-    def fit(self, X: Any, y: Any) -> Self:
-        check_number("n_variables", self.n_variables, 1, whole=True)
-        self.sensitivity_ = net_sensitivity(X, y, self.numeric, self.random_state)
-        return self
-
-    def transform(self, X: Any) -> pd.DataFrame:
-        check_is_fitted(self)
-        frame, kept = as_frame(X), self.sensitivity_.index[: self.n_variables]
-        check_columns(frame, *kept)
-        return frame[kept]

@@ -30,6 +30,12 @@ class Explanation(str):
         return str(self)
 
 
+def answer_text(answer: Any) -> str:
+    if isinstance(answer, bool | np.bool_):
+        return "yes" if answer else "no"
+    return f"{answer:.10g}" if isinstance(answer, float) else str(answer)
+
+
 def one_row(row: Any) -> Any:
     """A Series, a mapping, a list or a table of one row, as a table."""
     if isinstance(row, pd.Series | dict):

@@ -1,0 +1,152 @@
+"""Tuning a WOWA model by hand, or from the data."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from ipywidgets import Button, FloatSlider
+from sklearn.base import clone
+
+from toolkit import charts
+from toolkit.aggregation import CURVES, WOWAClassifier, orness, orness_weights
+from toolkit.charts.gateway import simulated
+from toolkit.datasets import Dataset
+from toolkit.datasets.dataset import as_dataset
+from toolkit.evaluation import Evaluation, evaluate_fitted
+from toolkit.studies.holdout import Holdout
+from toolkit.tables.checks import check_choice
+from toolkit.widgets.explorer import Explorer, choice
+
+_TRUSTS = {
+    "E": "all alike",
+    "L": "low values",
+    "H": "high values",
+    "O": "both ends",
+    "M": "the middle",
+}
+
+
+class WeightTuner(Explorer):
+    """Importances, curves, `orness` and `threshold`, above the ROC curve and the decisions.
+
+    It shows 70% of the patients. Figures on them flatter whatever is tuned to them, so the rest are
+    kept for `held_out()`. The button, or `learn()`, runs the optimiser from the weights on show.
+
+    Parameters
+    ----------
+    table, outcomes : as for `CohortExplorer`
+    model : a `WOWAClassifier` whose weights to start from
+
+    Attributes
+    ----------
+    model, evaluation : the fitted model on show, and its figures on the patients it was tuned on
+    importance, curves : by variable. Set either to change some. A curve is a letter or "learned".
+
+    Examples
+    --------
+    >>> from toolkit.datasets import make_apnea
+    >>> tuner = WeightTuner(make_apnea(), model=WOWAClassifier(positive="apnea"))
+    >>> tuner.importance = {"naps": 0}
+    >>> "naps" in tuner.model.importance_, tuner.held_out().n_patients
+    (False, 46)
+    """
+
+    def __init__(
+        self,
+        table: pd.DataFrame | Dataset,
+        outcomes: Any = (),
+        model: WOWAClassifier | None = None,
+        **state: Any,
+    ) -> None:
+        data = as_dataset(table, outcomes)
+        if data.label is None:
+            raise ValueError('Name the outcome column, as in WeightTuner(table, "diagnosis").')
+        self._holdout = Holdout(data.frame, data.label, data.X.columns.tolist(), data.by)
+        self._base = WOWAClassifier() if model is None else clone(model)
+        start = self._fit(clone(self._base).set_params(learner=None, calibrate=False))
+        self._base.set_params(positive=start.positive_, sensitivity=None)
+        self._names, self._learned = start.importance_.index.tolist(), start.curves_
+        share = {"min": 0, "max": 1, "step": 0.01}
+        controls = {
+            "threshold": FloatSlider(
+                description="Call from a chance of", readout_format=".0%", **share
+            ),
+            "orness": FloatSlider(description="Orness", **share),
+        }
+        options = {f"{letter}: {words}": letter for letter, words in _TRUSTS.items()}
+        for n, name in enumerate(self._names):
+            controls[f"importance_{n}"] = FloatSlider(description=str(name), **share)
+            controls[f"curve_{n}"] = choice("trusts", options | {"as learned": "learned"})
+        super().__init__(
+            controls, **self._state_of(start) | {"threshold": start.threshold_} | state
+        )
+        for name, control in controls.items():
+            control.style.description_width = "50px" if name.startswith("curve") else "135px"
+        button = Button(description="Learn from the data", layout={"width": "220px"})
+        button.on_click(lambda _: self._redraw(first=self.learn))
+        bar, *rest = self.children  # type: ignore[has-type]
+        bar.layout.max_height, bar.layout.overflow = "300px", "hidden auto"
+        self.children = (bar, button, *rest)
+
+    def _fit(self, model: WOWAClassifier) -> WOWAClassifier:
+        return model.fit(*self._holdout.parts[0][:2])
+
+    def _state_of(self, model: WOWAClassifier) -> dict[str, Any]:
+        importance = model.importance_ / model.importance_.max()
+        state: dict[str, Any] = {"orness": min(orness(model.weights_), 1)}
+        for n, name in enumerate(self._names):
+            state[f"importance_{n}"] = float(importance.get(name, 0))
+            if name in importance:
+                self._learned.loc[name] = curve = model.curves_.loc[name]
+                letters = [letter for letter, own in CURVES.items() if np.allclose(own, curve)]
+                state[f"curve_{n}"] = [*letters, "learned"][0]
+        return state
+
+    def _by_name(self, kind: str) -> dict[Any, Any]:
+        return {name: self._controls[f"{kind}_{n}"].value for n, name in enumerate(self._names)}
+
+    def _set(self, kind: str, values: Any) -> None:
+        for name in dict(values):
+            check_choice("variable", name, self._names)
+        self.update(**{f"{kind}_{self._names.index(n)}": v for n, v in dict(values).items()})
+
+    importance = property(
+        lambda self: self._by_name("importance"), lambda self, v: self._set("importance", v)
+    )
+    curves = property(lambda self: self._by_name("curve"), lambda self, v: self._set("curve", v))
+
+    def _on_show(self, learner: str | None) -> WOWAClassifier:
+        importance, curves = self.importance, self.curves
+        model = clone(self._base).set_params(
+            importance=importance,
+            curves={
+                n: self._learned.loc[n].tolist() if c == "learned" else c for n, c in curves.items()
+            },
+            weights=orness_weights(self.orness, max(sum(p > 0 for p in importance.values()), 1)),
+            threshold=self.threshold,
+            learner=learner,
+            calibrate=False,
+        )
+        return self._fit(model)
+
+    def learn(self) -> None:
+        """Move the controls to what the optimiser finds."""
+        self.update(**self._state_of(self._on_show("optimiser")))
+
+    def held_out(self) -> Evaluation:
+        """The model's figures on the patients that were never shown. Look once, at the end."""
+        return evaluate_fitted(self.model, *self._holdout.parts[1])
+
+    def chart(self) -> Any:
+        self.model = self._on_show(None)
+        tuned = evaluate_fitted(self.model, *self._holdout.parts[0])
+        warning = "It was tuned on these rows, so the figures flatter it."
+        self.evaluation = replace(tuned, summary=f"{tuned.summary} {warning}")
+        title = f"On the {tuned.n_rows:,} rows that it is tuned on"
+        note = f"{simulated(tuned.predictions)}These figures flatter it: see .held_out()."
+        return charts.decisions(tuned, title, note)
+
+    def __repr__(self) -> str:
+        settings = f"orness={self.orness:.2f}, threshold={self.threshold:.2f}"
+        return f"WeightTuner({settings})\n{self.message}".strip()
