@@ -45,6 +45,8 @@ class MembershipEditor(Explorer):
             )
         controls["hedge"] = choice("Hedge on each label", ["none", *fuzzy.HEDGES])
         super().__init__(controls, **state)
+        for control in controls.values():
+            control.style.description_width = "125px"
 
     @property
     def variable(self) -> fuzzy.LinguisticVariable:

@@ -70,7 +70,7 @@ class WeightTuner(Explorer):
         share = {"min": 0, "max": 1, "step": 0.01}
         controls = {
             "threshold": FloatSlider(
-                description="Call from a chance of", readout_format=".0%", **share
+                description="Threshold (chance)", readout_format=".0%", **share
             ),
             "orness": FloatSlider(description="Orness", **share),
         }
