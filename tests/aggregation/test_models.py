@@ -7,7 +7,7 @@ from scipy import optimize, special
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from toolkit import datasets, evaluation, fuzzy
+from toolkit import datasets, evaluation, fuzzy, relevance
 from toolkit.aggregation import Genetic, WOWAClassifier, WOWARegressor, orness, orness_weights, wowa
 from toolkit.tables.checks import DataWarning
 
@@ -29,13 +29,18 @@ def test_an_experts_model_is_wowa_and_a_logistic_line():
     scores = wowa(values, expert["importance"], curves=expert["curves"])
     np.testing.assert_allclose(model.scores(DATA.X), scores)
     line = LogisticRegression(C=500, tol=1e-9).fit(scores.to_frame(), DATA.y)
+    given = pd.Series(expert["importance"])
+    half = values.notna() @ given >= given.sum() / 2  # the rest are drawn toward the average
+    assert (~half).sum() == 1
     np.testing.assert_allclose(
-        model.predict_proba(DATA.X), line.predict_proba(scores.to_frame()), atol=1e-4
+        model.predict_proba(DATA.X)[half], line.predict_proba(scores.to_frame())[half], atol=1e-4
     )
-    assert ((model.predict(DATA.X) == "apnea") == (scores >= model.cut_)).all()
+    assert ((model.predict(DATA.X) == "apnea") == (scores >= model.cut_))[half].all()
     number = WOWARegressor(**expert, learner=None).fit(DATA.X, DATA.frame["ahi"])
     line = LinearRegression().fit(scores.to_frame(), DATA.frame["ahi"])
-    np.testing.assert_allclose(number.predict(DATA.X), line.predict(scores.to_frame()), atol=0.2)
+    np.testing.assert_allclose(
+        number.predict(DATA.X)[half], line.predict(scores.to_frame())[half], atol=0.2
+    )
 
 
 def test_the_optimiser_recovers_known_weights_curves_and_directions():
@@ -145,7 +150,8 @@ def test_an_unknown_answer_is_an_error_and_an_unseen_ward_a_gap():
     for call in (model.predict, lambda X: WOWAClassifier().fit(X, DATA.y)):
         with pytest.raises(ValueError, match=r"'pauses' has 'oftn' at row 'S.*'never'"):
             call(typo)
-    assert model.scores(X.assign(ward="z")).equals(model.scores(X.assign(ward=None)))
+    with pytest.warns(DataWarning, match="'ward' has 'z', which counts as a gap"):
+        assert model.scores(X.assign(ward="z")).equals(model.scores(X.assign(ward=None)))
 
 
 def test_a_patient_with_no_answers():
@@ -164,7 +170,7 @@ def test_the_shares_add_up_to_the_score():
         explanation.prediction == model.predict(DATA.X)[0]
         and "Not answered: snoring" in explanation
     )
-    assert model.explain(row.dropna().to_dict()) == explanation
+    assert model.explain(row.dropna().to_dict()) == model.explain(row.dropna()) == explanation
 
 
 def test_importance_as_a_function_sees_the_training_rows_alone():
@@ -183,11 +189,12 @@ def test_importance_as_a_function_sees_the_training_rows_alone():
         ({"weights": [1, 2]}, "2 entries, for 19"),
         ({"directions": {"sex": "boy"}}, "'female', 'male'"),
         ({"ranges": {"neck": (50, 30)}}, "a low and a high"),
-        ({"positive": None}, "less of 'no apnea'.*positive="),
+        ({"positive": "no apnea"}, "less of 'no apnea'.*positive="),
         ({"learner": "optimizer"}, "Did you mean 'optimiser'"),
         ({"sensitivity": 90}, "sensitivity"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Column 'sex' has")
 def test_errors_name_the_cause(options, cause):
     with pytest.raises(ValueError, match=cause):
         fitted(**options)
@@ -196,3 +203,52 @@ def test_errors_name_the_cause(options, cause):
 def test_three_classes_are_refused():
     with pytest.raises(ValueError, match="Merge them into two"):
         WOWAClassifier().fit(DATA.X, pd.qcut(DATA.frame["ahi"], 3))
+
+
+def test_text_never_gets_an_alphabetical_order():
+    words = DATA.X["somnolence"].map({True: "Yes", False: "No"}).astype(object)
+    words[(words == "No").idxmax()] = "no"
+    X = DATA.X.assign(somnolence=words)
+    np.testing.assert_allclose(
+        fitted(X=X, learner=None).scores(X), fitted(learner=None).scores(DATA.X)
+    )
+    spanish = X["snoring"].cat.rename_categories(
+        ["nunca", "raro", "a veces", "a menudo", "siempre"]
+    )
+    with pytest.raises(ValueError, match=r"'snoring'.* have no order"):
+        fitted(X=X.assign(snoring=spanish.astype(str)))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_small_cohort_turns_neither_the_expert_nor_a_variable_with_a_slip(seed):
+    small = datasets.make_apnea(45, seed)
+    assert fitted(small, positive=None, learner=None).positive_ == "apnea"
+    X = small.X[["neck"]].copy()
+    X.loc[(small.y == "no apnea").idxmax()] = 400
+    X["bmi"] = small.X["bmi"]
+    assert WOWAClassifier(positive="apnea").fit(X, small.y).directions_["neck"] == 1
+
+
+def test_a_sensitivity_is_for_the_class_that_is_meant():
+    model = WOWAClassifier(sensitivity=0.9)
+    result = evaluation.evaluate(model, DATA.X, DATA.y, positive="apnea", n_repeats=1)
+    assert result.metrics.at["sensitivity", "value"] > 0.8
+    with pytest.warns(DataWarning, match="for finding 0"):
+        model.fit(DATA.X, 1 * (DATA.y == "apnea"))
+
+
+def test_one_answer_gives_no_certainty():
+    model = WOWAClassifier(positive="apnea").fit(DATA.X, DATA.y)
+    chances = model.predict_proba(
+        pd.DataFrame({"sex": ["female", "male"]}).reindex(columns=DATA.X.columns)
+    )
+    assert 0.4 < chances[0, 0] < chances[1, 0] < 0.9 and "on few answers" in model.explain(
+        {"sex": "male"}
+    )
+
+
+def test_the_consensus_also_weighs_a_number():
+    model = WOWARegressor(relevance.consensus_importance, learner=None).fit(
+        DATA.X, DATA.frame["ahi"]
+    )
+    assert model.importance_.idxmax() in ("neck", "bmi", "pauses")

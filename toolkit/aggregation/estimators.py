@@ -1,16 +1,21 @@
 """WOWA as a classifier and as a regressor."""
 
+import re
 import warnings
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit, logit
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from toolkit.aggregation.model import WOWAModel
 from toolkit.tables.checks import DataWarning, as_frame, check_number, listed, percent
+from toolkit.tables.coordinates import filled
 from toolkit.tables.estimators import TableClassifier
+from toolkit.tables.flags import plain
 from toolkit.tables.leaks import warn_of_leaks
 from toolkit.tables.outcomes import numeric_outcome
 
@@ -19,8 +24,9 @@ class WOWAClassifier(WOWAModel, TableClassifier):
     """A WOWA score of a raw table, turned into the probability of one of two classes.
 
     Each variable is put on 0 to 1, rising with the risk, and goes through its reliability curve.
-    A gap is dropped and the other importances are rescaled. A patient with no answers has no
-    score, and gets the training patients' share with a warning.
+    A gap is dropped and the other importances are rescaled. With under half of the importance
+    answered, the probability is drawn toward the training patients' share. A patient with no
+    answers has no score, and gets that share with a warning.
 
     Labels match in any letter case. Ordered categories keep their order, as do never, rarely,
     sometimes, often and always, and an unknown label among them is an error. Other levels are
@@ -32,9 +38,9 @@ class WOWAClassifier(WOWAModel, TableClassifier):
         A variable of no importance is not used. `importance` may also be a function of X and y,
         such as `relevance.consensus_importance`, which is then called on the training rows alone.
     directions : by variable, 1 or -1 for whether the risk rises with it, or the riskier of two
-        levels. By default, the sign of its correlation with the outcome.
+        levels. By default, the sign of its rank correlation with the outcome.
     ranges : by variable, the low and high that become 0 and 1. Levels count from 1. By default,
-        the first and last level, or the 1st and 99th centile.
+        the first and last level, or the 1st and 99th centile, short of any far outliers.
     learner : "optimiser" learns the importances, the curves and the orness. "genetic", or a
         `Genetic`, learns the importances. None keeps the expert's weights.
     shrinkage : how firmly learning is held to the expert's weights. 0 trusts the data alone.
@@ -42,7 +48,8 @@ class WOWAClassifier(WOWAModel, TableClassifier):
         patients that were held out. It does not change how patients rank.
     threshold, sensitivity : call the positive class from this probability, or from the one that
         will find this share of it
-    positive : the class that a high score points to, by default the rarer
+    positive : the class that a high score points to. By default, the one that the `directions`
+        point to, or with none, the rarer.
 
     Attributes
     ----------
@@ -102,8 +109,15 @@ class WOWAClassifier(WOWAModel, TableClassifier):
                 f"{listed(self.classes_)}. Merge them into two, or use WOWARegressor on a grade."
             )
         self.place_ = classes.positive(self.positive)
-        self.positive_, cases = self.classes_.tolist()[self.place_], classes.codes == self.place_
-        held_out = self._learn(X, y, cases * 1.0, binary=True)[cases]
+        held_out = self._learn(X, y, 1.0 * (classes.codes == self.place_), binary=True)
+        held_out, name = held_out[classes.codes == self.place_], plain(self.positive_)
+        if self.positive is None and self.sensitivity and re.match(r"(0|false|no|non?_.*)$", name):
+            warnings.warn(
+                f"The sensitivity is for finding {self.positive_!r}, the rarer class. "
+                "If you meant the other, name it as positive=.",
+                DataWarning,
+                stacklevel=2,
+            )
         self.threshold_ = float(self.threshold)
         if self.sensitivity is not None:
             self.threshold_ = _finding(expit(held_out[~np.isnan(held_out)]), self.sensitivity)
@@ -112,9 +126,23 @@ class WOWAClassifier(WOWAModel, TableClassifier):
         )
         return self
 
+    @property
+    def positive_(self) -> Any:
+        return self.classes_.tolist()[self.place_]
+
+    def _aim(self, numbers: np.ndarray, target: np.ndarray, turns: np.ndarray) -> np.ndarray:
+        if self.positive is not None or np.isnan(turns).all():
+            return target
+        ranks = pd.DataFrame(numbers).rank(pct=True)
+        trend = np.nansum(
+            (target - target.mean()) @ filled((ranks - ranks.mean()).to_numpy()) * turns
+        )
+        self.place_ = self.place_ if trend >= 0 else 1 - self.place_
+        return target if trend >= 0 else 1 - target
+
     def predict_proba(self, X: Any) -> np.ndarray:
-        risk = expit(self._along_the_line(X))
-        risk[np.isnan(risk)] = self.usual_
+        check_is_fitted(self)
+        risk = expit(self._along_the_line(X, logit(self.usual_)))
         return np.c_[1 - risk, risk] if self.place_ else np.c_[risk, 1 - risk]
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
@@ -187,8 +215,8 @@ class WOWARegressor(RegressorMixin, WOWAModel):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        predicted = self._along_the_line(X)
-        return (np.nan_to_num(predicted, nan=self.usual_) * self.unit_).clip(*self.limits_)
+        check_is_fitted(self)
+        return (self._along_the_line(X, self.usual_) * self.unit_).clip(*self.limits_)
 
     def _outcome(self, row: Any) -> tuple[Any, str]:
         number = float(self.predict(row)[0])

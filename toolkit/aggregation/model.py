@@ -60,7 +60,11 @@ class WOWAModel(TableEstimator):
         used = np.flatnonzero(importance)
         readings = [Reading.learn(columns[j]) for j in used]
         turns = np.array(
-            [r.direction(directions[j]) for r, j in zip(readings, used, strict=True)], float
+            [
+                r.direction(directions[j], ranges[j, 0] < np.inf)
+                for r, j in zip(readings, used, strict=True)
+            ],
+            float,
         )
         numbers = read(readings, frame.iloc[:, used])
         varies = ~np.isnan(Scaling.learn(readings, numbers, target, ranges[used], turns).zero)
@@ -75,6 +79,8 @@ class WOWAModel(TableEstimator):
         self.readings_ = [reading for reading, kept in zip(readings, varies, strict=True) if kept]
         curves = as_curves(self.curves, names)[self.used_]
         expert = Weights(shares("importance", importance[self.used_]), ranks, curves)
+
+        target = self._aim(numbers, target, turns)
 
         # Sorted, so that neither the folds nor the last digits depend on the file's order.
         answered = np.flatnonzero(~self._blank(frame, numbers, "are left out of the fit"))
@@ -109,6 +115,10 @@ class WOWAModel(TableEstimator):
                 )
         (result := np.full(len(frame), np.nan))[order] = predicted
         return result
+
+    def _aim(self, numbers: np.ndarray, target: np.ndarray, turns: np.ndarray) -> np.ndarray:
+        """The target that a high score is to point to."""
+        return target
 
     def _check_settings(self) -> None:
         check_number("shrinkage", self.shrinkage, 0, 1e9)
@@ -167,10 +177,13 @@ class WOWAModel(TableEstimator):
         values = self._values(X)
         return pd.Series(self.fit_.weights.scores(values), as_frame(X).index, name="score")
 
-    def _along_the_line(self, X: Any) -> np.ndarray:
-        scores = self.scores(X).to_numpy()
-        self._blank(as_frame(X), scores[:, None], "get the training patients' average")
-        return self.fit_.line.intercept + self.fit_.line.slope * scores
+    def _along_the_line(self, X: Any, usual: float) -> np.ndarray:
+        """With under half of the importance answered, it is drawn toward the usual."""
+        values, (intercept, slope, _) = self._values(X), self.fit_.line
+        self._blank(as_frame(X), values, "get the training patients' average")
+        weights = self.fit_.weights
+        trust = np.minimum(2 * (~np.isnan(values) @ weights.importance), 1)
+        return usual + trust * np.nan_to_num(intercept + slope * weights.scores(values) - usual)
 
     @property
     def _names(self) -> pd.Index:
@@ -208,10 +221,12 @@ class WOWAModel(TableEstimator):
         patient, and their product, its "points" and "share".
         """
         check_is_fitted(self)
-        if isinstance(row, dict):
-            for name in row:
-                check_choice("variable", name, [column.name for column in self.encoder_.columns])
-            row = dict.fromkeys(self._names) | row
+        for name in row if isinstance(row, dict) else ():
+            check_choice("variable", name, [column.name for column in self.encoder_.columns])
+        if isinstance(row, dict) or (
+            isinstance(row, pd.Series) and self._names.isin(row.index).any()
+        ):
+            row = dict.fromkeys(self._names) | dict(row)
         row, (importance, ranks, curves) = one_row(row), self.fit_.weights
         values = bend(self._values(row), curves)
         (score,), (weights,), _ = choquet.parts(values, importance, choquet.pieces(ranks[None]))
@@ -231,6 +246,8 @@ class WOWAModel(TableEstimator):
             for name, answer, share in table[["answer", "share"]].dropna().itertuples()
         ]
         if (blank := table["value"].isna()).any():
+            if importance[~np.isnan(values[0])].sum() < 0.5:
+                lines[0] += ", on few answers"
             lines.append(f"Not answered: {', '.join(map(str, table.index[blank]))}")
         return Explanation.of(lines, prediction, table)
 

@@ -1,15 +1,16 @@
 """A raw table as values from 0 to 1 that rise with the risk."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from toolkit.tables.checks import listed
+from toolkit.tables.checks import DataWarning, listed
 from toolkit.tables.coordinates import filled
 from toolkit.tables.encoding import Column, Encoder
-from toolkit.tables.flags import ANSWERS, coded, plain, yes_or_no
+from toolkit.tables.flags import ANSWERS, YES_NO, coded, plain, yes_or_no
 
 
 @dataclass(frozen=True)
@@ -22,10 +23,13 @@ class Reading:
 
     @classmethod
     def learn(cls, column: Column) -> Self:
-        spellings = {plain(level): level for level in column.levels[::-1] if plain(level)}
+        spellings = {plain(level): level for level in column.levels if plain(level)}
         if column.kind == "nominal" and len(spellings.keys() & ANSWERS) > len(spellings) / 2:
             return cls(column, ANSWERS, True)
-        return cls(column, tuple(spellings.values())[::-1], column.kind == "ordered")
+        if spellings and spellings.keys() <= YES_NO.keys():
+            return cls(column, (False, True), True)
+        order = list(spellings) if column.kind == "ordered" else sorted(spellings)
+        return cls(column, tuple(map(spellings.get, order)), column.kind == "ordered")
 
     def numbers(self, cells: pd.Series) -> np.ndarray:
         if not self.levels:
@@ -33,21 +37,33 @@ class Reading:
         if self.levels == (False, True):
             return yes_or_no(cells) + 1
         places = {level: place for place, level in enumerate(self.levels, 1)}
-        if not self.ordered:
+        numbers = coded(cells, places, strict=self.ordered)
+        if not self.ordered and (unseen := np.isnan(numbers) & cells.notna().to_numpy()).any():
             self.column.encode(cells[:100])  # which refuses a change of type
-        return coded(cells, places, strict=self.ordered)
+            labels = [label for label in cells[unseen].unique() if plain(label)]
+            if labels and (len(places) == 2 or np.isnan(numbers).all()):
+                warnings.warn(
+                    f"Column {cells.name!r} has {listed(labels, 3)}, which counts as a gap. In "
+                    f"training it had {listed(self.levels)}.",
+                    DataWarning,
+                    stacklevel=2,
+                )
+        return numbers
 
-    def direction(self, given: Any) -> float:
+    def direction(self, given: Any, ranged: bool) -> float:
         """1 or -1 as given, or toward the named one of two levels. NaN is left to be learned."""
-        spellings = [plain(level) for level in self.levels]
-        if given is None or (not isinstance(given, str | bool) and given in (1, -1)):
+        name, signed = self.column.name, not isinstance(given, str | bool) and given in (1, -1)
+        if self.levels and not self.ordered and (signed or (ranged and len(self.levels) > 2)):
+            raise ValueError(
+                f"The levels of {name!r} ({listed(self.levels)}) have no order, so they take no "
+                "range or sign. Make it an ordered category or, of two levels, name the riskier."
+            )
+        if given is None or signed:
             return np.nan if given is None else given
-        if len(spellings) == 2 and plain(given) in spellings:
-            return 2.0 * spellings.index(plain(given)) - 1
-        choices = listed([1, -1, *self.levels * (len(spellings) == 2)])
-        raise ValueError(
-            f"The direction of {self.column.name!r} is {given!r}. Give one of {choices}."
-        )
+        if len(self.levels) == 2 and (place := self.numbers(pd.Series([given], name=name))[0]) > 0:
+            return 2 * place - 3
+        choices = listed(self.levels if len(self.levels) == 2 else [1, -1])
+        raise ValueError(f"The direction of {name!r} is {given!r}. Give one of {choices}.")
 
 
 def read(readings: list[Reading], frame: pd.DataFrame) -> np.ndarray:
@@ -94,13 +110,19 @@ class Scaling:
             elif size:
                 ends[j] = 1, size
             else:
-                low, high = np.quantile(known, [0.01, 0.99], method="nearest")
+                low, first, third, high = np.quantile(
+                    known, [0.01, 0.25, 0.75, 0.99], method="nearest"
+                )
+                reach = 3 * (third - first) or np.inf  # in a small cohort, a centile can be a slip
+                low, high = max(low, first - reach), min(high, third + reach)
                 ends[j] = (low, high) if low < high else (known.min(), known.max())
-        values = cls(ends[:, 0], ends[:, 1], risks).place(numbers)
-        centres = np.nansum(values, axis=0) / (~np.isnan(values)).sum(axis=0).clip(1)
-        turned = (
-            np.where(np.isnan(directions), apart @ filled(values - centres), directions) < -1e-9
-        )
+        trends = directions
+        if np.isnan(directions).any():
+            ranks = pd.DataFrame(cls(ends[:, 0], ends[:, 1], risks).place(numbers)).rank()
+            trends = np.where(
+                np.isnan(directions), apart @ filled((ranks - ranks.mean()).to_numpy()), directions
+            )
+        turned = trends < -1e-6
         ends[turned] = ends[turned, ::-1]
         return cls(ends[:, 0], ends[:, 1], risks)
 

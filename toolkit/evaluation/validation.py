@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
@@ -95,6 +96,8 @@ def evaluate(
     cohort = Cohort(model, X, y, groups)
     if cohort.classes:
         cohort.classes.positive(positive)  # a mistyped one should not wait for the folds
+        if positive is not None and model.get_params(deep=False).get("positive", 0) is None:
+            model = clone(model).set_params(positive=positive)  # so that its threshold serves it
     folds = cohort.folds(n_splits, n_repeats, random_state)
     tests = [(r, folds[r] == fold) for r in range(n_repeats) for fold in range(n_splits)]
     done = run("Folds", cohort.held_out, [(model, test) for _, test in tests], n_jobs)

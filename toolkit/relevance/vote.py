@@ -15,10 +15,10 @@ from toolkit.relevance.sensitivity import net_sensitivity
 from toolkit.runtime.jobs import run
 from toolkit.tables.checks import DataWarning, as_frame, check_columns, check_number, is_simulated
 from toolkit.tables.coordinates import Coordinates, filled
-from toolkit.tables.encoding import Encoder
+from toolkit.tables.encoding import Encoder, kind_of
 from toolkit.tables.leaks import warn_of_leaks
 from toolkit.tables.ordering import content_codes
-from toolkit.tables.outcomes import Classes
+from toolkit.tables.outcomes import Classes, one_a_row
 from toolkit.trees import C45Classifier
 
 
@@ -31,7 +31,8 @@ def consensus(X: Any, y: Any, top: int = 9, random_state: int | None = 0) -> pd.
     cases that C4.5 tests it on, and a neural net's sensitivity.
 
     "relevance" is the mean rank, put on 0 (always last) to 1 (always first). "reliability" is the
-    share of the methods that put it among their `top`. Constant variables get 0 for both.
+    share of the methods that put it among their `top`. Constant variables get 0 for both. A
+    numeric outcome of more than ten values is cut at its median.
 
     Examples
     --------
@@ -43,6 +44,9 @@ def consensus(X: Any, y: Any, top: int = 9, random_state: int | None = 0) -> pd.
     check_number("top", top, 1, whole=True)
     whole, (encoder, values) = as_frame(X), Encoder.learn(X)
     check_columns(whole, *whole.columns)
+    y = one_a_row("y", y, whole)
+    if kind_of(y) == "number" and y.nunique() > 10:
+        y = (y >= y.quantile(0.5, "higher")) & (y > y.min()) if y.notna().all() else y
     codes = Classes.learn(y, whole).codes
     warn_of_leaks(encoder, values, codes)
     order = np.argsort(content_codes([*values, codes]))  # k-means and the net heed the rows' order

@@ -11,7 +11,7 @@ import pandas as pd
 from toolkit.tables.checks import listed
 
 ANSWERS = ("never", "rarely", "sometimes", "often", "always")
-_YES_NO = {
+YES_NO = {
     **dict.fromkeys(["yes", "y", "true", "1", "si"], 1),
     **dict.fromkeys(["no", "n", "false", "0"], 0),
 }
@@ -44,4 +44,4 @@ def coded(cells: pd.Series, codes: Mapping[Any, Any], strict: bool = True) -> np
 
 def yes_or_no(cells: pd.Series) -> np.ndarray:
     """1, 0 or NaN, from booleans, 0 and 1, or words."""
-    return coded(cells, _YES_NO)
+    return coded(cells, YES_NO)

@@ -31,12 +31,13 @@ class WeightTuner(Explorer):
     """Importances, curves, `orness` and `threshold`, above the ROC curve and the decisions.
 
     It shows 70% of the patients. Figures on them flatter whatever is tuned to them, so the rest are
-    kept for `held_out()`. The button, or `learn()`, runs the optimiser from the weights on show.
+    kept for `held_out()`. The button, or `learn()`, runs the optimiser from the starting weights.
 
     Parameters
     ----------
     table, outcomes : as for `CohortExplorer`
-    model : a `WOWAClassifier` whose weights to start from
+    model : a `WOWAClassifier` whose settings to start from. What it may have learned is not used,
+        since it could have seen the held-out patients.
 
     Attributes
     ----------
@@ -93,7 +94,7 @@ class WeightTuner(Explorer):
         return model.fit(*self._holdout.parts[0][:2])
 
     def _state_of(self, model: WOWAClassifier) -> dict[str, Any]:
-        importance = model.importance_ / model.importance_.max()
+        self._ranks, importance = model.weights_, model.importance_ / model.importance_.max()
         state: dict[str, Any] = {"orness": min(orness(model.weights_), 1)}
         for n, name in enumerate(self._names):
             state[f"importance_{n}"] = float(importance.get(name, 0))
@@ -116,30 +117,33 @@ class WeightTuner(Explorer):
     )
     curves = property(lambda self: self._by_name("curve"), lambda self, v: self._set("curve", v))
 
-    def _on_show(self, learner: str | None) -> WOWAClassifier:
+    def _on_show(self) -> WOWAClassifier:
         importance, curves = self.importance, self.curves
+        size = max(sum(p > 0 for p in importance.values()), 1)
+        untouched = size == len(self._ranks) and np.isclose(orness(self._ranks), self.orness)
         model = clone(self._base).set_params(
             importance=importance,
             curves={
                 n: self._learned.loc[n].tolist() if c == "learned" else c for n, c in curves.items()
             },
-            weights=orness_weights(self.orness, max(sum(p > 0 for p in importance.values()), 1)),
+            weights=self._ranks if untouched else orness_weights(self.orness, size),
             threshold=self.threshold,
-            learner=learner,
+            learner=None,
             calibrate=False,
         )
         return self._fit(model)
 
     def learn(self) -> None:
         """Move the controls to what the optimiser finds."""
-        self.update(**self._state_of(self._on_show("optimiser")))
+        model = clone(self._base).set_params(learner="optimiser", calibrate=False)
+        self.update(**self._state_of(self._fit(model)))
 
     def held_out(self) -> Evaluation:
         """The model's figures on the patients that were never shown. Look once, at the end."""
         return evaluate_fitted(self.model, *self._holdout.parts[1])
 
     def chart(self) -> Any:
-        self.model = self._on_show(None)
+        self.model = self._on_show()
         tuned = evaluate_fitted(self.model, *self._holdout.parts[0])
         warning = "It was tuned on these rows, so the figures flatter it."
         self.evaluation = replace(tuned, summary=f"{tuned.summary} {warning}")
