@@ -6,9 +6,9 @@ import numpy as np
 
 from toolkit.tables import kdtree
 from toolkit.tables.checks import check_number
-from toolkit.tables.distance import Space, pack, tied_up_to
+from toolkit.tables.distance import Space
 from toolkit.tables.estimators import TableClassifier
-from toolkit.tables.nearest import TALLY, Rows, Search
+from toolkit.tables.nearest import Rows, Search
 
 __all__ = ["IBkClassifier"]
 
@@ -60,18 +60,5 @@ class IBkClassifier(TableClassifier):
         )
         places = np.arange(len(self.codes_))
         search = Search(self.tree_, metric, Rows(places, places, self.codes_))
-        batch = kdtree.build(points)  # puts like queries in one block
-        strangers = np.full(points.shape[1], -1)
-        queries = Rows(strangers, strangers, strangers)
-
-        k = min(self.n_neighbors, len(places))
-        distances, nearest, _ = search.run(batch.blocks, queries, k + 1)
-        votes = (self.codes_[nearest[:, :k], None] == np.arange(len(self.classes_))).sum(axis=1)
-        tied = np.flatnonzero(distances[:, k] <= tied_up_to.py_func(distances[:, k - 1]))
-        if len(tied):
-            blocks = pack(points, batch.order[tied])
-            within = distances[tied, k - 1]
-            votes[tied] = search.run(blocks, queries.at(tied), extra=TALLY, within=within).tally
-        shares = np.empty(votes.shape)
-        shares[batch.order] = votes / votes.sum(axis=1, keepdims=True)
-        return shares
+        strangers = Rows(*[np.full(points.shape[1], -1)] * 3)
+        return search.votes(points, kdtree.build(points).order, strangers, self.n_neighbors)

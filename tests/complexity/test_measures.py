@@ -26,7 +26,7 @@ def intra_inter(matrix, y):
 
 
 def test_the_worked_example():
-    values = measure([[0], [1], [3], [7]], list("aabb"), "all")
+    values = measure([[0], [1], [3], [7]], list("aabb"), ["boundary", "intra_inter", "n1", "n2"])
     expected = {"boundary": 0.25, "intra_inter": 10 / 13, "n1": 0.5, "n2": 10 / 23}
     assert values.to_dict() == pytest.approx(expected, rel=1e-14)
 

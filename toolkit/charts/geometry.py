@@ -8,7 +8,8 @@ import pandas as pd
 
 from toolkit.charts.gateway import Plot
 from toolkit.charts.theme import GREEN, INK, RED
-from toolkit.complexity import MEASURES, Geometry
+from toolkit.complexity import Geometry
+from toolkit.complexity.measures import quietly
 from toolkit.tables.checks import as_frame, is_simulated
 
 _LINKS = {
@@ -67,7 +68,7 @@ def class_geometry(X: Any, y: Any) -> alt.HConcatChart:
             ),
             strokeWidth=alt.value({"expr": "test(/crosses|friend/, datum.kind) ? 2.2 : 0.8"}),
         )
-        title = alt.Title(f"{measure} = {MEASURES[measure](geometry):.3f}", subtitle=meaning)
+        title = alt.Title(f"{measure} = {quietly(geometry, [measure])[0]:.3f}", subtitle=meaning)
         return alt.layer(lines, points, title=title, width=330, height=330)
 
     within, crossing, friend, enemy = _LINKS

@@ -2,5 +2,15 @@
 
 from toolkit.complexity.geometry import Geometry
 from toolkit.complexity.measures import MEASURES, against_shuffled, measure
+from toolkit.complexity.profile import Profile, hard_columns, hard_rows, profile
 
-__all__ = ["MEASURES", "Geometry", "against_shuffled", "measure"]
+__all__ = [
+    "MEASURES",
+    "Geometry",
+    "Profile",
+    "against_shuffled",
+    "hard_columns",
+    "hard_rows",
+    "measure",
+    "profile",
+]

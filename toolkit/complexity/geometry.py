@@ -1,7 +1,9 @@
 """Who is near whom in a labelled table: the distance work that the measures share."""
 
 import copy
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from functools import cached_property, wraps
+from itertools import combinations
 from typing import Any, Self
 
 import numpy as np
@@ -9,12 +11,29 @@ import pandas as pd
 
 from toolkit.complexity.neighbourhood import Nearest, Neighbourhood
 from toolkit.tables.checks import as_frame, check_choice
+from toolkit.tables.coordinates import Coordinates, filled
 from toolkit.tables.distance import Space
 from toolkit.tables.encoding import Encoder
 from toolkit.tables.leaks import warn_of_leaks
 from toolkit.tables.nearest import Rows
 from toolkit.tables.ordering import content_codes
 from toolkit.tables.outcomes import Classes, split_groups
+
+
+class Undefined(ValueError):
+    """Why a measure has no value on this table."""
+
+
+def shared(work: Callable[["Geometry"], Any]) -> Callable[["Geometry"], Any]:
+    """Work that several measures need is done once for a table and its labels."""
+
+    @wraps(work)
+    def remembered(geometry: "Geometry") -> Any:
+        if work not in geometry.shared:
+            geometry.shared[work] = work(geometry)
+        return geometry.shared[work]
+
+    return remembered
 
 
 class Geometry:
@@ -32,48 +51,54 @@ class Geometry:
         classes = Classes.learn(y, as_frame(X))
         encoder, values = Encoder.learn(X)
         warn_of_leaks(encoder, values, classes.codes)
+        self.index = as_frame(X).index
+        self.labels, self._seed, self._patients = classes.labels, random_state, patients
+        self._place(encoder, values, classes.codes)
+
+    def _place(self, encoder: Encoder, values: np.ndarray, classes: np.ndarray) -> None:
+        patients, n = self._patients, values.shape[1]
         if patients is not None and not patients.any():
             raise ValueError("All rows belong to one patient, so there is no pair to measure.")
-        space = Space.learn(values, encoder.has_levels)
-        self._points = space.place(values)
-        self._metric, self.classes, n = space.metric(self._points), classes.codes, values.shape[1]
+        self.encoder, self.values, self.classes = encoder, values, classes
+        space = self.space = Space.learn(values, encoder.has_levels)
+        self.points = space.place(values)
+        self.metric = space.metric(self.points)
+        self.shared: dict[Any, Any] = {}  # what the measures have worked out for these labels
 
         # Identical rows share a site, and one of them stands for the rest in a search.
-        sites = content_codes(
-            values[np.sort(space.columns)] if len(space.columns) else self._points
-        )
+        sites = content_codes(values[np.sort(space.columns)] if len(space.columns) else self.points)
         ids = [] if patients is None else [patients]
         order = np.argsort(
             sites if sites.max() == n - 1 else content_codes([sites, self.classes, *ids])
         )
-        self._ranks = np.empty_like(order)
-        self._ranks[order] = np.random.default_rng(random_state).permutation(n)
-        self._groups = self._ranks if patients is None else patients
+        self.ranks = np.empty_like(order)
+        self.ranks[order] = np.random.default_rng(self._seed).permutation(n)
+        self.groups = self.ranks if patients is None else patients
         self._sites = None
-        if sites.max() < n - 1 and self._groups.max() == n - 1:  # rows of one patient may not join
-            blank = np.isnan(self._points).all(axis=0)  # and blank rows are far from each other
-            self._sites = np.where(blank, n + self._ranks, sites)
+        if sites.max() < n - 1 and self.groups.max() == n - 1:  # rows of one patient may not join
+            blank = np.isnan(self.points).all(axis=0)  # and blank rows are far from each other
+            self._sites = np.where(blank, n + self.ranks, sites)
 
     def _among(self, rows: Any) -> Neighbourhood:
-        known = Rows(self._groups, self._ranks, self.classes)
+        known = Rows(self.groups, self.ranks, self.classes)
         if rows is None:
-            return Neighbourhood(self._points, self._metric, known)
-        return Neighbourhood(self._points.take(rows, axis=1), self._metric, known.at(rows))
+            return Neighbourhood(self.points, self.metric, known)
+        return Neighbourhood(self.points.take(rows, axis=1), self.metric, known.at(rows))
 
     @cached_property
-    def _all_rows(self) -> Neighbourhood:
+    def all_rows(self) -> Neighbourhood:
         return self._among(None)
 
     def _runs(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The rows sorted by key and then by rank, and which of them start a key."""
-        rows = np.argsort(keys * len(keys) + self._ranks)
+        rows = np.argsort(keys * len(keys) + self.ranks)
         return rows, np.r_[True, np.diff(keys[rows]) != 0]
 
     @cached_property
     def edges(self) -> np.ndarray:
         """The minimum spanning tree, as pairs of rows. Identical rows form a chain."""
         if self._sites is None:
-            return self._all_rows.edges()
+            return self.all_rows.edges()
         rows, starts = self._runs(self._sites)
         chains = np.c_[rows[:-1], rows[1:]][~starts[1:]]
         return np.r_[chains, rows[starts][self._among(rows[starts]).edges()]]
@@ -82,7 +107,7 @@ class Geometry:
     def nearest(self) -> tuple[Nearest, Nearest]:
         """Each row's nearest friend, then enemy: the squared distance, and the row or -1."""
         if self._sites is None:
-            return self._all_rows.nearest(self.classes, True), self._all_rows.nearest(
+            return self.all_rows.nearest(self.classes, True), self.all_rows.nearest(
                 self.classes, False
             )
         rows, starts = self._runs(self._sites * (self.classes.max() + 1) + self.classes)
@@ -103,16 +128,56 @@ class Geometry:
 
         Patients with one label each swap labels whole, so that their rows still agree.
         """
-        groups = self._groups
+        groups = self.groups
         of_group = np.empty(groups.max() + 1, dtype=np.int64)
         of_group[groups] = self.classes
         if (of_group[groups] != self.classes).any():
-            groups = self._ranks
+            groups = self.ranks
             of_group = self.classes[np.argsort(groups)]
         edges, other = self.edges, copy.copy(self)
         other.edges, other.classes = edges, random.permutation(of_group)[groups]
+        other.shared = {}
         other.__dict__.pop("nearest", None)
         return other
+
+    def part(self, rows: Any = slice(None), columns: Any = slice(None)) -> Self:
+        """Some of the rows and columns, as a table of their own."""
+        other, kept = object.__new__(type(self)), np.arange(len(self.values))[columns]
+        present, classes = np.unique(self.classes[rows], return_inverse=True)
+        other.index, other.labels, other._seed = self.index[rows], self.labels[present], self._seed
+        other._patients = (
+            None if self._patients is None else pd.factorize(self._patients[rows], sort=True)[0]
+        )
+        encoder = Encoder(tuple(self.encoder.columns[place] for place in kept), named=True)
+        other._place(encoder, np.ascontiguousarray(self.values[kept][:, rows]), classes)
+        return other
+
+    @cached_property
+    def standard(self) -> tuple[Coordinates, np.ndarray]:
+        """The rows in standard coordinates, with gaps at the mean."""
+        coordinates = Coordinates.learn(self.encoder, self.values, "standard")
+        if not coordinates.used.any():
+            raise Undefined("no column varies")
+        return coordinates, filled(coordinates.place(self.values.copy()))
+
+    def pairs(self) -> Iterator[tuple[int, int]]:
+        """Each two classes."""
+        return combinations(range(len(self.labels)), 2)
+
+    def between(self) -> np.ndarray:
+        """For each row, the values of a made-up one on the line between two of its class.
+
+        Where they cannot be blended, at a level or a gap, the nearer of the two gives its own.
+        """
+        order, n = np.lexsort((self.ranks, self.classes)), len(self.classes)
+        sizes, draws = np.bincount(self.classes), np.random.default_rng(self._seed).random((3, n))
+        start, size = (sizes.cumsum() - sizes)[self.classes], sizes[self.classes]
+        first, second, share = draws[:, self.ranks]
+        first = (first * size).astype(int)
+        second = (first + 1 + (second * (size - 1)).astype(int)) % size
+        one, other = (self.values.take(order[start + each], axis=1) for each in (first, second))
+        blend = one + share / 2 * (other - one)
+        return np.where(np.isnan(blend) | self.encoder.has_levels[:, None], one, blend)
 
     def links(self, kind: str) -> pd.DataFrame:
         """The "tree" edges or the "friend" or "enemy" links, between positions in the table."""

@@ -2,68 +2,88 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from toolkit.complexity.geometry import Geometry
+from toolkit.complexity import linearity, nearness, network, overlap, proportions
+from toolkit.complexity.geometry import Geometry, Undefined
 from toolkit.runtime.progress import Progress
+from toolkit.runtime.threads import serial_algebra
 from toolkit.tables.checks import DataWarning, check_choice, check_number
 
-
-def _crossing(geometry: Geometry) -> np.ndarray:
-    ends = geometry.classes[geometry.edges]
-    return geometry.edges[ends[:, 0] != ends[:, 1]]
-
-
-def _boundary(geometry: Geometry) -> float:
-    return len(_crossing(geometry)) / len(geometry.classes)
-
-
-def _n1(geometry: Geometry) -> float:
-    return len(np.unique(_crossing(geometry))) / len(geometry.classes)
-
-
-def _intra_inter(geometry: Geometry) -> float:
-    (intra, friend), (inter, enemy) = geometry.nearest
-    counted = (friend >= 0) & (enemy >= 0)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.sqrt(intra[counted]).sum() / np.sqrt(inter[counted]).sum()
-
-
-def _n2(geometry: Geometry) -> float:
-    return 1 - 1 / (1 + _intra_inter(geometry))
-
-
 MEASURES: dict[str, Callable[[Geometry], float]] = {
-    "boundary": _boundary,
-    "intra_inter": _intra_inter,
-    "n1": _n1,
-    "n2": _n2,
+    name: getattr(family, name)
+    for family, names in [
+        (nearness, "boundary intra_inter"),
+        (overlap, "f1 f1v f2 f3 f4"),
+        (linearity, "l1 l2 l3"),
+        (nearness, "n1 n2 n3 n4 t1 lsc"),
+        (network, "density clscoef hubs"),
+        (proportions, "t2 t3 t4 c1 c2"),
+    ]
+    for name in names.split()
 }
+LABEL_BLIND = ("t2", "t3", "t4", "c1", "c2")
 _PAPERS = ("boundary", "intra_inter")
 
 
-def _names(measures: str | Sequence[str]) -> list[str]:
+def chosen(measures: str | Sequence[str]) -> list[str]:
     if isinstance(measures, str):
         measures = list(MEASURES) if measures == "all" else [measures]
     for name in measures:
         check_choice("measure", name, MEASURES)
-    return list(measures)
+    return list(dict.fromkeys(measures))
 
 
-def _values(geometry: Geometry, names: list[str]) -> pd.Series:
-    values = pd.Series([MEASURES[name](geometry) for name in names], names, float, "complexity")
-    if not np.isfinite(values.to_numpy()).all():
-        cause = (
-            "every row has an identical row in another class. Add columns that tell them apart"
-            if (geometry.nearest[0][1] >= 0).any()
-            else "no class has two rows from different patients. Add rows"
-        )
-        values.attrs["undefined"] = f"intra_inter has no finite value: {cause}."
-        warnings.warn(values.attrs["undefined"], DataWarning, stacklevel=3)
+def quietly(geometry: Geometry, names: list[str], reasons: Any = None) -> list[float]:
+    """The values, with NaN for one that is undefined, and why in `reasons`."""
+    values = []
+    with nullcontext() if set(names) <= {*_PAPERS, "n1", "n2", "n3"} else serial_algebra():
+        for name in names:
+            try:
+                values.append(float(MEASURES[name](geometry)))
+            except Undefined as error:
+                reason, value, *_ = *error.args, np.nan
+                values.append(value)
+                if reasons is not None:
+                    reasons[name] = reason
     return values
+
+
+def values_of(geometry: Geometry, names: list[str]) -> pd.Series:
+    reasons: dict[str, str] = {}
+    values = pd.Series(quietly(geometry, names, reasons), names, float, "complexity")
+    if reasons:
+        values.attrs["undefined"] = reasons
+        text = [
+            f"{', '.join(n for n in reasons if reasons[n] == why)}: no finite value, as {why}."
+            for why in dict.fromkeys(reasons.values())
+        ]
+        warnings.warn(" ".join(text), DataWarning, stacklevel=3)
+    n, sampled = len(geometry.classes), [name for name in names if name in ("clscoef", "hubs")]
+    if sampled and n > network.SAMPLE:
+        what = f"a sample of {network.SAMPLE:,} of the {n:,} rows"
+        values.name, values.attrs["sampled"] = (
+            f"complexity ({' and '.join(sampled)} from {what})",
+            dict.fromkeys(sampled, what),
+        )
+    return values
+
+
+def under_shuffles(
+    geometry: Geometry, names: list[str], n: int, random_state: int | None
+) -> np.ndarray:
+    """Shuffles × measures."""
+    check_number("n_shuffles", n, 1, whole=True)
+    random, chance = np.random.default_rng(random_state), []
+    with Progress("Shuffling labels", n) as progress:
+        for _ in range(n):
+            chance.append(quietly(geometry.shuffled(random), names))
+            progress.advance()
+    return np.array(chance)
 
 
 def measure(
@@ -78,27 +98,30 @@ def measure(
 
     The distance is `IBkClassifier`'s. Duplicate rows are at distance 0 and stay in the tree.
 
+    A measure that is undefined is NaN, with a warning, and `.attrs["undefined"]` says why. Past
+    5,000 rows, clscoef and hubs come from a sample, as the result's name and `.attrs["sampled"]`
+    say.
+
     Parameters
     ----------
     X, y : a table and a class for each row
     measures : names, or "all"
-        "boundary": edges of the minimum spanning tree that join two classes, over the rows.
-        "intra_inter": mean distance to the nearest row of the same class, over that to the
-        nearest of another. A row that is alone in its class is left out of both means.
-        "n1", "n2": the forms of Lorena et al. (2019). The first counts the rows at those edges,
-        and the second is r / (1 + r) of the ratio.
+        "boundary" and "intra_inter" are the mammography paper's. The 22 of Lorena et al. (2019) are
+        f1 f1v f2 f3 f4, l1 l2 l3, n1 n2 n3 n4 t1 lsc, density clscoef hubs, t2 t3 t4, and c1 c2.
+        `MEASURES[name].__doc__` defines each. Higher is harder.
     groups : patient ids, or the name of their column
         Pairs of rows from one patient are skipped.
     random_state : int, default 0
-        Seeds the choice among equally long edges, which never depends on the rows' order.
+        Seeds the choice among equally long edges, the made-up rows and any sample, none of which
+        depends on the rows' order.
 
     Examples
     --------
     >>> measure([[0], [1], [3], [7]], ["a", "a", "b", "b"]).round(3).to_dict()
     {'boundary': 0.25, 'intra_inter': 0.769}
     """
-    names = _names(measures)
-    return _values(Geometry(X, y, groups, random_state), names)
+    names = chosen(measures)
+    return values_of(Geometry(X, y, groups, random_state), names)
 
 
 def against_shuffled(
@@ -124,13 +147,7 @@ def against_shuffled(
     boundary      0.04      0.47
     intra_inter   0.56      0.99
     """
-    names = _names(measures)
-    check_number("n_shuffles", n_shuffles, 1, whole=True)
-    geometry, random = Geometry(X, y, groups, random_state), np.random.default_rng(random_state)
-    chance = []
-    with Progress("Shuffling labels", n_shuffles) as progress:
-        for _ in range(n_shuffles):
-            shuffled = geometry.shuffled(random)
-            chance.append([MEASURES[name](shuffled) for name in names])
-            progress.advance()
-    return pd.DataFrame({"value": _values(geometry, names), "shuffled": np.mean(chance, axis=0)})
+    names = chosen(measures)
+    geometry = Geometry(X, y, groups, random_state)
+    chance = under_shuffles(geometry, names, n_shuffles, random_state)
+    return pd.DataFrame({"value": values_of(geometry, names), "shuffled": chance.mean(axis=0)})

@@ -7,7 +7,7 @@ import numpy as np
 from toolkit.complexity.spanning import spanning_tree
 from toolkit.tables import kdtree
 from toolkit.tables.distance import Metric, pack
-from toolkit.tables.nearest import OTHER_TAG, SAME_TAG, Rows, Search
+from toolkit.tables.nearest import OTHER_TAG, SAME_TAG, TALLY, Rows, Search
 
 _LISTED = 5  # neighbours kept for each row. This sets the speed, never the result.
 
@@ -50,6 +50,27 @@ class Neighbourhood:
         by_row[0][self._order] = distances
         by_row[1][self._order] = np.where(places < 0, -1, self._order[places])
         return by_row
+
+    def _searcher(self, classes: np.ndarray) -> Search:
+        return Search(self._tree, self._metric, self._rows._replace(tags=classes[self._order]))
+
+    def votes(self, classes: np.ndarray, k: int, rows: np.ndarray) -> np.ndarray:
+        """Rows × classes: each class's share of the k nearest, for the rows that are marked."""
+        search, back = self._searcher(classes), np.argsort(self._order)
+        return search.votes(self._points, self._order[rows[self._order]], search.rows.at(back), k)
+
+    def votes_for(self, classes: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """The same for new points, whose gaps must be in columns that have some."""
+        strangers = Rows(*[np.full(points.shape[1], -1)] * 3)
+        return self._searcher(classes).votes(points, kdtree.build(points).order, strangers, 1)
+
+    def n_nearer(self, distances: np.ndarray) -> int:
+        """How many pairs there are of a row and another that is nearer than its distance."""
+        search = self._searcher(np.zeros(len(distances), dtype=np.int64))
+        within = distances[self._order] * (1 - 3e-10) - 3e-24
+        return int(
+            search.run(self._tree.blocks, search.rows, extra=TALLY, within=within).tally.sum()
+        )
 
     def _search(
         self, places: np.ndarray, tags: np.ndarray, within: Any, wanted: int = OTHER_TAG

@@ -10,6 +10,7 @@ from sklearn.base import clone, is_regressor
 from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import GridSearchCV, GroupKFold, RandomizedSearchCV
 from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import has_fit_parameter
 
 from toolkit.evaluation.folds import PatientFolds, deal, numbered
 from toolkit.flattening import FlattenedClassifier
@@ -112,6 +113,8 @@ class Cohort:
             if model.cv is None or isinstance(model.cv, int):
                 folds = PatientFolds if self.classes else GroupKFold
                 model = clone(model).set_params(cv=folds(n_splits=model.cv or 5))
+        elif self.grouped and has_fit_parameter(model, "groups"):
+            options["groups"] = self.patients[rows]
         return fit_fold(model, self.X[rows], self.y[rows], **options)
 
     def predict(self, fitted: Any, rows: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -131,6 +131,11 @@ def first_lane(_: Any, bits: Any) -> Any:
 
 
 @intrinsic
+def count_bits(_: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda c, b, s, a: b.ctpop(a[0])
+
+
+@intrinsic
 def power(_: Any, x: Any, exponent: Any) -> Any:
     """`x ** exponent` to 13 digits, for x from 1e-300 to 1. The least result is 1e-150.
 

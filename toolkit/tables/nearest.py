@@ -12,7 +12,7 @@ import numpy as np
 from toolkit.runtime import lanes, threads
 from toolkit.runtime.compiling import kernel
 from toolkit.runtime.lanes import WIDTH
-from toolkit.tables.distance import Metric, tied_up_to, to_block, to_box
+from toolkit.tables.distance import Metric, pack, tied_up_to, to_block, to_box
 from toolkit.tables.kdtree import MIXED, KdTree, node_tags
 
 # What a search keeps in the slot after a query's k nearest.
@@ -63,6 +63,22 @@ class Search:
         cost = 300 + min(n_blocks, 2 ** min(n_columns, 40)) * (n_columns + 5) * 2
         threads.in_chunks("Finding neighbours", _search, n, *arguments, cost=cost, multiple=WIDTH)
         return found
+
+    def votes(self, points: np.ndarray, order: np.ndarray, queries: Rows, k: int) -> np.ndarray:
+        """Each tag's share of a point's k nearest rows, and of any that tie with the last.
+
+        Points are asked in this `order`, which should put like ones together.
+        """
+        k, asked = min(k, len(self.rows.tags)), queries.at(order)
+        distances, nearest, _ = self.run(pack(points, order), asked, k + 1)
+        tags = np.append(self.rows.tags, -1)[nearest[:, :k], None]
+        votes = (tags == np.arange(self.rows.tags.max() + 1)).sum(axis=1)
+        if len(tied := np.flatnonzero(distances[:, k] <= tied_up_to.py_func(distances[:, k - 1]))):
+            blocks, within = pack(points, order[tied]), distances[tied, k - 1]
+            votes[tied] = self.run(blocks, asked.at(tied), extra=TALLY, within=within).tally
+        shares = np.zeros((points.shape[1], votes.shape[1]))
+        shares[order] = votes / votes.sum(axis=1, keepdims=True)
+        return shares
 
 
 @kernel(inner=True)

@@ -2,6 +2,7 @@
 
 from toolkit.trees.boosting import BoostedC45Classifier
 from toolkit.trees.c45 import C45Classifier
+from toolkit.trees.forest import ForestClassifier
 from toolkit.trees.id3 import ID3Classifier
 from toolkit.trees.regression import RegressionTree
 from toolkit.trees.rules import C45RulesClassifier
@@ -10,6 +11,7 @@ __all__ = [
     "BoostedC45Classifier",
     "C45Classifier",
     "C45RulesClassifier",
+    "ForestClassifier",
     "ID3Classifier",
     "RegressionTree",
 ]

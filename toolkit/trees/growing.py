@@ -7,14 +7,14 @@ import numpy as np
 from toolkit.runtime import threads
 from toolkit.runtime.compiling import kernel
 from toolkit.runtime.progress import Progress
-from toolkit.trees import splitting, variance
+from toolkit.trees import drawing, splitting, variance
+from toolkit.trees.drawing import Lottery
 from toolkit.trees.merging import Merging
 from toolkit.trees.settings import Scratch, Settings
 from toolkit.trees.structure import GAP, LEAF, TINY, Tree, divide, leaf_errors, total
 from toolkit.trees.training import MOST_ROWS, Training, row_of, threshold_at
 
-_PIECE = 1_000_000  # cells that a thread reads before it hands back the nodes still open
-_NODES = 1024  # and the nodes that it may make, beyond one test's branches
+_NODES = 1024  # that a thread may make in one piece, beyond one test's branches
 
 
 class Bud(NamedTuple):
@@ -53,7 +53,9 @@ def grow(
         )
         piece.counts[0] = bud.counts
         scratch, merging = Scratch.make(data), Merging.make(data) if group_levels else None
-        size, still_open = _grow(data, settings, scratch, merging, targets, piece, *bud[1:5])
+        size, still_open = grow_from(
+            data, settings, scratch, merging, targets, None, piece, *bud[1:5]
+        )
         return Tree(*(array[:size].copy() for array in piece)), still_open
 
     counts = np.bincount(data.classes, weights, data.n_classes)
@@ -82,25 +84,31 @@ def grow(
 
 
 @kernel
-def _grow(
+def grow_from(
     data: Training,
     settings: Settings,
     scratch: Scratch,
     merging: Merging | None,
     targets: np.ndarray | None,
+    lottery: Lottery | None,
     tree: Tree,
     depth: int,
     rows: np.ndarray,
     weights: np.ndarray,
     entries: np.ndarray,
 ) -> tuple[int, list[Any]]:
-    """Only the parts that `merging` and `targets` call for are compiled."""
+    """Only the parts that `merging`, `targets` and `lottery` call for are compiled."""
     stack = [(0, depth, rows, weights, entries)]
-    size, work, n_slots = 1, 0, len(data.entries)
-    while len(stack) and work < _PIECE and size < _NODES:
+    size, work, n_slots = 1, 0, len(entries) // len(rows)
+    room = len(tree.column) - max(2, len(scratch.by_level))
+    while len(stack) and work < settings.piece and size < room:
         node, depth, rows, weights, entries = stack.pop()
         work += len(rows) * len(data.values)
-        if targets is None:
+        if lottery is not None:
+            column = drawing.choose(
+                data, settings, rows, weights, tree.counts[node], scratch, merging, lottery
+            )
+        elif targets is None:
             column = splitting.choose(
                 data, settings, rows, weights, entries, tree.counts[node], scratch, merging
             )
@@ -112,16 +120,20 @@ def _grow(
             continue
         n_children, threshold = scratch.cuts[column], np.nan
         if not data.n_levels[column]:
-            own = entries[data.slots[column] * len(rows) :]
+            own = entries[data.slots[column] * len(rows) :] if lottery is None else lottery.best
             n_children, threshold = 2, threshold_at(data, column, own, scratch.cuts[column])
         if merging is not None:
             for level in range(data.n_levels[column]):
                 tree.groups[node, level] = merging.groups[column, level]
         tree.column[node], tree.threshold[node] = column, threshold
         tree.first_child[node], tree.n_children[node] = size, n_children
-        counts = tree.counts[size : size + n_children]
+        counts, tree.column[size : size + n_children] = tree.counts[size : size + n_children], LEAF
+        cells = data.values[column]
+        if lottery is not None:
+            drawing.without_gaps(cells, rows, lottery)
+            cells = lottery.cells
         new_rows, new_weights, starts, branches, shares = divide(
-            tree, node, data.values, rows, weights, data.classes, counts
+            tree, node, cells, rows, weights, data.classes, counts
         )
         for i in range(len(rows)):
             scratch.branch_of[rows[i]] = branches[i]

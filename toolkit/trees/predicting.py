@@ -65,23 +65,41 @@ def _blend(
     values: np.ndarray,
     blend: np.ndarray,
 ) -> None:
-    column, threshold, first_child, n_children, _, groups = tree
-    nodes, weights = np.empty(len(column), dtype=np.int64), np.empty(len(column))
+    nodes, weights = np.empty(len(shares), dtype=np.int64), np.empty(len(shares))
     for row in range(start, stop):
-        nodes[0], weights[0], waiting = 0, 1.0, 1
-        while waiting:
-            waiting -= 1
-            node, weight = nodes[waiting], weights[waiting]
-            while column[node] != LEAF:
-                branch = branch_for(values[column[node], row], threshold[node], groups, node)
-                if branch == GAP:
-                    break
-                node = first_child[node] + branch
-            if column[node] == LEAF:
-                for label in range(blend.shape[1]):
-                    blend[row, label] += weight * estimates[node, label]
-                continue
-            for child in range(first_child[node], first_child[node] + n_children[node]):
-                if shares[child]:
-                    nodes[waiting], weights[waiting] = child, weight * shares[child]
-                    waiting += 1
+        descend(0, tree, estimates, shares, values[:, row], nodes, weights, None, blend[row])
+
+
+@kernel(inner=True)
+def descend(
+    root: int,
+    tree: Tree,
+    estimates: np.ndarray,
+    shares: np.ndarray,
+    cells: np.ndarray,
+    nodes: np.ndarray,
+    weights: np.ndarray,
+    tested: np.ndarray | None,
+    blend: np.ndarray,
+) -> None:
+    """Add one row's estimates to `blend`, and mark the columns `tested` on its way."""
+    column, threshold, first_child, n_children, _, groups = tree
+    nodes[0], weights[0], waiting = root, 1.0, 1
+    while waiting:
+        waiting -= 1
+        node, weight = nodes[waiting], weights[waiting]
+        while column[node] != LEAF:
+            if tested is not None:
+                tested[column[node]] = True
+            branch = branch_for(cells[column[node]], threshold[node], groups, node)
+            if branch == GAP:
+                break
+            node = first_child[node] + branch
+        if column[node] == LEAF:
+            for label in range(len(blend)):
+                blend[label] += weight * estimates[node, label]
+            continue
+        for child in range(first_child[node], first_child[node] + n_children[node]):
+            if shares[child]:
+                nodes[waiting], weights[waiting] = child, weight * shares[child]
+                waiting += 1

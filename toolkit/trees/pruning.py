@@ -115,7 +115,7 @@ def _prune(
         parts, part_weights, starts, branches, _ = divide(
             tree,
             node,
-            data.values,
+            data.values[tree.column[node]],
             rows,
             weights,
             data.classes,
@@ -199,7 +199,7 @@ def _if_raised(
         rows, weights, starts, _, _ = divide(
             tree,
             node,
-            data.values,
+            data.values[tree.column[node]],
             rows,
             weights,
             data.classes,

@@ -13,6 +13,8 @@ class Settings(NamedTuple):
     n_declared: int = 1  # classes, counting those with no row
     by_ratio: bool = True  # or else by gain alone
     max_depth: int = 2**62
+    wary: bool = True  # C4.5's guards against small branches and lucky thresholds
+    piece: int = 1_000_000  # cells that a thread reads before it hands back the nodes still open
 
 
 class Scratch(NamedTuple):

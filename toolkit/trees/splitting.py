@@ -23,29 +23,15 @@ def choose(
     merging: Merging | None,
 ) -> int:
     """The column of best gain ratio, among tests of at least average gain."""
-    whole = True
-    for i in range(len(rows)):
-        scratch.weight_of[rows[i]] = weights[i]
-        whole &= weights[i] == 1.0
+    unit, whole = spread_weights(data, rows, weights, scratch)
     weight, gains, ratios = total(counts), scratch.gains, scratch.ratios
     gain_sum, n_tests = 0.0, 0
     for column in range(len(gains)):
-        if data.n_levels[column]:
-            by_level = scratch.by_level[: data.n_levels[column]]
-            _tally(data.values[column], data.classes, rows, weights, by_level)
-            if merging is None:
-                gain, spread = _nominal(by_level, weight, settings.min_cases)
-                scratch.cuts[column] = len(by_level)
-            else:
-                gain, spread, scratch.cuts[column] = merge_by_ratio(
-                    by_level, counts, settings.min_cases, merging, column
-                )
-        else:
-            start = data.slots[column] * len(rows)
-            own = entries[start : start + len(rows)]
-            gain, spread, scratch.cuts[column] = _numeric(
-                own, counts, whole, data, settings, scratch
-            )
+        start = data.slots[column] * len(rows)
+        own = entries[start : start + len(rows)]
+        gain, spread = try_column(
+            data, settings, column, rows, weights, own, counts, unit, whole, scratch, merging
+        )
         information = xlogx(weight) - spread
         gains[column] = gain / weight / _LN2
         ratios[column] = gain / information if information > TINY * _LN2 else 0.0
@@ -58,6 +44,50 @@ def choose(
         if gains[column] >= gain_sum / n_tests - 0.001 and ratios[column] > best_ratio + TINY:
             best, best_ratio = column, ratios[column]
     return best
+
+
+@kernel(inner=True)
+def spread_weights(
+    data: Training, rows: np.ndarray, weights: np.ndarray, scratch: Scratch
+) -> tuple[bool, bool]:
+    """Note each row's weight. Says if all are 1, and if their sums can be looked up in a table."""
+    unit = whole = True
+    for i in range(len(rows)):
+        scratch.weight_of[rows[i]] = weights[i]
+        unit &= weights[i] == 1.0
+        whole &= weights[i] == np.floor(weights[i])
+    return unit, unit or (whole and total(weights) < len(data.xlogx))
+
+
+@kernel(inner=True)
+def try_column(
+    data: Training,
+    settings: Settings,
+    column: int,
+    rows: np.ndarray,
+    weights: np.ndarray,
+    entries: np.ndarray,
+    counts: np.ndarray,
+    unit: bool,
+    whole: bool,
+    scratch: Scratch,
+    merging: Merging | None,
+) -> tuple[float, float]:
+    """The gain and the spread of a column's best test, which goes to `scratch.cuts`."""
+    if not data.n_levels[column]:
+        gain, spread, scratch.cuts[column] = _numeric(
+            entries, counts, unit, whole, data, settings, scratch
+        )
+        return gain, spread
+    by_level = scratch.by_level[: data.n_levels[column]]
+    _tally(data.values[column], data.classes, rows, weights, by_level)
+    if merging is None:
+        scratch.cuts[column] = len(by_level)
+        return _nominal(by_level, total(counts), settings.min_cases)
+    gain, spread, scratch.cuts[column] = merge_by_ratio(
+        by_level, counts, settings.min_cases, merging, column
+    )
+    return gain, spread
 
 
 @kernel(inner=True)
@@ -97,6 +127,7 @@ def _nominal(by_level: np.ndarray, weight: float, min_cases: float) -> tuple[flo
 def _numeric(
     entries: np.ndarray,
     counts: np.ndarray,
+    unit: bool,
     whole: bool,
     data: Training,
     settings: Settings,
@@ -112,18 +143,20 @@ def _numeric(
         n -= 1
         known[class_of(entries[n])] -= weight_of[row_of(entries[n])]
     weight, known_weight = total(counts), total(known)
-    least = max(settings.min_cases, min(0.1 * known_weight / settings.n_declared, 25.0))
+    least = max(
+        settings.min_cases, min(0.1 * known_weight / settings.n_declared, 25.0) * settings.wary
+    )
     if known_weight < 2 * (least - TINY):
         return np.nan, 0.0, 0
     for label in range(len(counts)):
-        terms[label] = xlogx(known[label])
+        terms[label] = _both_sides(0.0, known[label], whole, table)
     purity = total(terms)
-    before = xlogx(known_weight) - purity
+    before = _both_sides(0.0, known_weight, whole, table) - purity
     margin = TINY * weight * _LN2
     best, best_cut, best_below, n_cuts, below = before, 0, 0.0, 0, 0.0
     for i in range(n - 1):
         label = class_of(entries[i])
-        moved = 1.0 if whole else weight_of[row_of(entries[i])]
+        moved = 1.0 if unit else weight_of[row_of(entries[i])]
         below += moved
         left[label] += moved
         term = _both_sides(left[label], known[label], whole, table)
@@ -137,7 +170,7 @@ def _numeric(
             after = _both_sides(below, known_weight, whole, table) - purity
             if after < best - margin:
                 best, best_cut, best_below = after, i + 1, below
-    gain = before - best - np.log(n_cuts)
+    gain = before - best - (np.log(n_cuts) if settings.wary else 0.0)
     if not n_cuts or gain < margin:
         return np.nan, 0.0, 0
     spread = _both_sides(best_below, known_weight, whole, table) + xlogx(weight - known_weight)

@@ -26,8 +26,14 @@ class Tree(NamedTuple):
 
     @property
     def parents(self) -> np.ndarray:
-        """Of a compact tree. The root is its own parent."""
-        return np.r_[0, np.repeat(np.arange(len(self.column)), self.n_children)]
+        """A root is its own parent."""
+        parents = np.arange(len(self.column))
+        sizes = np.where(self.column == LEAF, 0, self.n_children)
+        children = np.repeat(self.first_child - sizes.cumsum() + sizes, sizes) + np.arange(
+            sizes.sum()
+        )
+        parents[children] = np.repeat(parents, sizes)
+        return parents
 
 
 def compact(tree: Tree) -> Tree:
@@ -110,13 +116,13 @@ def leaf_errors(counts: np.ndarray) -> float:
 def divide(
     tree: Tree,
     node: int,
-    values: np.ndarray,
+    cells: np.ndarray,
     rows: np.ndarray,
     weights: np.ndarray,
     classes: np.ndarray,
     counts: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Send training rows down a node's test, and add them to `counts` (branches × classes).
+    """Send training rows down a node's test of these `cells`, and add them to `counts`.
 
     A row with a gap goes down every branch, with that branch's share of the known weight.
     Returns the branches' rows and weights end to end, where each branch starts, the branch of
@@ -125,7 +131,7 @@ def divide(
     n_branches = len(counts)
     branches, shares = np.empty(len(rows), dtype=np.int64), np.empty(n_branches)
     starts = np.empty(n_branches + 2, dtype=np.int64)
-    size = _count(tree, node, values, rows, weights, classes, counts, branches, shares, starts)
+    size = _count(tree, node, cells, rows, weights, classes, counts, branches, shares, starts)
     new_rows, new_weights = np.empty(size, dtype=np.int64), np.empty(size)
     _deal(rows, weights, branches, shares, starts[1:], new_rows, new_weights)
     return new_rows, new_weights, starts[:-1], branches, shares
@@ -135,7 +141,7 @@ def divide(
 def _count(
     tree: Tree,
     node: int,
-    values: np.ndarray,
+    cells: np.ndarray,
     rows: np.ndarray,
     weights: np.ndarray,
     classes: np.ndarray,
@@ -147,7 +153,7 @@ def _count(
     n_branches = len(counts)
     starts[:] = 0
     n_gaps, known = 0, 0.0
-    cells, threshold = values[tree.column[node]], tree.threshold[node]
+    threshold = tree.threshold[node]
     for i in range(len(rows)):
         branches[i] = branch_for(cells[rows[i]], threshold, tree.groups, node)
     for i in range(len(rows)):
@@ -209,7 +215,9 @@ def recount(
         if tree.column[node] != LEAF:
             first = tree.first_child[node]
             counts = tree.counts[first : first + tree.n_children[node]]
-            rows, weights, starts, _, _ = divide(tree, node, values, rows, weights, classes, counts)
+            rows, weights, starts, _, _ = divide(
+                tree, node, values[tree.column[node]], rows, weights, classes, counts
+            )
             for branch in range(len(counts)):
                 start, stop = starts[branch], starts[branch + 1]
                 stack.append((first + branch, rows[start:stop], weights[start:stop]))

@@ -1,0 +1,135 @@
+"""The graph that links near rows of one class: density, clscoef and hubs.
+
+Rows are near if their Gower distance, the mean of their differences on the scaled columns that
+both have, is under 0.15. The graph is held as bits, and only for up to `SAMPLE` rows.
+"""
+
+import numpy as np
+
+from toolkit.complexity.geometry import Geometry, shared
+from toolkit.runtime import lanes
+from toolkit.runtime.compiling import kernel
+from toolkit.runtime.lanes import WIDTH
+from toolkit.runtime.threads import in_chunks
+from toolkit.tables.distance import Metric, pack, to_block
+
+SAMPLE = 5000
+_NEAR = 0.15
+
+
+def _link(geometry: Geometry, rows: np.ndarray, keep: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's number of links and, if they are to be kept, a bit for each."""
+    rows = rows[np.lexsort((geometry.groups[rows], geometry.classes[rows]))]
+    classes, n = geometry.classes[rows], len(rows)
+    owners = classes * len(geometry.classes) + geometry.groups[rows]
+    spans = np.array(
+        [np.searchsorted(key, key, side) for key in (classes, owners) for side in ("left", "right")]
+    )  # type: ignore[call-overload]
+    degrees, bits = (
+        np.zeros(n, dtype=np.int64),
+        np.zeros((n * keep, 2 * -(-n // 64)), dtype=np.uint32),
+    )
+    arguments = pack(geometry.points, rows), geometry.metric, spans, degrees, bits
+    in_chunks("Linking", _near, n, *arguments, cost=n * len(geometry.points) / 10, multiple=WIDTH)
+    return degrees, bits.view(np.int64)
+
+
+@kernel
+def _near(
+    start: int,
+    stop: int,
+    blocks: np.ndarray,
+    metric: Metric,
+    spans: np.ndarray,
+    degrees: np.ndarray,
+    bits: np.ndarray,
+) -> None:
+    """`spans` gives where each row's class starts and ends, and then its patient."""
+    limit = lanes.spread(_NEAR * blocks.shape[1] * (1 - 1e-9))
+    for first in range(start, stop, WIDTH):
+        own, last = blocks[first // WIDTH], min(first + WIDTH, stop)
+        for block in range(spans[0, first] // WIDTH, -(-spans[1, last - 1] // WIDTH)):
+            others = blocks[block]
+            for row in range(first, last):
+                word = lanes.at_most(to_block(own, row - first, others, metric, False), limit)
+                word &= _within(spans[0, row], spans[1, row], block) & ~_within(
+                    spans[2, row], spans[3, row], block
+                )
+                degrees[row] += lanes.count_bits(word)
+                if len(bits):
+                    bits[row, block] = word
+
+
+@kernel(inner=True)
+def _within(low: int, high: int, block: int) -> int:
+    low, high = min(max(low - block * WIDTH, 0), WIDTH), min(max(high - block * WIDTH, 0), WIDTH)
+    return (1 << high) - (1 << low)
+
+
+@shared
+def _graph(geometry: Geometry) -> tuple[np.ndarray, np.ndarray]:
+    return _link(geometry, np.flatnonzero(geometry.ranks < SAMPLE), keep=True)
+
+
+def density(geometry: Geometry) -> float:
+    """1 less the share of all pairs of rows that are linked."""
+    n = len(geometry.classes)
+    degrees, _ = _graph(geometry) if n <= SAMPLE else _link(geometry, np.arange(n), keep=False)
+    return 1 - degrees.sum() / (n**2 - (np.bincount(geometry.groups) ** 2).sum())
+
+
+def clscoef(geometry: Geometry) -> float:
+    """1 less the mean share of the pairs among a row's links that are linked, or 0 if under two."""
+    degrees, bits = _graph(geometry)
+    closed = np.zeros(len(degrees))
+    in_chunks("Triangles", _triangles, len(bits), bits, closed, cost=degrees.mean() * bits.shape[1])
+    return 1 - (2 * closed / (degrees * (degrees - 1)).clip(1)).mean()
+
+
+@kernel
+def _triangles(start: int, stop: int, bits: np.ndarray, closed: np.ndarray) -> None:
+    for row in range(start, stop):
+        count, first = 0, (bits[row] != 0).argmax()
+        for word in range(first, bits.shape[1]):
+            left = bits[row, word]
+            while left:  # each pair is counted from the later of the two
+                lane, left = lanes.first_lane(left), left & (left - 1)
+                other = 64 * word + lane
+                count += lanes.count_bits(bits[row, word] & bits[other, word] & ((1 << lane) - 1))
+                for earlier in range(np.uint32(first), np.uint32(word)):
+                    count += lanes.count_bits(bits[row, earlier] & bits[other, earlier])
+        closed[row] = count
+
+
+def hubs(geometry: Geometry) -> float:
+    """1 less the mean hub score: the graph's leading eigenvector, with its greatest entry at 1.
+
+    If separate parts of the graph tie for the lead, each has its share of an even start.
+    """
+    degrees, bits = _graph(geometry)
+    if not degrees.any():
+        return 1.0
+    basis, images = np.full((1, len(bits)), len(bits) ** -0.5), np.empty((0, len(bits)))
+    for _ in range(300):  # Lanczos's method. ARPACK's restarts would break such a tie at random.
+        images = np.vstack([images, np.empty(len(bits))])
+        in_chunks("Hubs", _spread, len(bits), bits, basis[-1], images[-1], cost=2 * degrees.mean())
+        values, vectors = np.linalg.eigh(basis @ images.T)
+        scores = vectors[:, -1] @ basis
+        left = vectors[:, -1] @ images - values[-1] * scores
+        if np.linalg.norm(left) < 1e-8 * values[-1]:
+            break
+        left -= basis @ left @ basis
+        basis = np.vstack([basis, left / np.linalg.norm(left)])
+    return 1 - np.abs(scores).mean() / np.abs(scores).max()
+
+
+@kernel
+def _spread(start: int, stop: int, bits: np.ndarray, scores: np.ndarray, sums: np.ndarray) -> None:
+    for row in range(start, stop):
+        total = 0.0
+        for word in range(bits.shape[1]):
+            left = bits[row, word]
+            while left:
+                total += scores[np.uint32(64 * word + lanes.first_lane(left))]
+                left &= left - 1
+        sums[row] = total

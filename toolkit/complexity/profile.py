@@ -1,0 +1,174 @@
+"""The measures with their uncertainty, and the rows and columns behind them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from toolkit.complexity.geometry import Geometry
+from toolkit.complexity.measures import LABEL_BLIND, chosen, quietly, under_shuffles, values_of
+from toolkit.complexity.overlap import fisher_ratios
+from toolkit.runtime.jobs import run
+from toolkit.tables.checks import check_number, is_simulated
+from toolkit.tables.results import Result
+
+_NEIGHBOURS = 5
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Profile(Result):
+    """What `profile` found.
+
+    Attributes
+    ----------
+    table : each measure's "value", its 95% interval, its mean with the labels "shuffled", and "p"
+    rows, columns : `hard_rows` and `hard_columns`, worked out when first asked for
+    """
+
+    table: pd.DataFrame
+    summary: str
+    geometry: Geometry
+
+    def _parts(self) -> list[str | pd.DataFrame]:
+        return [self.summary, self.table]
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        return _hard_rows(self.geometry)
+
+    @cached_property
+    def columns(self) -> pd.DataFrame:
+        return _hard_columns(self.geometry)
+
+
+def profile(
+    X: Any,
+    y: Any,
+    measures: str | Sequence[str] = "all",
+    groups: Any = None,
+    *,
+    n_subsamples: int = 30,
+    n_shuffles: int = 39,
+    random_state: int | None = 0,
+    n_jobs: int | None = None,
+) -> Profile:
+    """Each measure with an interval, and a test of whether it is lower than by chance.
+
+    The interval is for cohorts of this size. It comes from halves of the patients, drawn without
+    replacement, since a bootstrap's duplicates would be each other's neighbours. p is the share of
+    shuffles that look as easy, and is not corrected for the number of measures. Measures that do
+    not depend on which row has which label get none.
+
+    Examples
+    --------
+    >>> from toolkit.datasets import load_wdbc
+    >>> data = load_wdbc()
+    >>> profile(data.X, data.y, ["n3"]).table.round(2)
+        value   low  high  shuffled     p
+    n3   0.05  0.02  0.07      0.47  0.02
+    """
+    check_number("n_subsamples", n_subsamples, 2, whole=True)
+    names, geometry = chosen(measures), Geometry(X, y, groups, random_state)
+    values, random = values_of(geometry, names), np.random.default_rng(random_state)
+    n, tested = geometry.groups.max() + 1, [name for name in names if name not in LABEL_BLIND]
+
+    def on_half(seed: np.random.Generator) -> list[float]:
+        rows = seed.permutation(n)[geometry.groups] < n // 2
+        if n < 4 or len(np.unique(geometry.classes[rows])) < 2:
+            return [np.nan] * len(names)
+        return quietly(geometry.part(rows), names)
+
+    halves = run("Subsamples", on_half, [(seed,) for seed in random.spawn(n_subsamples)], n_jobs)
+    halves = pd.DataFrame(halves, columns=names).replace(np.inf, np.nan)
+    reach = stats.t.ppf(0.975, halves.count() - 1) * halves.std()
+    most = [np.inf if name in ("intra_inter", "t2") else 1 for name in names]
+    chance = pd.DataFrame(
+        under_shuffles(geometry, tested, n_shuffles, random_state), columns=tested
+    )
+    as_easy = (chance <= values[tested] + 1e-12).sum()
+    table = pd.DataFrame(
+        {
+            "value": values,
+            "low": (values - reach).clip(0),
+            "high": np.minimum(values + reach, most),
+            "shuffled": chance.mean(),
+            "p": ((1 + as_easy) / (1 + n_shuffles)).where(values[tested].notna()),
+        },
+        names,
+    )
+    table.attrs = values.attrs | {"simulated": is_simulated(X)}
+    notes = [
+        f"{name} is undefined: {why}." for name, why in values.attrs.get("undefined", {}).items()
+    ]
+    notes += [f"{name} is from {what}." for name, what in values.attrs.get("sampled", {}).items()]
+    summary = (
+        f"{len(geometry.classes):,} {'simulated ' * is_simulated(X)}rows from {n:,} patients. "
+        f"Higher is harder. The 95% intervals are from {n_subsamples} halves, and p from "
+        f"{n_shuffles} shuffles."
+    )
+    return Profile(table, " ".join([summary, *notes]), geometry)
+
+
+def hard_rows(X: Any, y: Any, groups: Any = None) -> pd.DataFrame:
+    """The rows, the hardest first, with their "class" and their "nearest_enemy".
+
+    "enemies" is the share of a row's five nearest that are of another class. Among equals, "ratio"
+    decides: the distance to the nearest friend, over that plus the distance to the nearest enemy.
+
+    Examples
+    --------
+    >>> hard_rows(np.arange(12)[:, None] ** 1.1, [*"aabaaaabbbbb"]).index[0].item()
+    2
+    """
+    return _hard_rows(Geometry(X, y, groups))
+
+
+def _hard_rows(geometry: Geometry) -> pd.DataFrame:
+    (intra, _), (inter, enemy), n = *geometry.nearest, len(geometry.classes)
+    votes = geometry.all_rows.votes(geometry.classes, _NEIGHBOURS, np.ones(n, dtype=bool))
+    with np.errstate(all="ignore"):
+        ratio = np.nan_to_num(1 / (1 + np.sqrt(inter / intra)), nan=0.5)
+    enemies, nearest = (
+        1 - votes[np.arange(n), geometry.classes],
+        geometry.index.to_flat_index()[enemy],
+    )
+    columns = {"class": geometry.labels[geometry.classes], "enemies": enemies, "ratio": ratio}
+    table = pd.DataFrame(columns | {"nearest_enemy": nearest.where(enemy >= 0)}, geometry.index)
+    return table.iloc[np.lexsort((geometry.ranks, -ratio, -enemies.round(9)))]
+
+
+def hard_columns(X: Any, y: Any, groups: Any = None) -> pd.DataFrame:
+    """The columns, from the one that does most to tangle the classes.
+
+    "harm" is how much `n2` falls without it, so a useful column's is negative. "separation" is the
+    share of its own variance that lies between the classes.
+
+    Examples
+    --------
+    >>> X = pd.DataFrame(np.random.default_rng(0).random((99, 2)), columns=["dose", "noise"])
+    >>> hard_columns(X, X["dose"] + X["noise"] / 9 > 0.55).index.tolist()
+    ['noise', 'dose']
+    """
+    return _hard_columns(Geometry(X, y, groups))
+
+
+def _hard_columns(geometry: Geometry) -> pd.DataFrame:
+    places, separation = np.arange(len(geometry.values)), fisher_ratios(geometry)
+
+    def without(place: int) -> float:
+        return (
+            quietly(geometry.part(columns=places != place), ["n2"])[0]
+            if len(places) > 1
+            else np.nan
+        )
+
+    harm = quietly(geometry, ["n2"]) - np.array(
+        run("Columns", without, [(p,) for p in places], None)
+    )
+    names = pd.Index([column.name for column in geometry.encoder.columns], tupleize_cols=False)
+    table = pd.DataFrame({"harm": harm, "separation": separation}, names)
+    return table.sort_values("harm", ascending=False, kind="stable")
