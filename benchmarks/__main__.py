@@ -33,8 +33,10 @@ def run(place: int) -> str:
     ours, peers = race(*table(*shape))
     own = seconds(ours)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024  # before any peer has run
-    best, name = min((seconds(call), name) for name, call in peers.items())
     size = ", ".join([f"{shape[0]:,} × {shape[1]}", *shape[2:]])
+    if not peers:
+        return f"| {work} | {size} | {own:.3g} | not run | | | {peak:.0f} |"
+    best, name = min((seconds(call), name) for name, call in peers.items())
     verdict = f"{target}×" + ", missed" * (best / own < target)
     times = f"{own:.3g} | {name}, {best:.3g} | {best / own:.1f}×"
     return f"| {work} | {size} | {times} | {verdict} | {peak:.0f} |"

@@ -15,6 +15,7 @@ from toolkit import (
     association,
     clustering,
     complexity,
+    datasets,
     flattening,
     neighbors,
     relevance,
@@ -155,6 +156,25 @@ def relieff(X: pd.DataFrame, y: np.ndarray) -> Race:
     return lambda: relevance.relieff(X, y), {"fast-select": lambda: peer.fit(numbers, y)}
 
 
+def suite(X: pd.DataFrame, y: np.ndarray) -> Race:
+    def pymfe() -> object:
+        from pymfe.mfe import MFE
+
+        return MFE(groups=["complexity"]).fit(as_numbers(X), y).extract()
+
+    return lambda: complexity.measure(X, y, "all"), {"pymfe": pymfe} if len(X) <= 2000 else {}
+
+
+def forest(X: pd.DataFrame, y: np.ndarray) -> Race:
+    """500 trees and their out-of-bag error. At 500 × 30, the table is the Wisconsin data."""
+    if X.shape == (500, 30):
+        tumours = datasets.load_wdbc()
+        X, y = tumours.X[:500], tumours.y.cat.codes.to_numpy()[:500]
+    numbers = np.c_[y, as_numbers(X.fillna(X.mode().iloc[0]))]
+    call = "ranger(x = X[, -1], y = factor(X[, 1]), num.threads = 2, verbose = FALSE)"
+    return lambda: trees.ForestClassifier().fit(X, y), {"ranger": InR("ranger", call, numbers)}
+
+
 # The work, its race, the table, and how many times as fast as the fastest peer we aim to be.
 RACES = [
     ("C4.5 fit", c45, (1_000, 100), 3),
@@ -181,6 +201,11 @@ RACES = [
     ("Both measures", measures, (200_000, 5), 2),
     ("Both measures", measures, (10_000, 100, "10 classes"), 2),
     ("Both measures", measures, (50_000, 6, "rounded"), 2),
+    ("All 24 measures", suite, (2_000, 20), 10),
+    ("All 24 measures", suite, (50_000, 20), 0),
+    ("Forest, Wisconsin", forest, (500, 30), 2),
+    ("Forest", forest, (10_000, 20), 2),
+    ("Forest", forest, (5_000, 40, "mixed"), 2),
     ("IB3 fit and predict", ibk, (40_000, 20), 2),
     ("IB3 fit and predict", ibk, (200_000, 5), 2),
     ("Flatten by mean", mean, (1_000_000, 20), 1),

@@ -32,6 +32,7 @@ ESTIMATORS = [
     trees.ID3Classifier(),
     trees.BoostedC45Classifier(10),
     clustering.LocalModels(trees.C45Classifier(), min_cases=20),
+    trees.ForestClassifier(20, importance=True),
 ]
 CLUSTERERS = [
     clustering.SOM(n_clusters=3),
@@ -87,6 +88,8 @@ def table():
     "estimator",
     [
         *ESTIMATORS,
+        evaluation.LVQClassifier(),
+        evaluation.ELMClassifier(),
         *CLUSTERERS,
         trees.RegressionTree(),
         aggregation.WOWAClassifier(),

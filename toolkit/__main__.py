@@ -2,7 +2,16 @@
 
 import argparse
 
-from toolkit import aggregation, clustering, datasets, relevance, studies, trees
+from toolkit import (
+    aggregation,
+    clustering,
+    complexity,
+    datasets,
+    evaluation,
+    relevance,
+    studies,
+    trees,
+)
 
 
 def compile_kernels() -> None:
@@ -22,6 +31,9 @@ def compile_kernels() -> None:
     clustering.FuzzyCMeans().fit(icu.X)
     clustering.CondorcetClustering().fit(icu.X)
     aggregation.wowa([0, 1])
+    trees.ForestClassifier(2, importance=True).fit(icu.X, icu.y).votes(icu.X)
+    evaluation.LVQClassifier().fit(icu.X, icu.y)
+    complexity.measure(icu.X, icu.y, "all")
     relevance.relieff(icu.X, icu.y)
 
 

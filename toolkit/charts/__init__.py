@@ -24,7 +24,9 @@ from toolkit.charts.answers import (
 )
 from toolkit.charts.clusters import dendrogram, fuzzy_clusters
 from toolkit.charts.cohort import associations, contrast, distributions
+from toolkit.charts.domains import competence_map, complexity_profile
 from toolkit.charts.flattening import gains_over_random, measure_against_error, patient_rows
+from toolkit.charts.forest import accuracy_by_trees, forest_votes, split_accuracies
 from toolkit.charts.gateway import Plot, to_png
 from toolkit.charts.geometry import class_geometry
 from toolkit.charts.maps import component_planes, som_map
@@ -34,15 +36,19 @@ from toolkit.charts.trees import rules, tree
 
 __all__ = [
     "Plot",
+    "accuracy_by_trees",
     "answer_shares",
     "associations",
     "class_geometry",
     "comparison",
+    "competence_map",
+    "complexity_profile",
     "component_planes",
     "contrast",
     "decisions",
     "dendrogram",
     "distributions",
+    "forest_votes",
     "fuzzy_clusters",
     "gains_over_random",
     "genetic_progress",
@@ -55,6 +61,7 @@ __all__ = [
     "roc_curves",
     "rules",
     "som_map",
+    "split_accuracies",
     "survival_curves",
     "to_png",
     "tree",

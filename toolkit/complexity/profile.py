@@ -33,6 +33,8 @@ class Profile(Result):
     summary: str
     geometry: Geometry
 
+    _chart = "complexity_profile"
+
     def _parts(self) -> list[str | pd.DataFrame]:
         return [self.summary, self.table]
 

@@ -1,4 +1,4 @@
-"""Two-class problems in a plane, as hard or as easy as one likes."""
+"""Two-class problems, as hard or as easy as one likes."""
 
 import numpy as np
 import pandas as pd
@@ -47,3 +47,52 @@ def make_two_classes(
         (cell.sum(axis=1).astype(int) + swapped) % 2, ["A", "B"]
     )
     return Dataset(frame, "class", "Simulated points of two classes in a plane.", True)
+
+
+def make_problems(n_each: int = 12, random_state: int | None = 0) -> dict[tuple[str, str], Dataset]:
+    """Simulated two-class problems of five families, under (family, name).
+
+    Each has 150 to 400 rows, up to 12 columns of noise, and up to a fifth of its labels swapped.
+
+    - "plane": a slanting plane through up to 10 columns parts the classes
+    - "rules": two or three thresholds on single columns do
+    - "shell": one class lies inside the other
+    - "blobs": each class is several clumps
+    - "checkers": a turned checkerboard
+
+    Examples
+    --------
+    >>> list(make_problems(1))[:2]
+    [('plane', 'plane 1'), ('rules', 'rules 1')]
+    """
+    check_number("n_each", n_each, 1, whole=True)
+    problems, families = {}, ["plane", "rules", "shell", "blobs", "checkers"]
+    for family, seeds in zip(families, np.random.default_rng(random_state).spawn(5), strict=True):
+        for number, random in enumerate(seeds.spawn(n_each), 1):
+            n, extra = int(random.integers(150, 401)), int(13 * random.random() ** 3)
+            points, second = _draw(family, n, random)
+            swapped = random.random(n) < 0.2 * random.random() ** 2
+            frame = pd.DataFrame(np.c_[points, random.normal(size=(n, extra))])
+            frame.columns = [f"x{j + 1}" for j in range(points.shape[1])] + [
+                f"noise{j + 1}" for j in range(extra)
+            ]
+            frame["class"] = pd.Categorical.from_codes(1 * (second ^ swapped), ["A", "B"])
+            story = f"A simulated problem, with {swapped.mean():.0%} of its labels swapped."
+            problems[family, f"{family} {number}"] = Dataset(frame, "class", story, True)
+    return problems
+
+
+def _draw(family: str, n: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    most = {"plane": 10, "rules": 3, "shell": 5, "blobs": 8, "checkers": 2}[family]
+    points = random.normal(size=(n, size := random.integers(2, most + 1)))
+    if family == "blobs":
+        clumps = random.integers(n_clumps := 2 * random.integers(2, 7), size=n)
+        return points + random.normal(0, 2.2, (n_clumps, size))[clumps], clumps % 2 == 1
+    if family == "checkers":
+        board = make_two_classes(n, 0.1, int(random.integers(2, 5)), 0, int(random.integers(2**31)))
+        return board.X.to_numpy() @ np.linalg.qr(points[:2])[0], (board.y == "B").to_numpy()
+    if family == "rules":
+        scores = points.min(axis=1)
+    else:
+        scores = points @ random.normal(size=size) if family == "plane" else (points**2).sum(axis=1)
+    return points, scores > np.quantile(scores, random.uniform(0.5, 0.7))

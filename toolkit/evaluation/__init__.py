@@ -2,14 +2,17 @@
 
 from toolkit.evaluation.expected import Expectation, observed_against_expected
 from toolkit.evaluation.folds import PatientFolds
+from toolkit.evaluation.networks import ELMClassifier, LVQClassifier
 from toolkit.evaluation.rivals import logistic_regression, neural_net
 from toolkit.evaluation.validation import Evaluation, evaluate, evaluate_fitted
 from toolkit.tables.design import DesignMatrix
 
 __all__ = [
     "DesignMatrix",
+    "ELMClassifier",
     "Evaluation",
     "Expectation",
+    "LVQClassifier",
     "PatientFolds",
     "evaluate",
     "evaluate_fitted",

@@ -70,13 +70,19 @@ class FlattenedClassifier(ClassifierMixin, BaseEstimator):
     def _split(self, X: Any) -> tuple[pd.DataFrame, Patients]:
         return split_table(X, self.by, None, self.time, None)[:2]
 
+    def _choose(
+        self, features: pd.DataFrame, patients: Patients, labels: pd.Series
+    ) -> tuple[Flattening, Any]:
+        """The flattening, and the columns of its table to use."""
+        return Flattening(self.method, self.column, self.columns, self.random_state), slice(None)
+
     def fit(self, X: Any, y: Any) -> Self:
-        self.flattening_ = Flattening(self.method, self.column, self.columns, self.random_state)
         features, patients = self._split(X)
         labels = patients.labels(one_a_row("y", y, as_frame(X)), self.mixed_labels)
+        self.flattening_, used = self._choose(features, patients, labels)
         self.scale_ = self.flattening_.learn_scale(features)
-        flat = self.flattening_.apply(features, patients, self.scale_)
-        if self.method == "all":
+        flat = self.flattening_.apply(features, patients, self.scale_).loc[:, used]
+        if self.flattening_.method == "all":
             labels = labels.iloc[patients.codes]
         classes = Classes.learn(labels, flat)
         self.classes_, self.precedence_ = classes.labels, classes.precedence
@@ -105,17 +111,18 @@ class FlattenedClassifier(ClassifierMixin, BaseEstimator):
                 stacklevel=3,
             )
         flat = self.flattening_.apply(features, patients, self.scale_)
-        if self.method == "summary":  # a blank column does not show whether it is numbers or text
+        if (
+            self.flattening_.method == "summary"
+        ):  # a blank column does not show whether it is numbers or text
             blank = set(map(str, features.columns[features.isna().all() | self.blank_]))
             check_columns(
                 flat, *(c for c in self.flat_columns_ if c.rsplit("_", 1)[0] not in blank)
             )
-            flat = flat.reindex(columns=self.flat_columns_)
-        return patients, flat
+        return patients, flat.reindex(columns=self.flat_columns_)
 
     def _probabilities(self, patients: Patients, flat: pd.DataFrame) -> np.ndarray:
         probabilities = class_probabilities(self.estimator_, flat, self.classes_)
-        return patients.mean(probabilities) if self.method == "all" else probabilities
+        return patients.mean(probabilities) if self.flattening_.method == "all" else probabilities
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """For each row, its patient's probabilities."""
@@ -124,7 +131,7 @@ class FlattenedClassifier(ClassifierMixin, BaseEstimator):
 
     def _classify(self, X: Any) -> tuple[Patients, np.ndarray]:
         patients, flat = self._flatten_new(X)
-        if self.method != "all":
+        if self.flattening_.method != "all":
             return patients, np.asarray(self.estimator_.predict(flat))
         decide = getattr(self.estimator_, "decide", lambda p: most_probable(p, self.precedence_))
         return patients, self.classes_[decide(self._probabilities(patients, flat))]

@@ -1,8 +1,16 @@
 """Whole studies in one call, for the course's tables or your own."""
 
 from toolkit.studies.comparison import Comparison, compare_models
-from toolkit.studies.flattenings import FlatteningStudy, compare_flattenings, correlations
+from toolkit.studies.domains import Competence, competence
+from toolkit.studies.flattenings import (
+    FlatteningStudy,
+    compare_flattenings,
+    correlations,
+    flattened_problems,
+)
+from toolkit.studies.forest import ForestStudy, compare_forest
 from toolkit.studies.profile import Profile, profile
+from toolkit.studies.search import ComplexitySearch
 from toolkit.studies.subgroups import contrast
 from toolkit.studies.sweeps import (
     compare_balance,
@@ -15,17 +23,23 @@ from toolkit.studies.sweeps import (
 
 __all__ = [
     "Comparison",
+    "Competence",
+    "ComplexitySearch",
     "FlatteningStudy",
+    "ForestStudy",
     "Profile",
     "compare_balance",
     "compare_flattenings",
+    "compare_forest",
     "compare_long_stays",
     "compare_models",
     "compare_stay_classes",
     "compare_training_shares",
     "compare_variable_sets",
+    "competence",
     "contrast",
     "correlations",
+    "flattened_problems",
     "profile",
     "stay_classes",
 ]

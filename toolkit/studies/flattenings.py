@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from toolkit.datasets import Dataset
 from toolkit.evaluation import metrics
 from toolkit.evaluation.cohort import warn_of_small_classes
 from toolkit.evaluation.folds import deal
@@ -172,6 +173,43 @@ def compare_flattenings(
     )
     best = _best(results, misses, np.array(inner_hits), folds[0])
     return FlatteningStudy(results, correlations(results), best, float(baseline), summary)
+
+
+def flattened_problems(
+    table: pd.DataFrame,
+    by: Hashable = "patient",
+    label: Hashable = "diagnosis",
+    *,
+    family: str = "flattenings",
+    extremes: Mapping[Hashable, str] | None = None,
+    time: Hashable = None,
+    mixed_labels: Any = None,
+    random_state: int | None = 0,
+) -> dict[tuple[str, str], Dataset]:
+    """Each flattening to one row a patient, as a problem for `competence`.
+
+    The arguments are as for `compare_flattenings`.
+
+    Examples
+    --------
+    >>> from toolkit.datasets import make_microcalcifications
+    >>> flattened_problems(make_microcalcifications().frame)["flattenings", "mean"].X.shape
+    (216, 21)
+    """
+    check_columns(as_frame(table), label)
+    features, patients, labels = split_table(table, by, label, time, mixed_labels)
+    problems = {}
+    for way in one_row_each(features, extremes, random_state):
+        flat = way.apply(features, patients).copy()
+        flat[label] = labels
+        problems[family, way.name] = Dataset(flat, label, f"By {way.name}.", is_simulated(table))
+    return problems
+
+
+def one_row_each(
+    features: pd.DataFrame, extremes: Mapping[Hashable, str] | None, random_state: int | None
+) -> list[Flattening]:
+    return [way for way in _candidates(features, extremes, [], random_state) if way.method != "all"]
 
 
 def _candidates(

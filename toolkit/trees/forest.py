@@ -32,9 +32,8 @@ class ForestClassifier(TableClassifier):
 
     Attributes
     ----------
-    oob_votes_ : for each training row, the classes' shares of the votes of the trees that never
-        saw its patient. NaN if all did.
-    oob_error_ : the share of those rows that are called wrongly
+    oob_votes_ : for each training row, the votes of the trees that never saw its patient
+    oob_error_ : the share of the rows with such votes that they call wrongly
     importances_ : how much those trees' error grows when a column's values are swapped among the
         rows that they have not seen, largest first
 
@@ -100,15 +99,9 @@ class ForestClassifier(TableClassifier):
             data, float(self.min_cases), self.max_features_, patients, seeds
         )
 
-        voters, shares = unseen.sum(axis=0), np.empty((len(order), len(self.classes_)))
-        shares[order] = (
-            self.woods_.votes(values, unseen)[0] / np.where(voters, voters, np.nan)[:, None]
-        )
-        self.oob_votes_, judged = (
-            pd.DataFrame(shares, as_frame(X).index, self.classes_),
-            order[voters > 0],
-        )
-        wrong = self.decide(shares[judged]) != classes.codes[judged]
+        votes, voters = self.woods_.votes(values, unseen)[0], unseen.sum(axis=0)
+        self.oob_votes_ = pd.DataFrame(votes[np.argsort(order)], as_frame(X).index, self.classes_)
+        wrong = (self.decide(votes / voters.clip(1)[:, None]) != codes)[voters > 0]
         self.oob_error_ = float(wrong.mean()) if len(wrong) else np.nan
         self.__dict__.pop("importances_", None)
         if self.importance:

@@ -3,8 +3,10 @@
 from toolkit.widgets.clusters import FuzzyExplorer, JoiningExplorer
 from toolkit.widgets.cohort import CohortExplorer
 from toolkit.widgets.complexity import ComplexityExplorer
+from toolkit.widgets.domains import ComplexityMap
 from toolkit.widgets.explorer import Explorer
 from toolkit.widgets.flattening import FlatteningExplorer, StudyExplorer
+from toolkit.widgets.forest import ForestExplorer
 from toolkit.widgets.maps import MapExplorer
 from toolkit.widgets.memberships import MembershipEditor
 from toolkit.widgets.questionnaire import Questionnaire
@@ -14,8 +16,10 @@ from toolkit.widgets.weights import WeightTuner
 __all__ = [
     "CohortExplorer",
     "ComplexityExplorer",
+    "ComplexityMap",
     "Explorer",
     "FlatteningExplorer",
+    "ForestExplorer",
     "FuzzyExplorer",
     "JoiningExplorer",
     "MapExplorer",

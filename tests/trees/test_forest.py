@@ -1,0 +1,150 @@
+"""The forest, against brute force, scikit-learn and known signals."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.metrics import roc_auc_score
+
+from tests.reference import mixed_table
+from toolkit import datasets, evaluation
+from toolkit.trees import ForestClassifier, bagging
+from toolkit.trees.structure import LEAF
+
+WDBC = datasets.load_wdbc()
+
+
+@pytest.fixture
+def planted(monkeypatch):
+    """The last fit's table, patients and unseen rows, in the forest's own order."""
+    seen, plant = {}, bagging.plant
+
+    def spy(data, min_cases, n_drawn, patients, seeds):
+        woods, unseen = plant(data, min_cases, n_drawn, patients, seeds)
+        seen.update(data=data, patients=patients, unseen=unseen)
+        return woods, unseen
+
+    monkeypatch.setattr(bagging, "plant", spy)
+    return seen
+
+
+def walk(woods, number, row):
+    """One tree's vote. A gap takes every branch, by its share of the cases."""
+    tree = woods.fitted.tree
+
+    def down(node):
+        if tree.column[node] == LEAF:
+            return tree.counts[node] / tree.counts[node].sum()
+        first, cell = tree.first_child[node], row[tree.column[node]]
+        if not np.isnan(cell):
+            return down(first + (cell > tree.threshold[node]))
+        sizes = tree.counts[first : first + 2].sum(axis=1)
+        return (sizes[0] * down(first) + sizes[1] * down(first + 1)) / sizes.sum()
+
+    return down(woods.roots[number])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_votes_and_out_of_bag_votes_by_walking_each_tree(seed, planted):
+    random = np.random.default_rng(seed)
+    X, y = random.normal(size=(60, 4)), random.integers(3, size=60)
+    X[:, 1:][random.random((60, 3)) < 0.2] = np.nan
+    forest = ForestClassifier(12, random_state=seed).fit(X, y)
+    each = np.array([[walk(forest.woods_, t, row) for row in X] for t in range(12)])
+    np.testing.assert_allclose(forest.votes(X), each.sum(axis=0), atol=1e-9)
+    np.testing.assert_allclose(forest.running_shares(X)[4], each[:5].mean(axis=0), atol=1e-9)
+    place = [planted["data"].values[0].tolist().index(cell) for cell in X[:, 0]]
+    votes = (each * planted["unseen"][:, place, None]).sum(axis=0)
+    np.testing.assert_allclose(forest.oob_votes_, votes, atol=1e-9)
+    wrong = votes.round(9).argmax(axis=1) != y
+    assert forest.oob_error_ == pytest.approx(wrong[votes.any(axis=1)].mean())
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_root_takes_the_cut_of_most_gain_in_its_sample(seed, planted):
+    random = np.random.default_rng(seed)
+    X, y = random.normal(size=(80, 3)).round(1), random.integers(3, size=80)
+    # Two patients, both drawn: the sample is then the whole table.
+    for state in range(20):
+        forest = ForestClassifier(1, 3, random_state=state).fit(X, y, np.arange(80) % 2)
+        if not planted["unseen"].any():
+            break
+
+    def left_over(column, cut):
+        sides = [y[X[:, column] <= cut], y[X[:, column] > cut]]
+        return sum(len(side) * stats.entropy(np.bincount(side)) for side in sides)
+
+    least = min(left_over(j, cut) for j in range(3) for cut in np.unique(X[:, j])[:-1])
+    tree = forest.woods_.fitted.tree
+    assert left_over(tree.column[0], tree.threshold[0]) == pytest.approx(least)
+
+
+def test_a_sample_holds_63_percent_and_its_tree_fits_it(planted):
+    forest = ForestClassifier(200).fit(WDBC.X, WDBC.y)
+    assert 1 - planted["unseen"].mean() == pytest.approx(0.632, abs=0.005)
+    votes = forest.woods_.votes(planted["data"].values, ~planted["unseen"])[0]
+    assert not votes[np.arange(569), 1 - planted["data"].classes].any()
+
+
+def test_whole_patients_are_sampled(planted):
+    random = np.random.default_rng(0)
+    patients = np.arange(600) // 6
+    X = random.normal(size=(100, 5))[patients] + random.normal(0, 0.01, (600, 5))
+    y = random.integers(2, size=100)[patients]  # nothing to learn
+    assert ForestClassifier(100).fit(X, y).oob_error_ < 0.02
+    assert ForestClassifier(100).fit(X, y, patients).oob_error_ > 0.35
+    assert (pd.DataFrame(planted["unseen"].T).groupby(planted["patients"]).nunique() == 1).all(None)
+    evaluation.evaluate(ForestClassifier(5), X, y, patients, n_repeats=1)
+    assert np.bincount(planted["patients"]).tolist() == [6] * 80
+
+
+def test_importance_is_not_fooled_by_many_levels_or_values():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"sign": random.choice(["yes", "no"], 1000), "noise": random.random(1000)})
+    X["ward"], X["same"] = random.integers(30, size=1000).astype(str), 1
+    y = (X["sign"] == "yes") ^ (random.random(1000) < 0.1)
+    importances = ForestClassifier(200, importance=True).fit(X, y).importances_
+    assert importances["sign"] > 0.2 and importances.drop("sign").abs().max() < 0.015
+    # A tree that is always right is right half the time once its one column is shuffled.
+    alone = ForestClassifier(200, importance=True).fit(X[["sign"]][:28], X["sign"][:28])
+    assert alone.importances_["sign"] == pytest.approx(0.45, abs=0.06)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_order_and_size_change_no_tree(seed):
+    X, y = mixed_table(seed, 90)
+    order, forest = np.random.default_rng(seed).permutation(90), ForestClassifier(40).fit(X, y)
+    other = ForestClassifier(40).fit(X.iloc[order], np.asarray(y)[order])
+    assert forest.votes(X).equals(other.votes(X))
+    np.testing.assert_allclose(forest.votes(X).sum(axis=1), 40)
+    small = ForestClassifier(7).fit(X, y).predict_proba(X)
+    np.testing.assert_allclose(forest.running_shares(X)[6], small, atol=1e-12)
+
+
+def test_the_threshold():
+    forest = ForestClassifier(50, threshold=0.2).fit(WDBC.X[::2], WDBC.y[::2])
+    called = forest.predict(WDBC.X) == "malignant"
+    assert (called == (forest.votes(WDBC.X)["malignant"] >= 10)).all()
+
+
+def test_as_accurate_as_scikit_learn():
+    ours, theirs = (
+        evaluation.evaluate(model, WDBC.X, WDBC.y).metrics.at["accuracy", "value"]
+        for model in (ForestClassifier(100), RandomForestClassifier(100, random_state=0))
+    )
+    assert ours > theirs - 0.005
+
+
+@pytest.mark.needs("physionet2012")
+def test_physionet():
+    a, b = map(datasets.fetch_physionet2012, "ab")
+    assert (
+        roc_auc_score(b.y == "died", ForestClassifier().fit(a.X, a.y).votes(b.X)["died"]) >= 0.845
+    )
+
+
+@pytest.mark.parametrize("bad", [{"max_features": 0}, {"n_estimators": 0}, {"threshold": 50}])
+def test_errors_name_the_setting(bad):
+    with pytest.raises(ValueError, match=next(iter(bad))):
+        ForestClassifier(**bad).fit(WDBC.X, WDBC.y)
