@@ -22,6 +22,7 @@ dependencies:
   - threadpoolctl>=3.5
   - tqdm>=4.66
   - vl-convert-python>=1.9
+  - scikit-image>=0.25
   - nbval>=0.11
   - pip
   - pip:

@@ -13,14 +13,23 @@ def test_the_conda_environment_follows_pyproject():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     *conda, _ = yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"]
     (nbval,) = [name for name in project["optional-dependencies"]["test"] if "nbval" in name]
-    assert conda == [f"python{project['requires-python']}", *project["dependencies"], nbval, "pip"]
+    python, image = f"python{project['requires-python']}", project["optional-dependencies"]["image"]
+    assert conda == [python, *project["dependencies"], *image, nbval, "pip"]
+
+
+def test_each_way_to_install_the_course_can_measure_a_mask():
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"][
+        "optional-dependencies"
+    ]
+    assert set(extras["image"]) <= set(extras["test"])  # what `make lab` and `make test` install
+    assert 'pip install ".[image]"' in (ROOT / "README.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(
     "statement, unloaded",
     [
         ("import toolkit", ["numpy", "pandas", "numba"]),
-        ("from toolkit import io, datasets, studies", ["altair", "ipywidgets"]),
+        ("from toolkit import io, datasets, studies", ["altair", "ipywidgets", "skimage"]),
         ("from toolkit import widgets", ["rfc3987_syntax"]),
     ],
 )

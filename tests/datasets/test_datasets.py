@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from tests.needs import data_folder
 from toolkit import complexity, datasets, flattening
 from toolkit.datasets import download, microcalcifications
+from toolkit.io.outlines import measure_outlines
 
 
 @settings(max_examples=10)
@@ -35,7 +36,7 @@ def test_simulated_shapes_obey_geometry(seed):
 def test_an_ellipse_is_measured_right():
     angles = microcalcifications._ANGLES
     ellipse = (2 * np.cos(angles) + 1j * np.sin(angles)) * np.exp(1j * np.pi / 6)
-    row = microcalcifications._measure(ellipse[None], np.zeros(1), np.zeros(1)).iloc[0]
+    row = pd.DataFrame(measure_outlines(ellipse[None], *np.zeros((3, 1)))).iloc[0]
     expected = {"area": 2 * np.pi, "perimeter": 9.6884, "feret_max": 4, "feret_min": 2}
     expected |= {"elongation": 2, "roughness": 1, "principal_axis": 30, "feret_x": 13**0.5}
     assert row[list(expected)].to_dict() == pytest.approx(expected, rel=0.002)

@@ -28,6 +28,7 @@ from toolkit.charts.flattening import gains_over_random, measure_against_error, 
 from toolkit.charts.gateway import Plot, to_png
 from toolkit.charts.geometry import class_geometry
 from toolkit.charts.maps import component_planes, som_map
+from toolkit.charts.masks import labelled_mask
 from toolkit.charts.outcomes import observed_against_expected, survival_curves
 from toolkit.charts.performance import comparison, predicted_against_true, roc_curves
 from toolkit.charts.trees import rules, tree
@@ -46,6 +47,7 @@ __all__ = [
     "fuzzy_clusters",
     "gains_over_random",
     "genetic_progress",
+    "labelled_mask",
     "measure_against_error",
     "memberships",
     "observed_against_expected",

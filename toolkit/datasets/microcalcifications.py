@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from toolkit.datasets.dataset import Dataset
+from toolkit.io.outlines import measure_outlines
 from toolkit.tables.checks import check_number
 
 _DICTIONARY = {
@@ -77,48 +78,9 @@ def make_microcalcifications(n_patients: int = 216, random_state: int | None = 0
     outlines = radius[:, None] * reach * (np.cos(_ANGLES) * aspect + 1j * np.sin(_ANGLES) / aspect)
     outlines = outlines * np.exp(1j * random.uniform(0, np.pi, (n, 1))) + centre[:, None]
 
-    frame = _measure(outlines, holes, 0.12 * radius / aspect[:, 0])
+    bore = 0.12 * radius / aspect[:, 0]  # the radius of each hole
+    hole_area, hole_perimeter = holes * np.pi * bore**2, holes * 2 * np.pi * bore
+    frame = pd.DataFrame(measure_outlines(outlines, holes, hole_area, hole_perimeter))
     frame.insert(0, "patient", [f"P{number:0{len(str(n_patients))}}" for number in owner + 1])
     frame["diagnosis"] = pd.Categorical.from_codes(malignant[owner] * 1, ["benign", "malignant"])
     return Dataset(frame, "diagnosis", _DESCRIPTION, True, "patient", dict(_DICTIONARY))
-
-
-def _measure(outlines: np.ndarray, holes: np.ndarray, hole_radius: np.ndarray) -> pd.DataFrame:
-    centred = outlines - outlines.mean(axis=1, keepdims=True)
-    following = np.roll(centred, -1, axis=1)
-    area = (centred.conj() * following).imag.sum(axis=1) / 2 - holes * np.pi * hole_radius**2
-    outer = np.abs(following - centred).sum(axis=1)
-    perimeter = outer + holes * 2 * np.pi * hole_radius
-    axis = np.angle((centred**2).sum(axis=1)) / 2
-    upright = centred * np.exp(-1j * axis[:, None])
-    length, breadth = np.ptp(upright.real, axis=1), np.ptp(upright.imag, axis=1)
-    width, height = np.ptp(outlines.real, axis=1), np.ptp(outlines.imag, axis=1)
-    calipers = np.array([np.ptp((upright * np.exp(0.5j * a)).real, axis=1) for a in _ANGLES])
-    least = np.min([calipers.min(axis=0), width, height, breadth], axis=0)
-    greatest = np.max([calipers.max(axis=0), width, height], axis=0)
-    convex = np.minimum(np.pi * calipers.mean(axis=0), outer)  # Cauchy's formula
-    return pd.DataFrame(
-        {
-            "area": area,
-            "perimeter": perimeter,
-            "compactness": perimeter**2 / (4 * np.pi * area),
-            "box_min_x": outlines.real.min(axis=1),
-            "box_min_y": outlines.imag.min(axis=1),
-            "box_max_x": outlines.real.max(axis=1),
-            "box_max_y": outlines.imag.max(axis=1),
-            "feret_x": width,
-            "feret_y": height,
-            "feret_min": least,
-            "feret_max": greatest,
-            "feret_mean": convex / np.pi,
-            "feret_elongation": greatest / least,
-            "convex_perimeter": convex,
-            "roughness": perimeter / convex,
-            "length": length,
-            "breadth": breadth,
-            "elongation": length / breadth,
-            "holes": holes,
-            "principal_axis": np.degrees(axis) % 180,
-            "secondary_axis": (np.degrees(axis) + 90) % 180,
-        }
-    )
