@@ -36,7 +36,7 @@ def test_the_reference_distance_is_scikit_learns():
     np.testing.assert_allclose(distances(X), nan_euclidean_distances(minmax_scale(X)), atol=1e-7)
 
 
-@pytest.mark.filterwarnings("ignore:intra_inter has no finite")
+@pytest.mark.filterwarnings("ignore:intra_inter. no finite")
 @given(tables(), st.sampled_from([None, 2, 5, 40]))
 def test_the_tree_is_minimal_and_the_ratio_exact(table, n_patients):
     X, y = table
@@ -62,7 +62,7 @@ def test_far_apart_clusters_on_several_threads(n_columns, centers):
     assert measure(X, y).tolist() == pytest.approx(expected, rel=1e-12)
 
 
-@pytest.mark.filterwarnings("ignore:intra_inter has no finite")
+@pytest.mark.filterwarnings("ignore:intra_inter. no finite")
 @given(tables(), st.booleans())
 def test_row_order_units_and_idle_columns_do_not_matter(table, grouped):
     X, y = table

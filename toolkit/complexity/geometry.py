@@ -29,9 +29,9 @@ def shared(work: Callable[["Geometry"], Any]) -> Callable[["Geometry"], Any]:
 
     @wraps(work)
     def remembered(geometry: "Geometry") -> Any:
-        if work not in geometry.shared:
-            geometry.shared[work] = work(geometry)
-        return geometry.shared[work]
+        if work.__name__ not in geometry.shared:
+            geometry.shared[work.__name__] = work(geometry)
+        return geometry.shared[work.__name__]
 
     return remembered
 
@@ -63,7 +63,7 @@ class Geometry:
         space = self.space = Space.learn(values, encoder.has_levels)
         self.points = space.place(values)
         self.metric = space.metric(self.points)
-        self.shared: dict[Any, Any] = {}  # what the measures have worked out for these labels
+        self.shared: dict[str, Any] = {}  # what the measures have worked out for these labels
 
         # Identical rows share a site, and one of them stands for the rest in a search.
         sites = content_codes(values[np.sort(space.columns)] if len(space.columns) else self.points)
@@ -123,19 +123,36 @@ class Geometry:
             friends[0][one], friends[1][one] = 0, other
         return friends, enemies
 
-    def shuffled(self, random: np.random.Generator) -> Self:
-        """The same points with the labels dealt out again.
+    @property
+    def n_pairs(self) -> int:
+        """Ordered pairs of rows from different patients."""
+        return len(self.groups) ** 2 - (np.bincount(self.groups) ** 2).sum()
 
-        Patients with one label each swap labels whole, so that their rows still agree.
+    def dealt(self, random: np.random.Generator) -> np.ndarray:
+        """The classes, shuffled so that a patient's rows agree as much as they did.
+
+        Patients with one label each swap labels whole. Otherwise their runs of labels are laid
+        over the rows in a new order.
         """
         groups = self.groups
         of_group = np.empty(groups.max() + 1, dtype=np.int64)
         of_group[groups] = self.classes
-        if (of_group[groups] != self.classes).any():
-            groups = self.ranks
-            of_group = self.classes[np.argsort(groups)]
+        if (of_group[groups] == self.classes).all():
+            return random.permutation(of_group)[groups]
+        keys = (
+            random.permutation(len(groups))[self.ranks],
+            random.permutation(len(of_group))[groups],
+        )
+        return self.classes[np.lexsort(keys)][np.lexsort((self.ranks, groups)).argsort()]
+
+    def shuffled(self, random: np.random.Generator) -> Self:
+        """The same points with the labels dealt out again."""
+        return self.relabelled(self.dealt(random))
+
+    def relabelled(self, classes: np.ndarray) -> Self:
+        """The same points with other classes, and with the work that does not depend on them."""
         edges, other = self.edges, copy.copy(self)
-        other.edges, other.classes = edges, random.permutation(of_group)[groups]
+        other.edges, other.classes = edges, classes
         other.shared = {}
         other.__dict__.pop("nearest", None)
         return other
@@ -157,7 +174,7 @@ class Geometry:
         """The rows in standard coordinates, with gaps at the mean."""
         coordinates = Coordinates.learn(self.encoder, self.values, "standard")
         if not coordinates.used.any():
-            raise Undefined("no column varies")
+            raise Undefined("no column varies, other than ids")
         return coordinates, filled(coordinates.place(self.values.copy()))
 
     def pairs(self) -> Iterator[tuple[int, int]]:

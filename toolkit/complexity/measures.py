@@ -10,7 +10,7 @@ import pandas as pd
 
 from toolkit.complexity import linearity, nearness, network, overlap, proportions
 from toolkit.complexity.geometry import Geometry, Undefined
-from toolkit.runtime.progress import Progress
+from toolkit.runtime.jobs import run
 from toolkit.runtime.threads import serial_algebra
 from toolkit.tables.checks import DataWarning, check_choice, check_number
 
@@ -74,16 +74,16 @@ def values_of(geometry: Geometry, names: list[str]) -> pd.Series:
 
 
 def under_shuffles(
-    geometry: Geometry, names: list[str], n: int, random_state: int | None
-) -> np.ndarray:
+    geometry: Geometry, names: list[str], n: int, seed: int | None, n_jobs: int | None = None
+) -> pd.DataFrame:
     """Shuffles × measures."""
-    check_number("n_shuffles", n, 1, whole=True)
-    random, chance = np.random.default_rng(random_state), []
-    with Progress("Shuffling labels", n) as progress:
-        for _ in range(n):
-            chance.append(quietly(geometry.shuffled(random), names))
-            progress.advance()
-    return np.array(chance)
+
+    def with_labels(classes: np.ndarray) -> list[float]:
+        return quietly(geometry.relabelled(classes), names)
+
+    random = np.random.default_rng(seed)
+    jobs = [(geometry.dealt(random),) for _ in range(n)]
+    return pd.DataFrame(run("Shuffling labels", with_labels, jobs, n_jobs), columns=names)
 
 
 def measure(
@@ -136,7 +136,7 @@ def against_shuffled(
     """Each measure beside its mean under shuffled labels, where there is nothing to learn.
 
     A rare class makes any problem look easy, so a measure means little until it is seen to lie
-    below this. Patients swap labels whole, unless some patient has more than one.
+    below this. Patients swap labels whole.
 
     Examples
     --------
@@ -147,7 +147,11 @@ def against_shuffled(
     boundary      0.04      0.47
     intra_inter   0.56      0.99
     """
+    check_number("n_shuffles", n_shuffles, 1, whole=True)
     names = chosen(measures)
     geometry = Geometry(X, y, groups, random_state)
+    values = values_of(geometry, names)
     chance = under_shuffles(geometry, names, n_shuffles, random_state)
-    return pd.DataFrame({"value": values_of(geometry, names), "shuffled": chance.mean(axis=0)})
+    table = pd.DataFrame({"value": values, "shuffled": chance.mean()})
+    table.attrs = values.attrs
+    return table

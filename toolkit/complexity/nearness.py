@@ -72,7 +72,7 @@ def n4(geometry: Geometry) -> float:
 def lsc(geometry: Geometry) -> float:
     """1 less the mean share of the rows that are nearer to a row than its nearest enemy is."""
     inter, n = geometry.nearest[1][0], len(geometry.classes)
-    return 1 - (geometry.all_rows.n_nearer(inter) + (inter > 1e-24).sum()) / n**2
+    return 1 - (geometry.all_rows.n_nearer(inter) + (inter > 1e-24).sum()) / (geometry.n_pairs + n)
 
 
 def t1(geometry: Geometry) -> float:

@@ -4,6 +4,8 @@ Rows are near if their Gower distance, the mean of their differences on the scal
 both have, is under 0.15. The graph is held as bits, and only for up to `SAMPLE` rows.
 """
 
+from typing import Literal
+
 import numpy as np
 
 from toolkit.complexity.geometry import Geometry, shared
@@ -17,21 +19,18 @@ SAMPLE = 5000
 _NEAR = 0.15
 
 
-def _link(geometry: Geometry, rows: np.ndarray, keep: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's number of links and, if they are to be kept, a bit for each."""
+def _link(geometry: Geometry, rows: np.ndarray, keep: bool) -> tuple[np.ndarray, ...]:
+    """Each row's number of links, a bit for each if they are to be kept, and its patient."""
     rows = rows[np.lexsort((geometry.groups[rows], geometry.classes[rows]))]
     classes, n = geometry.classes[rows], len(rows)
     owners = classes * len(geometry.classes) + geometry.groups[rows]
-    spans = np.array(
-        [np.searchsorted(key, key, side) for key in (classes, owners) for side in ("left", "right")]
-    )  # type: ignore[call-overload]
-    degrees, bits = (
-        np.zeros(n, dtype=np.int64),
-        np.zeros((n * keep, 2 * -(-n // 64)), dtype=np.uint32),
-    )
+    sides: tuple[Literal["left", "right"], ...] = "left", "right"
+    spans = np.array([key.searchsorted(key, side) for key in (classes, owners) for side in sides])
+    degrees = np.zeros(n, dtype=np.int64)
+    bits = np.zeros((n * keep, 2 * -(-n // 64)), dtype=np.uint32)
     arguments = pack(geometry.points, rows), geometry.metric, spans, degrees, bits
     in_chunks("Linking", _near, n, *arguments, cost=n * len(geometry.points) / 10, multiple=WIDTH)
-    return degrees, bits.view(np.int64)
+    return degrees, bits.view(np.int64), owners
 
 
 @kernel
@@ -67,38 +66,44 @@ def _within(low: int, high: int, block: int) -> int:
 
 
 @shared
-def _graph(geometry: Geometry) -> tuple[np.ndarray, np.ndarray]:
+def _graph(geometry: Geometry) -> tuple[np.ndarray, ...]:
     return _link(geometry, np.flatnonzero(geometry.ranks < SAMPLE), keep=True)
 
 
 def density(geometry: Geometry) -> float:
     """1 less the share of all pairs of rows that are linked."""
     n = len(geometry.classes)
-    degrees, _ = _graph(geometry) if n <= SAMPLE else _link(geometry, np.arange(n), keep=False)
-    return 1 - degrees.sum() / (n**2 - (np.bincount(geometry.groups) ** 2).sum())
+    degrees, *_ = _graph(geometry) if n <= SAMPLE else _link(geometry, np.arange(n), keep=False)
+    return 1 - degrees.sum() / geometry.n_pairs
 
 
 def clscoef(geometry: Geometry) -> float:
     """1 less the mean share of the pairs among a row's links that are linked, or 0 if under two."""
-    degrees, bits = _graph(geometry)
-    closed = np.zeros(len(degrees))
-    in_chunks("Triangles", _triangles, len(bits), bits, closed, cost=degrees.mean() * bits.shape[1])
-    return 1 - (2 * closed / (degrees * (degrees - 1)).clip(1)).mean()
+    degrees, bits, owners = _graph(geometry)
+    closed, cost = np.zeros(len(degrees)), degrees.mean() * bits.shape[1]
+    in_chunks("Triangles", _triangles, len(bits), bits, owners, closed, cost=cost)
+    return 1 - closed.mean()
 
 
 @kernel
-def _triangles(start: int, stop: int, bits: np.ndarray, closed: np.ndarray) -> None:
+def _triangles(
+    start: int, stop: int, bits: np.ndarray, owners: np.ndarray, closed: np.ndarray
+) -> None:
     for row in range(start, stop):
         count, first = 0, (bits[row] != 0).argmax()
+        pairs, seen, of_others, owner = 0, 0, 0, -1
         for word in range(first, bits.shape[1]):
             left = bits[row, word]
             while left:  # each pair is counted from the later of the two
                 lane, left = lanes.first_lane(left), left & (left - 1)
                 other = 64 * word + lane
+                if owners[other] != owner:  # a patient's rows come together, and make no pair
+                    owner, of_others = owners[other], seen
+                pairs, seen = pairs + of_others, seen + 1
                 count += lanes.count_bits(bits[row, word] & bits[other, word] & ((1 << lane) - 1))
                 for earlier in range(np.uint32(first), np.uint32(word)):
                     count += lanes.count_bits(bits[row, earlier] & bits[other, earlier])
-        closed[row] = count
+        closed[row] = count / max(pairs, 1)
 
 
 def hubs(geometry: Geometry) -> float:
@@ -106,7 +111,7 @@ def hubs(geometry: Geometry) -> float:
 
     If separate parts of the graph tie for the lead, each has its share of an even start.
     """
-    degrees, bits = _graph(geometry)
+    degrees, bits, _ = _graph(geometry)
     if not degrees.any():
         return 1.0
     basis, images = np.full((1, len(bits)), len(bits) ** -0.5), np.empty((0, len(bits)))
@@ -120,7 +125,7 @@ def hubs(geometry: Geometry) -> float:
             break
         left -= basis @ left @ basis
         basis = np.vstack([basis, left / np.linalg.norm(left)])
-    return 1 - np.abs(scores).mean() / np.abs(scores).max()
+    return 1 - (np.abs(scores) / np.abs(scores).max()).mean()
 
 
 @kernel

@@ -3,25 +3,29 @@
 import numpy as np
 
 from toolkit.complexity.geometry import Geometry, Undefined, shared
-from toolkit.tables.coordinates import filled
+from toolkit.tables.checks import safe_to_name
 
 
-def fisher_ratios(geometry: Geometry) -> np.ndarray:
-    """Each column's share of variance that lies between classes, on the rows that have it."""
-    coordinates, _ = geometry.standard
-    points = coordinates.place(geometry.values.copy())
-    members = 1.0 * (geometry.classes[:, None] == np.arange(len(geometry.labels)))
-    sums, counts = filled(points) @ members, ~np.isnan(points) @ members
-    sources, size = coordinates.sources[coordinates.used], len(geometry.values)
-    between = np.bincount(sources, (sums**2 / counts.clip(1)).sum(axis=1), size)
-    return (between / np.bincount(sources, np.nansum(points**2, axis=1), size).clip(1e-300)).clip(
-        0, 1
-    )
+def separations(geometry: Geometry) -> np.ndarray:
+    """Each column's share of variance that lies between the classes, with gaps at the mean.
+
+    The levels of a nominal column are given the numbers that make this greatest.
+    """
+    (coordinates, points), classes = geometry.standard, geometry.classes
+    members = (classes[:, None] == np.arange(len(geometry.labels))) / np.sqrt(np.bincount(classes))
+    sums, sources = points @ members, coordinates.sources[coordinates.used]
+    shares = np.zeros(len(geometry.values))
+    shares[sources] = (sums**2).sum(axis=1) / (points**2).sum(axis=1)
+    for column in np.flatnonzero(np.bincount(sources) > 1):
+        own, between = points[sources == column], sums[sources == column]
+        inverse = np.linalg.pinv(own @ own.T, 1e-10, hermitian=True)
+        shares[column] = np.linalg.eigvalsh(between.T @ inverse @ between)[-1]
+    return shares.clip(0, 1)
 
 
 def f1(geometry: Geometry) -> float:
     """1 / (1 + the best column's Fisher ratio, of variance between classes to that within)."""
-    return 1 - fisher_ratios(geometry).max()
+    return 1 - separations(geometry).max()
 
 
 def f1v(geometry: Geometry) -> float:
@@ -60,22 +64,22 @@ def overlaps(
         both = np.intersect1d(one, other)
         inside[column] = np.isin(values[column], both) | np.isnan(values[column])
         shares[column] = len(both) / (len(one) + len(other) - len(both))
-    return inside, shares
+    return inside, shares + (1 - shares) * np.isnan(values).mean(axis=1)
 
 
 @shared
 def _by_range(geometry: Geometry) -> np.ndarray:
     varied, results = np.sort(geometry.space.columns), []
     if not len(varied):
-        raise Undefined("no column varies")
+        raise Undefined("no column varies, other than ids")
     kinds = np.array([geometry.encoder.columns[place].kind == "nominal" for place in varied])
+    table = geometry.values[varied]
+    for column in np.flatnonzero(kinds):  # ids would part any classes, so they count as gaps
+        levels, codes, counts = np.unique(table[column], return_inverse=True, return_counts=True)
+        table[column, ~safe_to_name(counts * ~np.isnan(levels))[codes]] = np.nan
     for one, other in geometry.pairs():
         rows = np.isin(geometry.classes, (one, other))
-        values, first, nominal = (
-            geometry.values[varied][:, rows],
-            geometry.classes[rows] == one,
-            kinds,
-        )
+        values, first, nominal = table[:, rows], geometry.classes[rows] == one, kinds
         inside, shares = overlaps(values, nominal, first)
         f2, f3 = shares.prod(), inside.mean(axis=1).min()
         while not (kept := inside[best := inside.sum(axis=1).argmin()]).all():

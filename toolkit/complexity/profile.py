@@ -9,14 +9,18 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from toolkit.complexity.geometry import Geometry
+from toolkit.complexity.geometry import Geometry, Undefined
 from toolkit.complexity.measures import LABEL_BLIND, chosen, quietly, under_shuffles, values_of
-from toolkit.complexity.overlap import fisher_ratios
+from toolkit.complexity.omitting import harms
+from toolkit.complexity.overlap import separations
 from toolkit.runtime.jobs import run
-from toolkit.tables.checks import check_number, is_simulated
+from toolkit.tables.checks import check_number, is_simulated, listed
 from toolkit.tables.results import Result
 
 _NEIGHBOURS = 5
+# These hang on each column's extremes, which twice the rows steady far less than they do a mean.
+_BY_EXTREMES = ("f2", "f3", "f4", "density")
+_COUNTS = ("boundary", "f3", "f4", "l2", "l3", "n1", "n3", "n4")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -61,7 +65,8 @@ def profile(
     The interval is for cohorts of this size. It comes from halves of the patients, drawn without
     replacement, since a bootstrap's duplicates would be each other's neighbours. p is the share of
     shuffles that look as easy, and is not corrected for the number of measures. Measures that do
-    not depend on which row has which label get none.
+    not depend on which row has which label get none. With a rare class that lies well apart, the
+    intervals of f2 to f4 are too narrow.
 
     Examples
     --------
@@ -72,6 +77,7 @@ def profile(
     n3   0.05  0.02  0.07      0.47  0.02
     """
     check_number("n_subsamples", n_subsamples, 2, whole=True)
+    check_number("n_shuffles", n_shuffles, 1, whole=True)
     names, geometry = chosen(measures), Geometry(X, y, groups, random_state)
     values, random = values_of(geometry, names), np.random.default_rng(random_state)
     n, tested = geometry.groups.max() + 1, [name for name in names if name not in LABEL_BLIND]
@@ -85,18 +91,20 @@ def profile(
     halves = run("Subsamples", on_half, [(seed,) for seed in random.spawn(n_subsamples)], n_jobs)
     halves = pd.DataFrame(halves, columns=names).replace(np.inf, np.nan)
     reach = stats.t.ppf(0.975, halves.count() - 1) * halves.std()
-    most = [np.inf if name in ("intra_inter", "t2") else 1 for name in names]
-    chance = pd.DataFrame(
-        under_shuffles(geometry, tested, n_shuffles, random_state), columns=tested
-    )
-    as_easy = (chance <= values[tested] + 1e-12).sum()
+    reach *= np.where(values.index.isin(_BY_EXTREMES), np.sqrt(2), 1)
+    # No half shows what the cohort has no case of. Among n patients, that may be 3 in n.
+    least = np.where(values.index.isin(_COUNTS), 3 / n, 0)
+    most = np.where(values.index.isin(["intra_inter", "t2"]), np.inf, 1)
+    chance = under_shuffles(geometry, tested, n_shuffles, random_state, n_jobs)
+    rounding = 1e-9 * values.where(values.index == "f2", 1)  # f2 is a product, and may be tiny
+    as_easy = (chance <= (values + rounding)[tested]).sum()
     table = pd.DataFrame(
         {
             "value": values,
             "low": (values - reach).clip(0),
-            "high": np.minimum(values + reach, most),
+            "high": np.minimum(np.maximum(values + reach, least), most),
             "shuffled": chance.mean(),
-            "p": ((1 + as_easy) / (1 + n_shuffles)).where(values[tested].notna()),
+            "p": ((1 + as_easy) / (1 + chance.count())).where(values[tested].notna()),
         },
         names,
     )
@@ -105,6 +113,8 @@ def profile(
         f"{name} is undefined: {why}." for name, why in values.attrs.get("undefined", {}).items()
     ]
     notes += [f"{name} is from {what}." for name, what in values.attrs.get("sampled", {}).items()]
+    if bare := [name for name in names if np.isnan(reach[name]) and np.isfinite(values[name])]:
+        notes.append(f"Half the patients are too few to give an interval for {listed(bare)}.")
     summary = (
         f"{len(geometry.classes):,} {'simulated ' * is_simulated(X)}rows from {n:,} patients. "
         f"Higher is harder. The 95% intervals are from {n_subsamples} halves, and p from "
@@ -157,18 +167,10 @@ def hard_columns(X: Any, y: Any, groups: Any = None) -> pd.DataFrame:
 
 
 def _hard_columns(geometry: Geometry) -> pd.DataFrame:
-    places, separation = np.arange(len(geometry.values)), fisher_ratios(geometry)
-
-    def without(place: int) -> float:
-        return (
-            quietly(geometry.part(columns=places != place), ["n2"])[0]
-            if len(places) > 1
-            else np.nan
-        )
-
-    harm = quietly(geometry, ["n2"]) - np.array(
-        run("Columns", without, [(p,) for p in places], None)
-    )
+    try:
+        separation = separations(geometry)
+    except Undefined:
+        separation = np.zeros(len(geometry.values))
     names = pd.Index([column.name for column in geometry.encoder.columns], tupleize_cols=False)
-    table = pd.DataFrame({"harm": harm, "separation": separation}, names)
+    table = pd.DataFrame({"harm": harms(geometry), "separation": separation}, names)
     return table.sort_values("harm", ascending=False, kind="stable")

@@ -15,7 +15,7 @@ def _components(geometry: Geometry) -> int:
 
 
 def t2(geometry: Geometry) -> float:
-    """Dimensions over rows. A column of more than two levels has one for each."""
+    """Dimensions over rows. A column of more than two levels has one for each, up to 100."""
     return len(geometry.standard[1]) / len(geometry.classes)
 
 
