@@ -34,6 +34,7 @@ def compile_kernels() -> None:
     trees.ForestClassifier(2, importance=True).fit(icu.X, icu.y).votes(icu.X)
     evaluation.LVQClassifier().fit(icu.X, icu.y)
     complexity.measure(icu.X, icu.y, "all")
+    complexity.hard_columns(icu.X, icu.y)
     relevance.relieff(icu.X, icu.y)
 
 

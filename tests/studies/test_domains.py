@@ -23,7 +23,7 @@ def study():
 
 
 def test_a_problems_figures_are_those_of_the_plain_calls(study):
-    data = flattening.flatten(MAMMOGRAMS.frame, "patient", "median", label="diagnosis")
+    data = flattening.flatten(MAMMOGRAMS.frame, "patient", method="median", label="diagnosis")
     X, y, key = data.drop(columns="diagnosis"), data["diagnosis"], ("flattenings", "median")
     np.testing.assert_allclose(study.measures.loc[key], complexity.measure(X, y, "all"))
     for name, model in MODELS.items():
@@ -77,7 +77,7 @@ def test_a_click_opens_a_problem_and_no_row_is_in_the_chart(study):
 def test_the_search_adds_the_column_that_helps_most():
     search = studies.ComplexitySearch(IBkClassifier(3), measure="n2", n_best=99)
     table = search.fit(ROWS, MAMMOGRAMS.y).search_
-    flat = flattening.flatten(ROWS.assign(y=MAMMOGRAMS.y), "patient", "mean", label="y")
+    flat = flattening.flatten(ROWS.assign(y=MAMMOGRAMS.y), "patient", method="mean", label="y")
     y, path = flat.pop("y"), table[table["flattening"] == "mean"]
     for columns, value in path[["columns", "n2"]].to_numpy():
         others = flat.columns.difference(columns[:-1])
@@ -87,12 +87,14 @@ def test_the_search_adds_the_column_that_helps_most():
 
 
 def test_the_search_finds_nothing_in_noise_once_it_is_nested():
-    random, patients = np.random.default_rng(0), np.arange(360) // 3
-    X = pd.DataFrame(random.random((360, 6))).add_prefix("x").assign(patient=patients)
-    search = studies.ComplexitySearch(IBkClassifier(1), measure="n3", max_columns=3)
-    assert search.fit(X, patients % 2).search_.at[0, "n3"] < 0.38
-    accuracy = evaluation.evaluate(search, X, patients % 2, n_repeats=1).metrics.loc["accuracy"]
-    assert accuracy["low"] < 0.5 < accuracy["high"]
+    search, errors = studies.ComplexitySearch(IBkClassifier(1), measure="n3", max_columns=3), []
+    for noise in np.random.default_rng(0).random((5, 360, 6)):
+        X = pd.DataFrame(noise).add_prefix("x").assign(patient=np.arange(360) // 3)
+        nested = evaluation.evaluate(search, X, X["patient"] % 2, n_repeats=1)
+        found = search.fit(X, X["patient"] % 2).search_.at[0, "n3"]  # IB1's error, it would seem
+        errors.append((found, 1 - nested.metrics.at["accuracy", "value"]))
+    seeming, real = np.mean(errors, axis=0)
+    assert seeming < 0.42 and real == pytest.approx(0.5, abs=0.05)  # two standard errors
 
 
 def test_the_forest_study_splits_500_to_69_and_pairs_its_models():
