@@ -118,3 +118,19 @@ def test_a_drag_selects_bars_or_cells_and_a_button_grows_their_tree(tmp_path):
         expect(sheet).to_contain_text(f"Selected: {hits[0, :6].sum() + hits[0, 9]} of")
         lab.page.get_by_role("button", name="Grow a tree").first.click()
         expect(lab.page.get_by_text("All patients")).to_be_visible(timeout=30_000)
+
+
+@pytest.mark.needs("browser")
+def test_a_click_on_the_complexity_map_opens_that_problem(tmp_path):
+    source = """
+from toolkit import datasets, studies, trees, widgets
+widgets.ComplexityMap(studies.competence(datasets.make_problems(2), trees.C45Classifier()))
+"""
+    write(tmp_path / "map.ipynb", source)
+    with jupyterlab(tmp_path) as lab:
+        lab.open("map.ipynb")
+        lab.run_all()
+        chart = lab.page.locator(".toolkit-chart")
+        chart.locator(".mark-symbol.role-mark").nth(1).locator("path").last.click(force=True)
+        expect(chart).to_contain_text("Errors on checkers 2")
+        expect(lab.page.get_by_text("Its five hardest rows")).to_be_visible()

@@ -95,7 +95,7 @@ def accuracy_by_trees(study: "ForestStudy") -> alt.LayerChart:
     plot = Plot(
         "How many trees are enough?",
         simulated(study.accuracies)
-        + f"The mean of {len(study.accuracies)} splits. The band holds nine in ten of them.",
+        + f"The mean of {len(study.accuracies)} splits. The band is one standard deviation each way.",
     )
     base = plot.data(study.by_trees.reset_index(), "trees", "accuracy", "low", "high").encode(
         alt.X("trees:Q", title="Trees", scale={"type": "log", "nice": False})
@@ -122,7 +122,10 @@ def split_accuracies(study: "ForestStudy", reported: float | None = None) -> alt
         + "A disc's area counts the splits. Below: the mean and its 95% interval.",
     )
     counts = study.accuracies.round(3).melt().value_counts().reset_index()
-    x: dict[str, Any] = {"title": "Accuracy", "scale": {"zero": False, "padding": 16}}
+    x: dict[str, Any] = {
+        "title": "Accuracy",
+        "scale": {"zero": False, "padding": 16, "nice": False},
+    }
     x["axis"], y = {"format": "%"}, alt.Y("model:N", title=None, sort=list(study.table.index))
     discs = plot.data(counts, "count", model="variable", x="value").mark_circle(
         color=BLUE, yOffset=-6

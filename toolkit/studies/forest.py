@@ -28,8 +28,8 @@ class ForestStudy(Result):
     ----------
     accuracies : splits × models
     table : each model's mean "accuracy" and its "gain" over the forest, each with its 95% interval
-    by_trees : by number of trees, the forest's mean "accuracy", and the range from "low" to "high"
-        that holds the middle 90% of the splits
+    by_trees : by number of trees, the forest's mean "accuracy", with "low" and "high" at one
+        standard deviation of the splits
     """
 
     accuracies: pd.DataFrame
@@ -109,7 +109,7 @@ def compare_forest(
         table[name] = each.mean()
         table[f"{name}_low"] = (each.mean() - reach * each.std()).clip(least)
         table[f"{name}_high"] = (each.mean() + reach * each.std()).clip(upper=1)
-    low, high = np.quantile(running, [0.05, 0.95], axis=0)
+    low, high = (running.mean(axis=0) + np.outer([-1, 1], running.std(axis=0, ddof=1))).clip(0, 1)
     trees = pd.RangeIndex(1, len(low) + 1, name="trees")
     by_trees = pd.DataFrame({"accuracy": running.mean(axis=0), "low": low, "high": high}, trees)
     accuracies.attrs["simulated"] = simulated = is_simulated(X)
