@@ -149,3 +149,45 @@ def test_lvq_moves_to_the_best_boundary():
     X = random.normal(2 * y)[:, None]  # the best cut is at 1, and is right 84.1% of the time
     assert LVQClassifier(1).fit(X, y).predict([[0.85], [1.15]]).tolist() == [0, 1]
     assert LVQClassifier(1).fit(X, y).score(X, y) == pytest.approx(0.841, abs=0.015)
+
+
+def test_lvq_holds_together_on_many_overlapping_classes():
+    X = np.random.default_rng(0).normal(size=(5000, 4))
+    y = np.digitize(X[:, 0] + X[:, 3], [-1, 0, 1])
+    model = LVQClassifier().fit(X[:, :3], y)
+    assert abs(model.prototypes_).max() < 5 and model.score(X[:, :3], y) > 0.4
+
+
+@pytest.mark.filterwarnings("ignore:Class .* has fewer patients")
+def test_the_forest_study_tests_a_rare_class_and_refuses_to_lose_one():
+    X, few = np.random.default_rng(0).random((50, 1)), {"forest": trees.ForestClassifier(5)}
+    rivals = {"theirs": evaluation.logistic_regression()}
+    y = pd.cut(np.arange(50), [-1, 45, 50])
+    study = studies.compare_forest(X, y, rivals=rivals, **few)
+    assert study.table.at["theirs", "accuracy"] == pytest.approx(46 / 50, abs=0.02)
+    with pytest.raises(ValueError, match="leaves no 'c' to train on"):
+        studies.compare_forest(X, [*"ab" * 24, "a", "c"], test_share=0.5, **few)
+
+
+def test_patients_are_kept_whole_however_they_are_named():
+    random, who = np.random.default_rng(0), np.arange(300) // 5
+    table = pd.DataFrame(random.random((60, 3))[who] + random.normal(0, 1e-3, (300, 3)))
+    table = table.add_prefix("x").assign(ill=random.integers(2, size=60)[who], who=who)
+    indexed = table.assign(visit_id=range(300)).rename(columns={"who": "patient_id"})
+    explorers = [
+        widgets.ForestExplorer(table, "ill", "who"),
+        widgets.ForestExplorer(table.set_index("who"), "ill", "who"),
+        widgets.ForestExplorer(datasets.Dataset(table, "ill", "", True), groups="who"),
+        widgets.ForestExplorer(indexed.set_index(["visit_id", "patient_id"]), "ill"),
+    ]
+    (error,) = {explorer.model.oob_error_ for explorer in explorers}
+    assert error > 0.35
+
+
+def test_with_three_classes_above_the_line_is_still_the_call():
+    X = np.random.default_rng(0).random((300, 3))
+    y = np.digitize(X[:, 0] + X[:, 1], [0.85, 1.25])
+    forest = trees.ForestClassifier(99).fit(X[:200, 1:], y[:200])
+    for row in np.argsort(forest.predict_proba(X[200:, 1:]).max(axis=1))[:12] + 200:
+        x, up, _ = charts.forest_votes(forest, X[[row], 1:], y[[row]]).layer[1].data.iloc[0]
+        assert x == up or (up > x) == (forest.predict(X[[row], 1:]) == forest.positive_)

@@ -148,3 +148,12 @@ def test_physionet():
 def test_errors_name_the_setting(bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         ForestClassifier(**bad).fit(WDBC.X, WDBC.y)
+
+
+def test_only_the_tests_of_levels_keep_a_row_of_them():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"code": random.integers(40, size=800), "age": random.random(800)})
+    y, X["code"] = (X["code"] % 2 == 0) & (X["age"] > 0.3), "c" + X["code"].astype(str)
+    forest = ForestClassifier(60, importance=True).fit(X, y)
+    tree = forest.woods_.fitted.tree
+    assert len(tree.groups) == (tree.column == 0).sum() and forest.oob_error_ < 0.02

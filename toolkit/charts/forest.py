@@ -46,16 +46,19 @@ def votes_panel(
     cast = votes.sum(axis=1).to_numpy()
     counts, truth, cast = votes.to_numpy()[cast > 0], y.to_numpy()[cast > 0], cast[cast > 0]
     threshold, own = 0.5 if forest.threshold is None else forest.threshold, counts[:, forest.place_]
+    if forest.threshold is None:  # the most votes win, so only the strongest other class matters
+        cast = own + np.delete(counts, forest.place_, axis=1).max(axis=1)
     cases = pd.DataFrame({"x": (cast - own).round(), "y": own.round(), "truth": truth.astype(str)})
     cases["doubtful"] = abs(own / cast - threshold) < _DOUBT
-    wrong = forest.classes_[forest.decide(counts / cast[:, None])] != truth
+    wrong = forest.classes_[forest.decide(counts / counts.sum(axis=1, keepdims=True))] != truth
     plot.notes.append(
         f"Above the line is called {forest.positive_!r}. Ringed, as within {100 * _DOUBT:.0f} "
         f"points of it: {cases['doubtful'].sum():,} cases, and "
         f"{(cases['doubtful'] & wrong).sum():,} of the {wrong.sum():,} errors."
     )
     cases = cases.drop_duplicates().sort_values([*cases.columns])  # no trace of the file's order
-    other = forest.classes_[1 - forest.place_] if len(forest.classes_) == 2 else "other classes"
+    other = "the strongest other class" if forest.threshold is None else "other classes"
+    other = forest.classes_[1 - forest.place_] if len(forest.classes_) == 2 else other
     axes = (
         alt.X("x:Q", title=f"Votes for {other}", axis={"tickMinStep": 1}),
         alt.Y("y:Q", title=f"Votes for {forest.positive_}", axis={"tickMinStep": 1}),
@@ -95,7 +98,7 @@ def accuracy_by_trees(study: "ForestStudy") -> alt.LayerChart:
     plot = Plot(
         "How many trees are enough?",
         simulated(study.accuracies)
-        + f"The mean of {len(study.accuracies)} splits. The band is one standard deviation each way.",
+        + f"The mean of {len(study.accuracies)} splits. The band is ± 1 standard deviation.",
     )
     base = plot.data(study.by_trees.reset_index(), "trees", "accuracy", "low", "high").encode(
         alt.X("trees:Q", title="Trees", scale={"type": "log", "nice": False})

@@ -1,11 +1,12 @@
 """What every loader returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from html import escape
 from typing import Any
 
 import pandas as pd
 
+from toolkit.flattening.patients import with_column
 from toolkit.tables.checks import as_frame, check_choice, check_columns, is_simulated
 
 
@@ -79,13 +80,19 @@ class Dataset:
 
 
 def as_dataset(table: Any, outcomes: Any = (), groups: Any = None) -> Dataset:
-    """A Dataset as it is, or a table whose `outcomes` are known only afterwards, the main first."""
-    if isinstance(table, Dataset):
-        return table
-    frame, names = (
-        as_frame(table),
-        list(outcomes) if pd.api.types.is_list_like(outcomes) else [outcomes],
-    )
-    check_columns(frame, *frame.columns, *names, *([] if groups is None else [groups]))
-    label, *others = names or [None]
-    return Dataset(frame, label, "", is_simulated(frame), groups, outcomes=tuple(others))
+    """A Dataset, or a table, whose `outcomes` are known only afterwards, the main first."""
+    if not isinstance(table, Dataset):
+        frame = as_frame(table)
+        check_columns(frame, *frame.columns)
+        table = Dataset(frame, None, "", is_simulated(frame))
+    if pd.api.types.is_list_like(groups):
+        raise ValueError("groups is the name of the column of patient ids. Add them as a column.")
+    if groups is not None:
+        aside = (*table.aside, table.by) if table.by not in (None, groups) else table.aside
+        table = replace(table, frame=with_column(table.frame, groups), by=groups, aside=aside)
+    names = list(outcomes) if pd.api.types.is_list_like(outcomes) else [outcomes]
+    if names := [name for name in names if name is not None]:
+        check_columns(table.frame, *names)
+        later = [n for n in (table.label, *table.outcomes) if n not in (None, *names)]
+        table = replace(table, label=names[0], outcomes=(*names[1:], *later))
+    return table

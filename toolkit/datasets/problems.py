@@ -52,7 +52,8 @@ def make_two_classes(
 def make_problems(n_each: int = 12, random_state: int | None = 0) -> dict[tuple[str, str], Dataset]:
     """Simulated two-class problems of five families, under (family, name).
 
-    Each has 150 to 400 rows, up to 12 columns of noise, and up to a fifth of its labels swapped.
+    Each has 150 to 400 rows, up to 12 columns of noise, and up to about a fifth of its labels
+    swapped.
 
     - "plane": a slanting plane through up to 10 columns parts the classes
     - "rules": two or three thresholds on single columns do

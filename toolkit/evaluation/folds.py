@@ -36,12 +36,12 @@ def deal(
 
 
 def training_part(
-    classes: np.ndarray, patients: np.ndarray, share: float, random_state: Any
+    classes: np.ndarray, patients: np.ndarray, share: float, random_state: Any, offset: float = 0.5
 ) -> np.ndarray:
-    """The rows of this share of the patients, stratified."""
+    """The rows of this share of the patients, stratified. `offset` rounds each class's part."""
     n = patients.max() + 1
     place = deal(classes, patients, n, 1, random_state)[0]  # in a line, class by class
-    return np.floor((place + 1) * share + 0.5) > np.floor(place * share + 0.5)
+    return np.floor((place + 1) * share + offset) > np.floor(place * share + offset)
 
 
 def numbered(values: np.ndarray, classes: np.ndarray) -> np.ndarray:

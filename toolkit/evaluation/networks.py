@@ -37,7 +37,8 @@ class LVQClassifier(_Network):
     """Kohonen's LVQ1: a row takes the class of the nearest prototype.
 
     Each class starts with `n_prototypes` of its own rows. Row by row, the nearest prototype is
-    pulled closer if its class is right and pushed away if not, at a `rate` that falls to 0.
+    pulled closer if its class is right and pushed away if not, at a `rate` that falls to 0. A push
+    is divided by the number of other classes, or many classes would drive the prototypes apart.
 
     Examples
     --------
@@ -88,6 +89,7 @@ def _nudge(
     codes: np.ndarray,
     rates: np.ndarray,
 ) -> None:
+    n_others = max(owners.max(), 1)
     for row in range(len(points)):
         best, least = 0, np.inf
         for place in range(len(prototypes)):
@@ -96,7 +98,7 @@ def _nudge(
                 squared += (points[row, j] - prototypes[place, j]) ** 2
             if squared < least:
                 best, least = place, squared
-        step = rates[row] if owners[best] == codes[row] else -rates[row]
+        step = rates[row] if owners[best] == codes[row] else -rates[row] / n_others
         for j in range(points.shape[1]):
             prototypes[best, j] += step * (points[row, j] - prototypes[best, j])
 

@@ -55,7 +55,7 @@ class Comparison(Result):
 
 
 def named(models: Any) -> Mapping[str, Any]:
-    if isinstance(models, list | tuple):
+    if isinstance(models, list | tuple) or models == {}:
         raise ValueError('Give one model, or name each, as in {"tree": model, "net": other}.')
     models = models if isinstance(models, Mapping) else {type(models).__name__: models}
     if len(set(map(is_regressor, models.values()))) != 1:

@@ -170,7 +170,7 @@ def _try(
     errors = wrong.mean(axis=1)
     leads = np.delete(wrong - wrong[errors.argmin()], errors.argmin(), axis=0)
     reach = stats.t.ppf(0.975, cohort.patients.max())
-    clear = all(
+    clear = len(leads) > 0 and all(
         lead.mean()
         > reach * metrics.variance((lead - lead.mean())[None] / len(y), cohort.patients) ** 0.5
         for lead in leads

@@ -1,5 +1,6 @@
 """The forest study: how many trees are needed, and how much one split's score is luck."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,12 +9,13 @@ import pandas as pd
 from scipy import stats
 
 from toolkit.evaluation import ELMClassifier, LVQClassifier
-from toolkit.evaluation.cohort import Cohort
+from toolkit.evaluation.cohort import Cohort, warn_of_small_classes
 from toolkit.evaluation.folds import training_part
 from toolkit.runtime.jobs import run
 from toolkit.runtime.threads import serial_algebra
 from toolkit.studies.comparison import named
-from toolkit.tables.checks import check_number, is_simulated
+from toolkit.tables.checks import check_number, is_simulated, listed
+from toolkit.tables.leaks import LeakWarning
 from toolkit.tables.results import Result
 from toolkit.trees import C45Classifier, ForestClassifier
 
@@ -76,24 +78,37 @@ def compare_forest(
     check_number("n_repeats", n_repeats, 2, whole=True)
     check_number("test_share", test_share, 0.01, 0.9)
     model = ForestClassifier() if forest is None else forest
-    rivals, cohort = named(_RIVALS if rivals is None else rivals), Cohort(model, X, y, groups)
+    rivals = named(_RIVALS if rivals is None else rivals)
+    if "Forest" in rivals:
+        raise ValueError('"Forest" is the study\'s own. Give that rival another name.')
+    cohort = Cohort(model, X, y, groups)
+    with warnings.catch_warnings(action="ignore", category=LeakWarning):  # said once, above
+        cohorts = [(rival, Cohort(rival, X, y, groups)) for rival in rivals.values()]
+    assert cohort.classes
+    labels = pd.Index(cohort.classes.labels)
+    warn_of_small_classes(cohort.classes, cohort.patients, 5)
     n_test = round(test_share * (n := cohort.patients.max() + 1))
     if not 2 <= n_test <= n - 2:
         raise ValueError(f"test_share leaves {n_test} of the {n} patients to test. Change it.")
 
     def split(random: np.random.Generator) -> tuple[np.ndarray, list[float]]:
-        train = training_part(cohort.truth, cohort.patients, 1 - n_test / n, random)
+        train = training_part(
+            cohort.truth, cohort.patients, 1 - n_test / n, random, random.random()
+        )
+        if lacking := labels.delete(np.unique(cohort.truth[train])).tolist():
+            raise ValueError(
+                f"A split leaves no {listed(lacking)} to train on. Merge it with another class, or "
+                "add patients."
+            )
         own = type(model)(**model.get_params() | {"random_state": random.integers(2**31)})
         fitted, truth = cohort.fit(own, train), cohort.truth[~train]
-        if not isinstance(fitted, ForestClassifier):
-            raise ValueError("A split has one class alone to train on. Add patients.")
         running = np.zeros(model.n_estimators)
         for rows in np.array_split(np.flatnonzero(~train), 1 + len(truth) // 1000):
             shares = fitted.running_shares(cohort.X.take(rows, axis=0))
             called = fitted.decide(shares.reshape(-1, shares.shape[2])).reshape(-1, len(rows))
             running += (called == cohort.truth[rows]).sum(axis=1)
         with serial_algebra():
-            others = [(cohort.held_out(m, ~train)[0] == truth).mean() for m in rivals.values()]
+            others = [(its.held_out(m, ~train)[0] == truth).mean() for m, its in cohorts]
         return running / len(truth), others
 
     seeds = np.random.default_rng(random_state).spawn(n_repeats)

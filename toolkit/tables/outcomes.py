@@ -1,5 +1,6 @@
 """Class labels and patient ids: one value for each row of a table."""
 
+import re
 import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -66,19 +67,15 @@ def check_complete(cells: pd.Series, gaps: np.ndarray, what: str) -> None:
 def split_groups(X: Any, groups: Any) -> tuple[Any, np.ndarray | None]:
     """The features, and a code for each row's patient.
 
-    `groups` is ids, or the name of their column or index. Without it, an index of ids that
-    repeat serves, such as `flatten` leaves with method="all".
+    `groups` is ids, or the name of their column or index. Without it, an index or index
+    level of ids that repeat serves, such as `flatten` leaves with method="all".
     """
     frame = as_frame(X)
     if groups is None:
-        name = frame.index.name
-        if (
-            name is None
-            or frame.index.is_unique
-            or not (is_id_name(name) or name == frame.attrs.get("by"))
-        ):
+        names = [n for n in frame.index.names if is_id_name(n) or n == frame.attrs.get("by", "")]
+        names.sort(key=lambda name: not re.search("(?i)pat|subj|mrn|nhc", str(name)))
+        if not names or (groups := frame.index.get_level_values(names[0])).is_unique:
             return X, None
-        groups = frame.index
     elif isinstance(groups, Hashable) and not pd.api.types.is_list_like(groups):
         if groups in frame.index.names and groups not in frame.columns:
             groups = frame.index.get_level_values(groups)

@@ -20,6 +20,7 @@ _EVERYONE = np.ones((0, 0), dtype=bool)
 class Woods(NamedTuple):
     fitted: Fitted  # all the trees' nodes, one tree after another
     roots: np.ndarray  # and then their end
+    grouping: np.ndarray  # a node's row of `groups`, which only the tests of levels have
 
     def votes(
         self, values: np.ndarray, voters: np.ndarray = _EVERYONE, apart: bool = False
@@ -27,14 +28,23 @@ class Woods(NamedTuple):
         """Trees × rows × classes, summed unless `apart`. `voters` is trees × rows."""
         n_trees, rows = len(self.roots) - 1, np.ascontiguousarray(values.T)
         votes = np.zeros((n_trees if apart else 1, len(rows), self.fitted.estimates.shape[1]))
-        arguments = *self.fitted, self.roots, rows, voters, votes
+        arguments = *self.fitted, self.roots, self.grouping, rows, voters, votes
         threads.in_chunks("Voting", _vote, len(rows), *arguments, cost=40 * n_trees, multiple=64)
         return votes
 
     def losses(self, data: Training, unseen: np.ndarray, seeds: np.ndarray) -> np.ndarray:
         """Trees × columns: the votes that a tree gets wrong more when a column is shuffled."""
         losses, rows = np.zeros((len(seeds), len(data.values))), np.ascontiguousarray(data.values.T)
-        arguments = *self.fitted, self.roots, rows, data.classes, unseen, seeds, losses
+        arguments = (
+            *self.fitted,
+            self.roots,
+            self.grouping,
+            rows,
+            data.classes,
+            unseen,
+            seeds,
+            losses,
+        )
         threads.in_chunks("Importance", _shuffle, len(seeds), *arguments, cost=500 * len(rows))
         return losses
 
@@ -66,7 +76,8 @@ def plant(
         sizes = _grow(
             data, settings, *space, patients, seeds[start:stop], nodes, unseen[start:stop]
         )
-        parts[start] = Tree(*(array[: sizes.sum()].copy() for array in nodes)), sizes
+        kept = [array[: sizes.sum()].copy() for array in nodes[:-1]]
+        parts[start] = (*kept, nodes.groups[np.flatnonzero(np.isnan(kept[1]))]), sizes
 
     cost = max(40 * n * n_drawn, 4 * room * levels)
     threads.in_chunks("Growing trees", grow, len(seeds), cost=cost)
@@ -76,7 +87,7 @@ def plant(
         np.concatenate([[0], *sizes]).cumsum(),
     )
     tree.first_child[:] += np.repeat(roots[:-1], np.diff(roots))
-    return Woods(Fitted.of(tree, tree.counts), roots), unseen
+    return Woods(Fitted.of(tree, tree.counts), roots, np.isnan(tree.threshold).cumsum() - 1), unseen
 
 
 @kernel
@@ -134,6 +145,7 @@ def _vote(
     estimates: np.ndarray,
     shares: np.ndarray,
     roots: np.ndarray,
+    grouping: np.ndarray,
     rows: np.ndarray,
     voters: np.ndarray,
     votes: np.ndarray,
@@ -146,6 +158,7 @@ def _vote(
                 descend(
                     roots[number],
                     tree,
+                    grouping,
                     estimates,
                     shares,
                     rows[row],
@@ -164,6 +177,7 @@ def _shuffle(
     estimates: np.ndarray,
     shares: np.ndarray,
     roots: np.ndarray,
+    grouping: np.ndarray,
     rows: np.ndarray,
     classes: np.ndarray,
     unseen: np.ndarray,
@@ -182,13 +196,33 @@ def _shuffle(
             vote[:], tested[:] = 0, False
             for column in range(len(cells)):
                 cells[column] = rows[row, column]
-            descend(roots[number], tree, estimates, shares, cells, nodes, weights, tested, vote)
+            descend(
+                roots[number],
+                tree,
+                grouping,
+                estimates,
+                shares,
+                cells,
+                nodes,
+                weights,
+                tested,
+                vote,
+            )
             right = vote[classes[row]]
             for column in range(len(cells)):
                 if tested[column]:  # no other can change this row's vote
                     vote[:], cells[column] = 0, rows[own[below(state, len(own))], column]
                     descend(
-                        roots[number], tree, estimates, shares, cells, nodes, weights, None, vote
+                        roots[number],
+                        tree,
+                        grouping,
+                        estimates,
+                        shares,
+                        cells,
+                        nodes,
+                        weights,
+                        None,
+                        vote,
                     )
                     losses[number, column] += right - vote[classes[row]]
                     cells[column] = rows[row, column]

@@ -67,13 +67,14 @@ def _blend(
 ) -> None:
     nodes, weights = np.empty(len(shares), dtype=np.int64), np.empty(len(shares))
     for row in range(start, stop):
-        descend(0, tree, estimates, shares, values[:, row], nodes, weights, None, blend[row])
+        descend(0, tree, None, estimates, shares, values[:, row], nodes, weights, None, blend[row])
 
 
 @kernel(inner=True)
 def descend(
     root: int,
     tree: Tree,
+    grouping: np.ndarray | None,
     estimates: np.ndarray,
     shares: np.ndarray,
     cells: np.ndarray,
@@ -82,7 +83,10 @@ def descend(
     tested: np.ndarray | None,
     blend: np.ndarray,
 ) -> None:
-    """Add one row's estimates to `blend`, and mark the columns `tested` on its way."""
+    """Add one row's estimates to `blend`, and mark the columns `tested` on its way.
+
+    `grouping` gives each node's row of `tree.groups`, if that has fewer rows than there are nodes.
+    """
     column, threshold, first_child, n_children, _, groups = tree
     nodes[0], weights[0], waiting = root, 1.0, 1
     while waiting:
@@ -91,7 +95,8 @@ def descend(
         while column[node] != LEAF:
             if tested is not None:
                 tested[column[node]] = True
-            branch = branch_for(cells[column[node]], threshold[node], groups, node)
+            own = node if grouping is None else grouping[node]
+            branch = branch_for(cells[column[node]], threshold[node], groups, own)
             if branch == GAP:
                 break
             node = first_child[node] + branch

@@ -36,10 +36,7 @@ class ComplexityMap(Explorer):
     def __init__(self, study: Competence, **state: Any) -> None:
         self.study, self._rows = study, ipywidgets.HTML()
         self._rows.add_class("tex2jax_ignore").add_class("mathjax_ignore")
-        names = {
-            name if name.startswith(family) else f"{family}: {name}": (family, name)
-            for family, name in study.problems
-        }
+        names = {f"{family}: {name}": (family, name) for family, name in study.problems}
         colours = {"Winner": "winner", "Family": "family"}
         colours |= {f"Error of {name}": name for name in study.errors}
         controls = {"problem": choice("Problem", names), "colour": choice("Colour", colours)}
@@ -84,7 +81,7 @@ class ComplexityMap(Explorer):
             f"Errors on {self.problem[1]}: {errors}.",
             "Right: a band holds the middle 80% of the problems, and a tick is their median.",
         ]
-        measures = profile_panel(plot, table, "middle", 210, self.problem[1])
+        measures = profile_panel(plot, table, "middle", 210, str(self.problem[1]))
         return plot.finish(alt.hconcat(places, measures, spacing=24))
 
 
