@@ -31,7 +31,12 @@ from toolkit.charts.gateway import Plot, to_png
 from toolkit.charts.geometry import class_geometry
 from toolkit.charts.maps import component_planes, som_map
 from toolkit.charts.masks import labelled_mask
-from toolkit.charts.outcomes import observed_against_expected, survival_curves
+from toolkit.charts.outcomes import (
+    calibration,
+    decision_curve,
+    observed_against_expected,
+    survival_curves,
+)
 from toolkit.charts.performance import comparison, predicted_against_true, roc_curves
 from toolkit.charts.trees import rules, tree
 
@@ -40,12 +45,14 @@ __all__ = [
     "accuracy_by_trees",
     "answer_shares",
     "associations",
+    "calibration",
     "class_geometry",
     "comparison",
     "competence_map",
     "complexity_profile",
     "component_planes",
     "contrast",
+    "decision_curve",
     "decisions",
     "dendrogram",
     "distributions",

@@ -6,11 +6,11 @@ import altair as alt
 import pandas as pd
 
 from toolkit.charts.gateway import Plot, simulated
-from toolkit.charts.theme import GREY
+from toolkit.charts.theme import GREY, INK
 from toolkit.tables.checks import p_text
 
 if TYPE_CHECKING:
-    from toolkit.evaluation import Expectation
+    from toolkit.evaluation import Calibration, Expectation
     from toolkit.survival import Survival
 
 
@@ -43,7 +43,7 @@ def survival_curves(result: "Survival", unit: str = "") -> alt.LayerChart:
     )
 
 
-def observed_against_expected(result: "Expectation") -> alt.LayerChart:
+def observed_against_expected(result: "Expectation | Calibration") -> alt.LayerChart:
     """A point for each band of risk.
 
     Examples
@@ -62,3 +62,52 @@ def observed_against_expected(result: "Expectation") -> alt.LayerChart:
     points = plot.data(result.table, x="expected_rate", y="observed_rate").mark_point(opacity=1)
     layers = line.encode(x, y), bars.encode(x, y, y2="high"), points.encode(x, y)
     return plot.finish(alt.layer(*layers, width=300, height=300))
+
+
+def calibration(result: "Calibration") -> alt.LayerChart:
+    """The observed rate by tenths of predicted risk, and the smoothed curve.
+
+    Examples
+    --------
+    >>> from toolkit import datasets, evaluation
+    >>> icu = datasets.make_icu(200)
+    >>> result = evaluation.evaluate(evaluation.logistic_regression(), icu.X, icu.y)
+    >>> len(calibration(evaluation.calibration(result)).layer)
+    4
+    """
+    chart = observed_against_expected(result)
+    curve = Plot("").data(result.curve, x="expected_rate", y="observed_rate")
+    shared = chart.layer[0].encoding
+    chart.layer.append(curve.mark_line(color=INK, strokeWidth=1.2).encode(shared.x, shared.y))
+    return chart
+
+
+def decision_curve(table: pd.DataFrame) -> alt.LayerChart:
+    """The table of `evaluation.decision_curve`.
+
+    Examples
+    --------
+    >>> from toolkit import datasets, evaluation
+    >>> icu = datasets.make_icu(200)
+    >>> result = evaluation.evaluate(evaluation.logistic_regression(), icu.X, icu.y)
+    >>> decision_curve(evaluation.decision_curve(result)).title.text
+    'Is the model worth acting on?'
+    """
+    note = "It is, where its line is the highest. The band is its 95% interval."
+    plot, top = Plot("Is the model worth acting on?", simulated(table) + note), table["high"].max()
+    names = {"net_benefit": "By the model", "all": "Everybody", "none": "Nobody"}
+    lines = (
+        table.assign(none=0).rename(columns=names).melt([], [*names.values()], ignore_index=False)
+    )
+    x = alt.X("threshold:Q", title="The risk from which one would treat", axis={"format": "%"})
+    y: dict[str, Any] = {"title": "Net benefit", "scale": {"domain": [-top / 5, top]}}
+    look: dict[str, Any] = {"title": "Treating", "sort": [*names.values()]}
+    band = plot.data(table.reset_index(), "threshold", "low", "high").mark_area(
+        opacity=0.15, clip=True
+    )
+    curves = plot.data(lines.reset_index(), "threshold", "variable", "value").mark_line(clip=True)
+    layers = (
+        band.encode(x, alt.Y("low:Q", **y), y2="high"),
+        curves.encode(x, alt.Y("value:Q", **y), alt.Color("variable:N", **look)),
+    )
+    return plot.finish(alt.layer(*layers, width=520, height=280))

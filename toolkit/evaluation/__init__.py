@@ -4,19 +4,35 @@ from toolkit.evaluation.expected import Expectation, observed_against_expected
 from toolkit.evaluation.folds import PatientFolds
 from toolkit.evaluation.networks import ELMClassifier, LVQClassifier
 from toolkit.evaluation.rivals import logistic_regression, neural_net
+from toolkit.evaluation.size import patients_needed
+from toolkit.evaluation.usefulness import (
+    Calibration,
+    at_threshold,
+    by_subgroup,
+    calibration,
+    decision_curve,
+    difference,
+)
 from toolkit.evaluation.validation import Evaluation, evaluate, evaluate_fitted
 from toolkit.tables.design import DesignMatrix
 
 __all__ = [
+    "Calibration",
     "DesignMatrix",
     "ELMClassifier",
     "Evaluation",
     "Expectation",
     "LVQClassifier",
     "PatientFolds",
+    "at_threshold",
+    "by_subgroup",
+    "calibration",
+    "decision_curve",
+    "difference",
     "evaluate",
     "evaluate_fitted",
     "logistic_regression",
     "neural_net",
     "observed_against_expected",
+    "patients_needed",
 ]

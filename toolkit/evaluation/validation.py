@@ -1,7 +1,7 @@
 """Scoring a model on patients that it has not seen."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,16 @@ from toolkit.evaluation.cohort import Cohort
 from toolkit.runtime.jobs import run
 from toolkit.tables.checks import is_simulated
 from toolkit.tables.results import Result
+
+
+class HeldOut(NamedTuple):
+    """The positive class against the rest."""
+
+    scores: np.ndarray  # repeats × rows
+    called: np.ndarray  # likewise
+    cases: np.ndarray
+    patients: np.ndarray
+    are_risks: bool
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -32,6 +42,7 @@ class Evaluation(Result):
     positive : the class that sensitivity, specificity, AUC and average precision are for
     confusion : true classes down and predicted ones across, averaged over the repeats
     found : the share of each class that was found, with its interval
+    held_out : every repeat's predictions, for `calibration` and its kin
     """
 
     metrics: pd.DataFrame
@@ -42,6 +53,7 @@ class Evaluation(Result):
     positive: Any = None
     confusion: Any = None
     found: Any = None
+    held_out: HeldOut | None = None
 
     def _parts(self) -> list[str | pd.DataFrame]:
         if self.confusion is None:
@@ -191,4 +203,9 @@ def _report(
     found = pd.DataFrame(
         [metrics.share(predicted == truth, patients, truth == c) for c in present], labels[present]
     )
-    return Evaluation(figures, predictions, n_rows, n_patients, summary, positive, confusion, found)
+    held = HeldOut(
+        scores[:, :, place], predicted == place, truth == place, patients, has_probabilities
+    )
+    return Evaluation(
+        figures, predictions, n_rows, n_patients, summary, positive, confusion, found, held
+    )

@@ -9,6 +9,7 @@ import pandas as pd
 
 from toolkit.flattening.choosing import draw, summed_distances
 from toolkit.flattening.patients import Patients, with_column
+from toolkit.flattening.series import constant, summarise_tests
 from toolkit.flattening.summarising import summarise
 from toolkit.tables.checks import check_choice, check_columns
 from toolkit.tables.distance import Space
@@ -126,6 +127,10 @@ def flatten(
     column: Hashable = None,
     columns: Sequence[Hashable] | str | None = None,
     time: Hashable = None,
+    test: Hashable = None,
+    value: Hashable = "value",
+    window: tuple[Any, Any] | None = None,
+    since: Hashable = None,
     mixed_labels: Any = None,
     random_state: int | None = 0,
 ) -> pd.DataFrame:
@@ -147,6 +152,14 @@ def flatten(
         "all": every row, with its patient's label.
     columns : names, or "reduced" for the paper's six attributes
         The features to keep. By default, all but the id, the label and the time.
+    test, value : for a laboratory's long table, the columns of each test's name and result
+        Each test gives `_first`, `_last`, `_lowest`, `_highest`, `_count` and `_slope`, which is
+        by least squares, per hour or per unit of a numeric `time`. `columns` names what else to
+        keep, such as age. `.attrs["left_out"]` counts the rows left out and the patients left
+        with none.
+    window, since : with `test`, the first and last time to use, or None for no limit
+        They count from the column `since`, such as the admission: (0, 24), or ("0h", "24h") for
+        dates. A date with no hour counts only if its whole day has passed by the window's end.
     mixed_labels : a class, "first", "last", "lowest" or "highest"
         Settles a patient whose rows have different labels, who is otherwise refused. A class
         wins if any row has it. "lowest" and "highest" go by the declared or sorted order.
@@ -164,10 +177,24 @@ def flatten(
     b         NaN  malignant
     """
     flattening = Flattening(method, column, columns, random_state)
-    features, patients, labels = split_table(table, by, label, time, mixed_labels)
-    flat = flattening.apply(features, patients)
+    if test is None:
+        if window is not None or since is not None:
+            raise ValueError("A window is for a long table. Name its column of tests as test=.")
+        features, patients, labels = split_table(table, by, label, time, mixed_labels)
+        flat, notes = flattening.apply(features, patients), {"by": by} if method == "all" else {}
+    else:
+        if time is None or method != "mean" or mixed_labels in ("first", "last"):
+            raise ValueError(
+                'A long table needs time=, and takes no method, nor "first" or "last" for '
+                "mixed_labels."
+            )
+        features, patients, labels = split_table(table, by, label, None, mixed_labels)
+        flat, left_out = summarise_tests(features, patients, test, value, time, since, window)
+        kept = [] if columns is None else flattening.kept(features).items()
+        flat = pd.concat([*(constant(cells, patients) for _, cells in kept), flat], axis=1)
+        notes = {"left_out": left_out}
     if labels is not None:
         each = labels.array.take(patients.codes) if method == "all" else labels.array
         flat = pd.concat([flat, pd.Series(each, flat.index, name=label)], axis=1)
-    flat.attrs = features.attrs | ({"by": by} if method == "all" else {})
+    flat.attrs = features.attrs | notes
     return flat
