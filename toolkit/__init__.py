@@ -16,6 +16,7 @@ __all__ = [
     "io",
     "neighbors",
     "relevance",
+    "report",
     "scores",
     "studies",
     "survival",

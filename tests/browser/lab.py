@@ -64,6 +64,9 @@ class Lab:
         act()
         return self.page.wait_for_function("window.took").json_value()
 
+    def choose(self, description, entry):
+        self.page.get_by_label(description, exact=True).select_option(label=entry)
+
     def drag(self, start, end):
         """From the middle of one element to that of another."""
         start.hover(force=True)

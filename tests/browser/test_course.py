@@ -7,7 +7,8 @@ from playwright.sync_api import expect
 
 from tests.browser.lab import jupyterlab
 from tests.needs import ROOT
-from toolkit import clustering, datasets
+from tests.widgets.test_workbench import SCRIPT, clinic
+from toolkit import clustering, datasets, evaluation
 
 NOTEBOOKS = [
     pytest.param(
@@ -134,3 +135,40 @@ widgets.ComplexityMap(studies.competence(datasets.make_problems(2), trees.C45Cla
         chart.locator(".mark-symbol.role-mark").nth(1).locator("path").last.click(force=True)
         expect(chart).to_contain_text("Errors on checkers 2")
         expect(lab.page.get_by_text("Its five hardest rows")).to_be_visible()
+
+
+@pytest.mark.needs("browser")
+def test_from_an_upload_to_the_report(tmp_path):
+    table, upload = clinic(), tmp_path / "clinic.csv"
+    text = "Clínica simulada\n" + table.to_csv(sep=";", decimal=",", index=False)
+    upload.write_bytes(text.encode("cp1252"))
+    model, y = evaluation.logistic_regression(), table["éxito"]
+    auc = evaluation.evaluate(model, table.iloc[:, 2:5], y).metrics.loc["auc"]
+    auc = "{:.3f} ({:.3f} to {:.3f})".format(*auc)
+    write(tmp_path / "bench.ipynb", "from toolkit import widgets\nwidgets.Workbench()")
+    with jupyterlab(tmp_path, height=1600) as lab:
+        page, alerts = lab.page, []
+        page.on("dialog", lambda dialog: (alerts.append(dialog.message), dialog.accept()))
+        lab.open("bench.ipynb")
+        lab.run_all()
+        outputs = page.locator(".jp-OutputArea")
+        with page.expect_file_chooser() as chooser:
+            outputs.get_by_role("button", name="Upload").click()
+        chooser.value.set_files(upload)
+        lab.choose("Outcome", "éxito")
+        expect(outputs.locator(".toolkit-chart")).to_contain_text(SCRIPT, timeout=30_000)
+        expect(outputs.locator("select").first).to_contain_text(SCRIPT)
+        outputs.get_by_role("button", name="Trees and rules").click()
+        expect(outputs.locator(".toolkit-chart")).to_contain_text(f"{SCRIPT} <=", timeout=30_000)
+        outputs.get_by_role("button", name="Compare models").click()
+        expect(outputs).to_contain_text(auc, timeout=60_000)
+        outputs.get_by_role("button", name="Write the report").click()
+        expect(outputs).to_contain_text("The report is report-1.html", timeout=60_000)
+
+        paper = page.context.browser.new_page()
+        paper.on("dialog", lambda dialog: (alerts.append(dialog.message), dialog.accept()))
+        paper.goto((tmp_path / "report-1.html").as_uri())
+        for words in (auc, SCRIPT, f"falleció (n = {(y == 'falleció').sum()})"):
+            expect(paper.locator("body")).to_contain_text(words)
+        assert paper.evaluate("[...document.images].every(image => image.naturalWidth)")
+        assert alerts == lab.outside == []

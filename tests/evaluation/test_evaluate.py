@@ -238,3 +238,11 @@ def test_a_cohort_that_spells_a_class_differently_is_refused():
 def test_a_cost_may_name_a_class_that_one_fold_lacks():
     result = evaluate(C45Classifier(costs={"rare": 3}), WDBC.X, ["rare", *WDBC.y[1:]], n_repeats=1)
     assert result.confusion.loc["rare"].sum() == 1
+
+
+def test_repeated_patients_are_noticed_when_no_groups_are_given():
+    data = datasets.make_microcalcifications(40)
+    X, model = data.frame[["patient", "area"]], trees.C45Classifier()
+    with pytest.warns(UserWarning) as caught:
+        result = evaluation.evaluate(model, X, data.y, n_repeats=1)
+    assert result.n_patients == 40 and "groups='patient'" in str(caught[0].message)

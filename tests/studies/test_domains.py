@@ -36,7 +36,7 @@ def test_a_problems_figures_are_those_of_the_plain_calls(study):
 def test_foresight_never_sees_the_held_out_family(study):
     errors, two, misses, guesses = study.errors, study.measures.iloc[:, :2], [], []
     for family in errors.index.unique(0):
-        known, truth = two.drop(family), errors.drop(family)
+        known, truth = two.drop(family, level=0), errors.drop(family, level=0)
         line = np.linalg.lstsq(known.assign(one=1), truth)[0]
         new = two.loc[family].clip(known.min(), known.max(), axis=1).assign(one=1).to_numpy()
         misses.append(abs((new @ line).clip(0, 1) - errors.loc[family]))

@@ -94,7 +94,9 @@ def test_whole_patients_are_sampled(planted):
     y = random.integers(2, size=100)[patients]  # nothing to learn
     assert ForestClassifier(100).fit(X, y).oob_error_ < 0.02
     assert ForestClassifier(100).fit(X, y, patients).oob_error_ > 0.35
-    assert (pd.DataFrame(planted["unseen"].T).groupby(planted["patients"]).nunique() == 1).all(None)
+    assert (pd.DataFrame(planted["unseen"].T).groupby(planted["patients"]).nunique() == 1).all(
+        axis=None
+    )
     evaluation.evaluate(ForestClassifier(5), X, y, patients, n_repeats=1)
     assert np.bincount(planted["patients"]).tolist() == [6] * 80
 

@@ -27,7 +27,7 @@ from toolkit.charts.cohort import associations, contrast, distributions
 from toolkit.charts.domains import competence_map, complexity_profile
 from toolkit.charts.flattening import gains_over_random, measure_against_error, patient_rows
 from toolkit.charts.forest import accuracy_by_trees, forest_votes, split_accuracies
-from toolkit.charts.gateway import Plot, to_png
+from toolkit.charts.gateway import Plot, to_png, to_svg
 from toolkit.charts.geometry import class_geometry
 from toolkit.charts.maps import component_planes, som_map
 from toolkit.charts.masks import labelled_mask
@@ -73,5 +73,6 @@ __all__ = [
     "split_accuracies",
     "survival_curves",
     "to_png",
+    "to_svg",
     "tree",
 ]

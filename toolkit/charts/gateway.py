@@ -98,6 +98,17 @@ def to_png(chart: Any) -> bytes:
     return vl_convert.vegalite_to_png(spec, VEGA_LITE, scale=_SHARPNESS, allowed_base_urls=[])
 
 
+def to_svg(chart: Any) -> str:
+    """The same as a drawing, for a journal. It holds marks and labels, and no table.
+
+    Examples
+    --------
+    >>> to_svg(alt.Chart(pd.DataFrame({"x": [1]})).mark_tick().encode(x="x"))[:4]
+    '<svg'
+    """
+    return vl_convert.vegalite_to_svg(chart.to_dict(), VEGA_LITE, allowed_base_urls=[])
+
+
 def picture(spec: dict[str, Any], **_: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     """A notebook output and its metadata. It holds pixels and a title, and none of the data."""
     image, png = Image.open(io.BytesIO(to_png(spec))), io.BytesIO()

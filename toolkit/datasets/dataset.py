@@ -65,6 +65,12 @@ class Dataset:
         """Each row's patient, or None if every row is another patient."""
         return self.frame[self.by] if self.by else None
 
+    def among(self, rows: Any) -> "Dataset":
+        """The rows with these index labels alone."""
+        frame = self.frame[self.frame.index.isin(rows)]
+        story = f"{self.description} Of {len(self.frame):,} rows, {len(frame):,} were selected."
+        return replace(self, frame=frame, description=story.strip())
+
     def __repr__(self) -> str:
         X = self.X
         owners = f" from {self.frame[self.by].nunique():,} {self.by}s" if self.by else ""

@@ -1,5 +1,6 @@
 """A table made ready for scoring: who the patients are, and what is true of them."""
 
+import re
 import warnings
 from dataclasses import replace
 from typing import Any
@@ -15,7 +16,7 @@ from sklearn.utils.validation import has_fit_parameter
 from toolkit.evaluation.folds import PatientFolds, deal, numbered
 from toolkit.flattening import FlattenedClassifier
 from toolkit.flattening.flatten import split_table
-from toolkit.tables.checks import DataWarning, as_frame, listed
+from toolkit.tables.checks import DataWarning, as_frame, is_id_name, listed
 from toolkit.tables.encoding import Encoder
 from toolkit.tables.estimators import TableClassifier
 from toolkit.tables.leaks import LeakWarning, warn_of_leaks
@@ -47,6 +48,8 @@ class Cohort:
         y = one_a_row("y", y, as_frame(X))
         needs_ids = flattener is not None and isinstance(groups, str) and groups == flattener.by
         X, patients = split_groups(X, None if needs_ids else groups)
+        if patients is None and not flattener:
+            patients = _repeated_patients(as_frame(X))
         features, self.scored, self.unit = X, np.arange(len(y)), "row"
         if flattener:
             features, owners, _ = split_table(X, flattener.by, None, flattener.time, None)
@@ -141,6 +144,21 @@ class Cohort:
 
     def held_out(self, model: Any, test: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.predict(self.fit(model, ~test), test)
+
+
+def _repeated_patients(frame: pd.DataFrame) -> np.ndarray | None:
+    """The codes of a column that is named like a patient's id, if its values repeat."""
+    for name, cells in frame.items():
+        named = is_id_name(name) and re.search("(?i)pat|subj|mrn|nhc|^id$", name)
+        if named and 10 <= cells.nunique() < cells.count():
+            warnings.warn(
+                f"Column {name!r} repeats, so its rows are kept together as one patient's. Pass "
+                f"groups={name!r} to say so, which also keeps it from the model.",
+                LeakWarning,
+                stacklevel=4,
+            )
+            return split_groups(frame, name)[1]
+    return None
 
 
 def fit_fold(model: Any, X: Any, y: pd.Series, **options: Any) -> Any:

@@ -3,11 +3,26 @@
 import sys
 import threading
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, Self
 
 from tqdm import tqdm
 
 PATIENCE = 2.0  # seconds before a bar appears
+
+
+_following = threading.local()
+
+
+@contextmanager
+def followed_by(follow: Callable[[str, float], None]) -> Iterator[None]:
+    """In this thread, each step calls `follow(task, share done)`, which may raise to stop it."""
+    _following.follow = follow
+    try:
+        yield
+    finally:
+        del _following.follow
 
 
 class StatusLine:
@@ -19,6 +34,8 @@ class StatusLine:
 
     def write(self, text: str) -> None:
         ipython = sys.modules.get("IPython")
+        if hasattr(_following, "follow"):  # no cell is running
+            return
         if ipython and hasattr(ipython.get_ipython(), "kernel"):
             if self._shown is None:
                 # The output itself stays empty and only updates carry text, so that nbval
@@ -51,7 +68,9 @@ class Progress:
 
     def advance(self, amount: float = 1) -> None:
         self._done = min(self._done + amount, self._total or float("inf"))
-        now = time.monotonic()
+        now, bar = time.monotonic(), self._outermost.bar
+        if hasattr(_following, "follow"):
+            _following.follow(bar._task, bar._done / (bar._total or float("inf")))
         if now >= self._due and self._outermost.bar is self:
             self._due = now + 0.2
             layout = "{l_bar}{bar:20}| {remaining} left" if self._total else "{desc}: {elapsed}"

@@ -9,6 +9,7 @@ from toolkit.studies.flattenings import (
     flattened_problems,
 )
 from toolkit.studies.forest import ForestStudy, compare_forest
+from toolkit.studies.preparing import prepare
 from toolkit.studies.profile import Profile, profile
 from toolkit.studies.search import ComplexitySearch
 from toolkit.studies.subgroups import contrast
@@ -20,6 +21,7 @@ from toolkit.studies.sweeps import (
     compare_variable_sets,
     stay_classes,
 )
+from toolkit.studies.validating import Validation, validate
 
 __all__ = [
     "Comparison",
@@ -28,6 +30,7 @@ __all__ = [
     "FlatteningStudy",
     "ForestStudy",
     "Profile",
+    "Validation",
     "compare_balance",
     "compare_flattenings",
     "compare_forest",
@@ -40,6 +43,8 @@ __all__ = [
     "contrast",
     "correlations",
     "flattened_problems",
+    "prepare",
     "profile",
     "stay_classes",
+    "validate",
 ]

@@ -12,6 +12,7 @@ from toolkit.widgets.memberships import MembershipEditor
 from toolkit.widgets.questionnaire import Questionnaire
 from toolkit.widgets.trees import TreeExplorer
 from toolkit.widgets.weights import WeightTuner
+from toolkit.widgets.workbench import Workbench
 
 __all__ = [
     "CohortExplorer",
@@ -28,4 +29,5 @@ __all__ = [
     "StudyExplorer",
     "TreeExplorer",
     "WeightTuner",
+    "Workbench",
 ]

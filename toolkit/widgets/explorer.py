@@ -2,7 +2,8 @@
 
 import json
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from html import escape
 from typing import Any
 
@@ -42,10 +43,7 @@ class Explorer(ipywidgets.VBox):
             control.style.description_width = "initial"
             control.layout.width = "auto"
             control.observe(self._redraw, "value")
-        columns = "repeat(auto-fill, minmax(300px, 1fr))"
-        layout = {"grid_template_columns": columns, "grid_gap": "0 16px", "max_width": "780px"}
-        bar = ipywidgets.GridBox(list(controls.values()), layout=layout)
-        super().__init__([bar, self._notice, self._view])
+        super().__init__([grid(controls.values()), self._notice, self._view])
         self._controls = controls
         self.update(**{name: value for name, value in state.items() if value is not None})
 
@@ -66,6 +64,10 @@ class Explorer(ipywidgets.VBox):
 
     def update(self, **state: Any) -> None:
         """Set several controls and draw once. If one value is refused, nothing changes."""
+        self._set(state)
+        self._redraw()
+
+    def _set(self, state: dict[str, Any]) -> None:
         for name, value in state.items():
             check_choice("control", name, self._controls)
             control = self._controls[name]
@@ -76,11 +78,18 @@ class Explorer(ipywidgets.VBox):
             elif hasattr(control, "max"):
                 whole = isinstance(control.value, int)
                 check_number(name, value, control.min, control.max, whole=whole)
+        with self._quietly():
+            for name, value in state.items():
+                self._controls[name].value = value
+
+    @contextmanager
+    def _quietly(self) -> Iterator[None]:
+        """Controls that change meanwhile draw nothing."""
         self._quiet = True
-        for name, value in state.items():
-            self._controls[name].value = value
-        self._quiet = False
-        self._redraw()
+        try:
+            yield
+        finally:
+            self._quiet = False
 
     def __getattr__(self, name: str) -> Any:
         if name in vars(self).get("_controls", ()):
@@ -106,10 +115,17 @@ class Explorer(ipywidgets.VBox):
                 self._failed, messages = False, []
             except Exception as error:  # from a callback, it would vanish into the log
                 self._failed, messages = True, [str(error) or repr(error)]
-        self.message = " ".join(messages + [str(warning.message) for warning in caught])
+        self._say(messages + [str(warning.message) for warning in caught])
+        (self.add_class if self._failed else self.remove_class)("toolkit-stale")
+
+    def _say(self, messages: list[str]) -> None:
+        self.message = " ".join(messages)
         box = '<div role="alert" class="toolkit-message tex2jax_ignore mathjax_ignore">{}</div>'
         self._notice.value = self.message and box.format(escape(self.message))
-        (self.add_class if self._failed else self.remove_class)("toolkit-stale")
+
+    def _twin(self) -> str:
+        """The JSON of the chart on show, if there is one."""
+        return "" if self._failed else self._view.spec
 
     def __repr__(self) -> str:
         settings = ", ".join(
@@ -121,10 +137,16 @@ class Explorer(ipywidgets.VBox):
 
     def _ipython_display_(self) -> None:
         display(self._repr_mimebundle_() | {"text/plain": repr(self)}, raw=True)
-        if not self._failed:
-            twin, metadata = picture(json.loads(self._view.spec))
+        if spec := self._twin():
+            twin, metadata = picture(json.loads(spec))
             display({"text/html": _CAPTION}, raw=True)
             display(twin, metadata=metadata, raw=True)
+
+
+def grid(controls: Iterable[Any]) -> ipywidgets.GridBox:
+    columns = "repeat(auto-fill, minmax(300px, 1fr))"
+    layout = {"grid_template_columns": columns, "grid_gap": "0 16px", "max_width": "780px"}
+    return ipywidgets.GridBox(list(controls), layout=layout)
 
 
 def choice(description: str, values: Any) -> ipywidgets.Dropdown:

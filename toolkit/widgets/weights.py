@@ -53,6 +53,8 @@ class WeightTuner(Explorer):
     (False, 46)
     """
 
+    has_learned = False
+
     def __init__(
         self,
         table: pd.DataFrame | Dataset,
@@ -107,15 +109,17 @@ class WeightTuner(Explorer):
     def _by_name(self, kind: str) -> dict[Any, Any]:
         return {name: self._controls[f"{kind}_{n}"].value for n, name in enumerate(self._names)}
 
-    def _set(self, kind: str, values: Any) -> None:
+    def _set_each(self, kind: str, values: Any) -> None:
         for name in dict(values):
             check_choice("variable", name, self._names)
         self.update(**{f"{kind}_{self._names.index(n)}": v for n, v in dict(values).items()})
 
     importance = property(
-        lambda self: self._by_name("importance"), lambda self, v: self._set("importance", v)
+        lambda self: self._by_name("importance"), lambda self, v: self._set_each("importance", v)
     )
-    curves = property(lambda self: self._by_name("curve"), lambda self, v: self._set("curve", v))
+    curves = property(
+        lambda self: self._by_name("curve"), lambda self, v: self._set_each("curve", v)
+    )
 
     def _on_show(self) -> WOWAClassifier:
         importance, curves = self.importance, self.curves
@@ -136,6 +140,7 @@ class WeightTuner(Explorer):
     def learn(self) -> None:
         """Move the controls to what the optimiser finds."""
         model = clone(self._base).set_params(learner="optimiser", calibrate=False)
+        self.has_learned = True
         self.update(**self._state_of(self._fit(model)))
 
     def held_out(self) -> Evaluation:

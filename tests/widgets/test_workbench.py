@@ -1,0 +1,138 @@
+"""The workbench, its code and its report."""
+
+import re
+import threading
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from toolkit import datasets, evaluation, report, studies, widgets
+from toolkit.charts.gateway import quick_spec
+from toolkit.runtime.progress import Progress
+from toolkit.widgets.views import VIEWS
+
+SCRIPT = "<script>alert(1)</script>"
+
+
+def clinic(n=150):
+    """Simulated patients."""
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"patient": [f"0{k + 7000}" for k in range(n)]})
+    table["name"] = [f"Secret {k}" for k in range(n)]
+    table["edad"], table[SCRIPT] = random.integers(20, 90, n), random.normal(size=n).round(2)
+    table["sexo"] = random.choice(["mujer", "varón"], n)
+    ill = table[SCRIPT] + table["edad"] / 30 + random.normal(size=n) > 2.5
+    return table.assign(éxito=np.where(ill, "falleció", "vivo"))
+
+
+@pytest.fixture
+def bench(tmp_path):
+    clinic().to_csv(tmp_path / "clinic.csv", sep=";", decimal=",", index=False, encoding="cp1252")
+    return widgets.Workbench(tmp_path / "clinic.csv", outcome="éxito")
+
+
+def rerun(bench):
+    exec(bench.code, names := {"table": bench.table})
+    return names["view"]
+
+
+def test_ids_and_names_are_no_variables(bench):
+    assert (bench.by, bench.positive, bench.message) == ("patient", "falleció", "")
+    assert bench.data.X.columns.tolist() == ["edad", SCRIPT, "sexo"]
+
+
+@pytest.mark.parametrize(
+    ("view", "moves"),
+    [
+        ("profile", {"variable": "sexo"}),
+        ("trees", {"cost": 3, "min_cases": 4}),
+        ("map", {"n_clusters": 3}),
+        ("clusters", {"m": 1.5}),
+        ("wowa", {"threshold": 0.3}),
+    ],
+)
+def test_the_code_draws_the_same_picture(bench, view, moves):
+    bench.view = view
+    if view == "wowa":
+        bench.shown.learn()
+    bench.shown.update(**moves)
+    assert not bench.message and quick_spec(rerun(bench).chart) == quick_spec(bench.shown.chart)
+
+
+def test_a_selection_carries_across_views_and_into_the_code(bench):
+    assert bench.selected.empty
+    bench.shown.selected = old = bench.data.X["edad"] > 40
+    bench.view = "map"
+    assert bench.shown.selected.equals(old.index[old])
+    bench.update(view="complexity", only_selected=True)
+    assert len(bench.data.frame) == old.sum() and rerun(bench).table.equals(bench.shown.table)
+    bench.view = "models"
+    assert rerun(bench).figures.equals(bench.shown.figures)
+    assert not re.search(r"07\d{3}'", bench.report())
+
+
+def test_the_report_has_the_figures_and_no_patient(bench, tmp_path):
+    bench.view = "trees"
+    page, table = bench.report(), clinic()
+    result = evaluation.evaluate(
+        evaluation.logistic_regression(), table.iloc[:, 2:5], table["éxito"]
+    )
+    assert "{:.3f} ({:.3f} to {:.3f})".format(*result.metrics.loc["auc"]) in page
+    assert f"{table['edad'].median():.4g} (" in page
+    needed = np.ceil((1.96 / 0.05) ** 2 * (table["éxito"] == "vivo").var(ddof=0))
+    assert f"3 parameters needs {needed:.0f} patients, so this cohort is too small" in page
+    words = re.sub(r'"data:image[^"]*"', "", page)
+    assert "&lt;script&gt;" in words and "Trees and rules" in words
+    assert not re.search(rf"<script|Secret|07\d{{3}}|https?:|{tmp_path}", words)
+    assert "07149" in bench.report(patients=True)
+
+
+def test_a_column_of_names_that_was_kept_is_not_spelled_out():
+    data = studies.prepare(clinic(), "éxito", "patient")
+    with pytest.warns(UserWarning, match="'name' looks like an id"):
+        validation = studies.validate(data.X, data.y, n_repeats=1)
+    page = report.html(data, validation)
+    assert "Secret " not in page and "150 levels" in page and "too small" in page
+
+
+def test_an_error_loses_no_choice(bench):
+    bench.update(view="trees", categories=["edad"])
+    path, bench.path = bench.path, "nowhere.csv"
+    assert "nowhere.csv" in bench.message and bench.shown is None
+    bench.path = path
+    assert (bench.outcome, bench.categories, bench.view) == ("éxito", ("edad",), "trees")
+    bench.outcome = "edad"
+    assert "Choose an outcome of 2 to 20" in bench.message
+
+
+def test_several_rows_are_flattened_and_a_long_table_keeps_to_its_window():
+    bench = widgets.Workbench(datasets.make_microcalcifications(40), method="mean")
+    assert bench.data.X.shape == (40, 21) and not bench.message
+    long = clinic().merge(
+        pd.DataFrame({"hour": [1, 5, 30], "lab": "K", "result": [4, 5, 9]}), "cross"
+    )
+    long.loc[:2, "éxito"] = None
+    bench = widgets.Workbench(long, outcome="éxito", test="lab", value="result", time="hour")
+    assert set(bench.data.X["K_last"]) == {5} and bench.data.X.shape == (149, 9)
+    assert "3 rows of patients with no outcome" in bench.data.description
+    assert rerun(bench).selected.equals(bench.shown.selected)
+
+
+def test_long_work_shows_progress_and_can_be_cancelled(bench, monkeypatch):
+    started = threading.Event()
+
+    def endless(X, y, positive):
+        with Progress("Counting", 4) as progress:
+            progress.advance()
+            while True:
+                started.set()
+                progress.advance(0)
+
+    monkeypatch.setitem(VIEWS, "models", VIEWS["models"]._replace(make=endless))
+    bench._controls["view"].value = "models"  # as a click does, which does not wait
+    bar, task, button = bench._background.children
+    assert started.wait(30) and (bar.value, task.value) == (0.25, "Counting")
+    button.click()
+    bench._background.wait()
+    assert "Cancelled" in bench.message and bench.outcome == "éxito"

@@ -1,0 +1,97 @@
+"""Models beside a logistic baseline, with all that a reviewer asks of them."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from toolkit import evaluation
+from toolkit.evaluation import Evaluation
+from toolkit.runtime.progress import Progress
+from toolkit.studies.comparison import named
+from toolkit.tables.checks import as_frame
+from toolkit.tables.encoding import Encoder
+from toolkit.tables.leaks import LeakWarning
+from toolkit.tables.outcomes import split_groups
+from toolkit.tables.results import Result
+from toolkit.trees import C45Classifier, ForestClassifier
+
+BASELINE = "Logistic regression"
+_SHOWN = {
+    "auc": "AUC",
+    "auc_gain": "AUC less the baseline's",
+    "slope": "Calibration slope",
+    "intercept": "Calibration intercept",
+    "brier": "Brier score",
+    "accuracy": "Accuracy",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Validation(Result):
+    """What `validate` found.
+
+    Attributes
+    ----------
+    models, evaluations : by name
+    figures : the "value", "low" and "high" of each model and figure
+    """
+
+    models: dict[str, Any]
+    evaluations: dict[str, Evaluation]
+    figures: pd.DataFrame
+    summary: str
+
+    def _parts(self) -> list[str | pd.DataFrame]:
+        cells = self.figures.dropna().apply(
+            lambda row: "{:.3f} ({:.3f} to {:.3f})".format(*row), axis=1
+        )
+        shown = cells.unstack(0).reindex(index=list(_SHOWN), columns=list(self.models))
+        return [self.summary, shown.rename(_SHOWN).fillna("–")]
+
+
+def validate(
+    X: Any, y: Any, groups: Any = None, positive: Any = None, *, models: Any = None, **options: Any
+) -> Validation:
+    """Cross-validate named models and logistic regression on the same folds.
+
+    Each gets its calibration, and its AUC against the baseline's. The models are by default a C4.5
+    tree and a forest of 200, and must give probabilities. The `options` are `evaluate`'s.
+
+    Examples
+    --------
+    >>> from toolkit.datasets import load_wdbc
+    >>> data = load_wdbc()
+    >>> validate(data.X, data.y, n_repeats=1).figures.loc["Random forest"].index[-2:].tolist()
+    ['brier', 'auc_gain']
+    """
+    if models is None:
+        models = {"C4.5 tree": C45Classifier(min_cases=10), "Random forest": ForestClassifier(200)}
+    models = {BASELINE: evaluation.logistic_regression(), **named(models)}
+    results, figures = dict[str, Evaluation](), {}
+    with Progress("Validating", len(models)) as progress:
+        for name, model in models.items():
+            with warnings.catch_warnings(
+                action="ignore" if results else None, category=LeakWarning
+            ):
+                result = evaluation.evaluate(model, X, y, groups, positive, **options)
+            results[name], parts = result, [result.metrics, evaluation.calibration(result).metrics]
+            if name != BASELINE:
+                gain = evaluation.difference(result, results[BASELINE])
+                parts.append(gain[:1].drop(columns="p").rename({"auc": "auc_gain"}))
+            figures[name] = pd.concat(parts)
+            progress.advance()
+    columns = Encoder.learn(split_groups(as_frame(X), groups)[0])[0].columns
+    size = max(sum(len(c.levels) - 1 if c.kind == "nominal" else 1 for c in columns), 1)
+    share = (result.predictions["true"] == result.positive).mean()
+    needed = evaluation.patients_needed(size, share)["needed"]
+    summary = (
+        f"Compared on {result.summary.split(' on ', 1)[1]} Always calling the commonest class is "
+        f"right for {result.metrics.at['baseline_accuracy', 'value']:.1%}. By Riley's criteria, a "
+        f"regression of modest strength on these {size:,} parameters needs {needed:,} patients"
+        + (", so this cohort is too small." if needed > result.n_patients else ", which it has.")
+    )
+    return Validation(models, results, pd.concat(figures), summary)
