@@ -13,6 +13,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn.svm import SVC
 
 from tests.reference import mixed_table
+from toolkit import datasets, evaluation, trees
 from toolkit.datasets import load_wdbc, make_microcalcifications
 from toolkit.evaluation import PatientFolds, evaluate, evaluate_fitted, metrics
 from toolkit.evaluation.folds import deal, training_part
