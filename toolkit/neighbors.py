@@ -44,11 +44,20 @@ class IBkClassifier(TableClassifier):
         check_number("n_neighbors", self.n_neighbors, 1, whole=True)
         values, classes = self._learn_table(X, y)
         self.space_ = Space.learn(values, self.encoder_.has_levels)
-        points = self.space_.place(values)
+        self._index(self.space_.place(values), classes.codes)
+        return self
+
+    def _index(self, points: np.ndarray, codes: np.ndarray) -> None:
         self.tree_ = kdtree.build(points)
         self.metric_ = self.space_.metric(points)
-        self.codes_ = classes.codes[self.tree_.order]
-        return self
+        self.codes_ = codes[self.tree_.order]
+
+    def _to_save(self) -> dict[str, Any]:
+        """A file holds the rows and not their index, whose layout is free to change."""
+        return {"points_": np.hstack(list(self.tree_.blocks))[:, : len(self.codes_)]}
+
+    def _after_loading(self) -> None:
+        self._index(np.ascontiguousarray(self.__dict__.pop("points_")), self.codes_)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each class's share of the votes."""

@@ -109,8 +109,13 @@ class SOM(TableClusterer):
                 self.history_.append(prototypes.copy())
                 progress.advance()
         self.cells_ = np.where(empty, -1, kohonen.winners(blocks, prototypes)[0])
+        self.hits_ = self._count(self.cells_)
         self.labels_ = self._labels(self.cells_)
         return self
+
+    def _to_save(self) -> dict[str, Any]:
+        """Only the last epoch: a random start is a sample of the training rows."""
+        return {"history_": self.history_[-1:]}
 
     def _check_settings(self) -> None:
         check_number("n_epochs", self.n_epochs, 1, whole=True)
@@ -157,7 +162,9 @@ class SOM(TableClusterer):
 
     def hits(self, X: Any = None) -> np.ndarray:
         """How many rows land in each cell, by default of the training table."""
-        cells = self.cells_ if X is None else self.cells(X)
+        return self.hits_.copy() if X is None else self._count(self.cells(X))
+
+    def _count(self, cells: np.ndarray) -> np.ndarray:
         return np.bincount(cells[cells >= 0], minlength=np.prod(self.shape_)).reshape(self.shape_)
 
     def clusters(self, n_clusters: int) -> np.ndarray:
@@ -176,10 +183,15 @@ class SOM(TableClusterer):
     def at_epoch(self, epoch: int, X: Any) -> Self:
         """The map as it was after so many epochs, with X laid on it."""
         check_is_fitted(self)
+        if not hasattr(self, "cells_"):
+            raise ValueError(
+                "A map from a file has only its last epoch. Fit it again for the rest."
+            )
         check_number("epoch", epoch, 0, len(self.history_) - 1, whole=True)
         earlier = copy(self)
         earlier.history_ = self.history_[: epoch + 1]
         earlier.cells_ = earlier.cells(X)
+        earlier.hits_ = self._count(earlier.cells_)
         earlier.labels_ = earlier._labels(earlier.cells_)
         return earlier
 

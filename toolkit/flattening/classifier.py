@@ -102,7 +102,8 @@ class FlattenedClassifier(ClassifierMixin, BaseEstimator):
         features, patients = self._split(X)
         check_columns(features, *self.blank_.index)
         features = features.loc[:, self.blank_.index]
-        new, seen = _fingerprints(features, patients).align(self.seen_, join="inner")
+        new = _fingerprints(features, patients)
+        new, seen = new.align(getattr(self, "seen_", new.iloc[:0]), join="inner")  # files hold none
         if n_split := (new != seen).sum():
             warnings.warn(
                 f"{n_split} of these {len(patients.ids)} patients had other rows in training, "

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from toolkit.tables.checks import as_frame, is_simulated, percent
 from toolkit.tables.encoding import Encoder
-from toolkit.tables.leaks import warn_of_leaks
+from toolkit.tables.leaks import id_columns, warn_of_leaks
 from toolkit.tables.outcomes import Classes, most_probable, one_a_row
 
 
@@ -24,6 +24,7 @@ class TableEstimator(BaseEstimator):
     def _learn_columns(self, X: Any) -> np.ndarray:
         self.encoder_, values = Encoder.learn(X)
         self.n_features_in_, self.simulated_ = len(values), is_simulated(X)
+        self.id_columns_ = id_columns(self.encoder_, values)  # which must not reach a file
         names = [column.name for column in self.encoder_.columns]
         self.__dict__.pop("feature_names_in_", None)
         if all(isinstance(name, str) for name in names):

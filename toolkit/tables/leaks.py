@@ -1,6 +1,7 @@
 """Warnings for columns that would flatter a model: ids, and the outcome under another name."""
 
 import warnings
+from collections.abc import Hashable
 
 import numpy as np
 
@@ -49,6 +50,12 @@ def warn_of_leaks(encoder: Encoder, values: np.ndarray, outcome: np.ndarray | No
             LeakWarning,
             stacklevel=4,
         )
+
+
+def id_columns(encoder: Encoder, values: np.ndarray) -> list[Hashable]:
+    """The names of the columns whose levels look like ids."""
+    columns = zip(encoder.columns, values, strict=True) if values.shape[1] >= _FEWEST else ()
+    return [c.name for c, cells in columns if c.levels and _is_id(c, cells, counter=False)]
 
 
 def _is_id(column: Column, cells: np.ndarray, counter: bool) -> bool:

@@ -24,6 +24,9 @@ class SingleTree(TableEstimator):
         self.tree_, self.fitted_ = tree, Fitted.of(tree, sums)
         self.n_nodes_, self.n_leaves_ = len(tree.column), int((tree.column == LEAF).sum())
 
+    def _after_loading(self) -> None:
+        self.tree_ = self.fitted_.tree
+
     def _tested_columns(self) -> tuple[Column, ...]:
         return self.encoder_.columns
 
