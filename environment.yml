@@ -16,6 +16,7 @@ dependencies:
   - pillow>=10.4
   - platformdirs>=4.2
   - pooch>=1.8
+  - python-calamine>=0.12
   - scikit-learn>=1.7
   - scipy>=1.15
   - statsmodels>=0.14.6
@@ -23,6 +24,8 @@ dependencies:
   - tqdm>=4.66
   - vl-convert-python>=1.9
   - scikit-image>=0.25
+  - pyarrow>=18
+  - pyreadstat>=1.3.9
   - nbval>=0.11
   - pip
   - pip:

@@ -14,15 +14,16 @@ def test_the_conda_environment_follows_pyproject():
     *conda, _ = yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"]
     (nbval,) = [name for name in project["optional-dependencies"]["test"] if "nbval" in name]
     python, image = f"python{project['requires-python']}", project["optional-dependencies"]["image"]
-    assert conda == [python, *project["dependencies"], *image, nbval, "pip"]
+    formats = project["optional-dependencies"]["formats"]
+    assert conda == [python, *project["dependencies"], *image, *formats, nbval, "pip"]
 
 
-def test_each_way_to_install_the_course_can_measure_a_mask():
+def test_each_way_to_install_the_course_can_measure_a_mask_and_read_every_format():
     extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"][
         "optional-dependencies"
     ]
-    assert set(extras["image"]) <= set(extras["test"])  # what `make lab` and `make test` install
-    assert 'pip install ".[image]"' in (ROOT / "README.md").read_text(encoding="utf-8")
+    assert {*extras["image"], *extras["formats"]} <= set(extras["test"])  # what `make` installs
+    assert 'pip install ".[image,formats]"' in (ROOT / "README.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(

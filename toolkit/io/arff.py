@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from toolkit.io.cells import parse_dates
+from toolkit.io.limits import check_limit
 from toolkit.tables.checks import DataWarning, listed
 
 # Commas and white space both only part tokens.
@@ -22,11 +23,11 @@ Line = tuple[int, list[str]]
 
 
 @dataclass
-class _Attribute:
+class Attribute:
     name: str
     kind: str
     options: list[str]  # the levels, or the date format
-    inner: list["_Attribute"] = field(default_factory=list)
+    inner: list["Attribute"] = field(default_factory=list)
 
 
 def parse_arff(text: str) -> pd.DataFrame:
@@ -38,7 +39,7 @@ def parse_arff(text: str) -> pd.DataFrame:
     rows = list(lines)
     if not rows:
         raise ValueError("The table is empty: there is no row after @data.")
-    return _table(attributes, rows)
+    return declared_table(attributes, rows)
 
 
 def _lines(text: str, number: int | None = None) -> Iterator[Line]:
@@ -62,11 +63,11 @@ def _unquote(token: str) -> str:
     )
 
 
-def _attributes(lines: Iterator[Line], until: str) -> list[_Attribute]:
-    attributes: list[_Attribute] = []
+def _attributes(lines: Iterator[Line], until: str) -> list[Attribute]:
+    attributes: dict[str, Attribute] = {}
     for number, tokens in lines:
         if tokens[0].lower() == until and attributes:
-            return attributes
+            return list(attributes.values())
         if tokens[0].lower() != "@attribute" or len(tokens) < 3:
             raise ValueError(
                 f"Line {number}: expected @attribute with a name and a type, or {until}."
@@ -81,14 +82,16 @@ def _attributes(lines: Iterator[Line], until: str) -> list[_Attribute]:
                 f"Line {number}: {name!r} has the unknown type {tokens[2]!r}. A name with spaces "
                 "needs quotes."
             )
-        if any(name == other.name for other in attributes):
+        if name in attributes:
             raise ValueError(f"Line {number}: two attributes are named {name!r}.")
         inner = _attributes(lines, "@end") if kind == "relational" else []
-        attributes.append(_Attribute(name, kind, options, inner))
+        attributes[name] = Attribute(name, kind, options, inner)
     raise ValueError(f"The header has no {until} line.")
 
 
-def _table(attributes: list[_Attribute], rows: list[Line]) -> pd.DataFrame:
+def declared_table(attributes: list[Attribute], rows: list[Line]) -> pd.DataFrame:
+    check_limit("columns", len(attributes))
+    check_limit("cells", len(rows) * len(attributes))
     cells, weights = np.empty((len(rows), len(attributes)), dtype=object), ["1"] * len(rows)
     for place, (number, tokens) in enumerate(rows):
         if len(tokens) > 3 and tokens[-3] == "{" and tokens[-1] == "}":
@@ -110,10 +113,10 @@ def _table(attributes: list[_Attribute], rows: list[Line]) -> pd.DataFrame:
         index=range(len(rows)),
     )
     if set(weights) != {"1"}:
-        weight = _Attribute("instance_weight", "numeric", [])
+        weight = Attribute("instance_weight", "numeric", [])
         table.insert(table.shape[1], weight.name, _column(weight, np.array(weights), numbers))
         message = "The rows' weights are in the column 'instance_weight'. It is not a feature."
-        warnings.warn(message, DataWarning, stacklevel=4)
+        warnings.warn(message, DataWarning, stacklevel=5)
     return (
         _unfold(table, bags[0], attributes[bags[0]], cells[:, bags[0]], numbers) if bags else table
     )
@@ -133,7 +136,7 @@ def _expand(tokens: list[str], width: int, number: int) -> list[str]:
     return full
 
 
-def _column(attribute: _Attribute, tokens: np.ndarray, numbers: list[int]) -> pd.Series:
+def _column(attribute: Attribute, tokens: np.ndarray, numbers: list[int]) -> pd.Series:
     codes, distinct = pd.factorize(tokens)
     cells = pd.Series([None if t in ("?", "") else _unquote(t) for t in distinct], dtype=object)
     zero: object
@@ -161,7 +164,7 @@ def _column(attribute: _Attribute, tokens: np.ndarray, numbers: list[int]) -> pd
 
 
 def _unfold(
-    table: pd.DataFrame, place: int, bag: _Attribute, tokens: np.ndarray, numbers: list[int]
+    table: pd.DataFrame, place: int, bag: Attribute, tokens: np.ndarray, numbers: list[int]
 ) -> pd.DataFrame:
     """A row for each instance, with its bag's other values. An empty bag keeps a row of gaps."""
     bags = [
@@ -169,7 +172,7 @@ def _unfold(
         or [(number, ["?"] * len(bag.inner))]
         for token, number in zip(tokens, numbers, strict=True)
     ]
-    inner = _table(bag.inner, [row for rows in bags for row in rows])
+    inner = declared_table(bag.inner, [row for rows in bags for row in rows])
     inner = inner.rename(columns={name: f"{bag.name}.{name}" for name in table.columns})
     outer = table.loc[table.index.repeat(list(map(len, bags)))].reset_index(drop=True)
     return pd.concat([outer.iloc[:, :place], inner, outer.iloc[:, place:]], axis=1)

@@ -141,9 +141,10 @@ def _all_read(dates: pd.Series, known: pd.Series, expected: str) -> pd.Series:
 
 def _warn_of_strays(cells: pd.Series, counts: np.ndarray) -> None:
     """Say why a column that is mostly numbers or dates was left as text."""
+    cells = cells.astype(object)  # with pyarrow, "str" has a regex engine that lacks ++
     for what, near, exact in [("numbers", _DRESSED_NUMBER, _ANY_NUMBER), ("dates", _DATE, _DATE)]:
-        if counts[cells.str.fullmatch(near)].sum() > 0.6 * counts[cells.notna()].sum():
-            strays = cells[~cells.str.fullmatch(exact)].dropna()
+        if counts[cells.str.fullmatch(near, na=False)].sum() > 0.6 * counts[cells.notna()].sum():
+            strays = cells[~cells.str.fullmatch(exact, na=False)].dropna()
             cause = "it mixes decimal marks"
             if len(strays):
                 cause = f"it also holds {listed(strays, 4)} (first on line {strays.index[0]})"
@@ -151,5 +152,5 @@ def _warn_of_strays(cells: pd.Series, counts: np.ndarray) -> None:
                 f"Column {cells.name!r} is mostly {what} but was read as text: {cause}. "
                 "Correct those cells, or it will be treated as categories.",
                 DataWarning,
-                stacklevel=5,
+                stacklevel=7,
             )

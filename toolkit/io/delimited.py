@@ -6,12 +6,13 @@ import itertools
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
 
 from toolkit.io.cells import Spelling, is_number, typed_columns
+from toolkit.io.limits import check_limit
 from toolkit.tables.checks import DataWarning, listed
 
 Row = tuple[int, list[str]]  # the line where it starts, and its cells
@@ -23,7 +24,17 @@ def parse_delimited(
     if hint := re.match(r"sep=(.)(?=[\r\n])", text):  # as Excel writes it
         sep, text = sep or hint[1], text[hint.end() :]
     sep = sep or _find_separator(text[:200_000])
-    rows = [row for row in _rows(text, sep) if row[0] >= (header_line or 0)]
+    return table_from_rows(_rows(text, sep), sep, header_line, spelling)
+
+
+def table_from_rows(
+    found: Iterable[Row], sep: str, header_line: int | None, spelling: Spelling
+) -> pd.DataFrame:
+    rows = []
+    for row in found:
+        check_limit("columns", len(row[1]))
+        if row[0] >= (header_line or 0):
+            rows.append(row)
     if not rows:
         raise ValueError("The file is empty: it has no header and no rows.")
     if header_line == 0:
@@ -36,6 +47,7 @@ def parse_delimited(
     if not rows:
         raise ValueError(f"The table is empty: it has a header ({listed(names)}) and no rows.")
 
+    check_limit("cells", len(rows) * len(names))
     cells = np.array(_squared(rows, len(names), sep), dtype=object).T
     columns = {}
     for place, (name, column) in enumerate(zip(names, cells, strict=True)):
@@ -93,7 +105,7 @@ def _find_header(rows: list[Row]) -> int:
             f"Line(s) {listed(skipped)} were taken for a title, and line {rows[place][0]} for the "
             "header. If that is wrong, pass header_line=.",
             DataWarning,
-            stacklevel=4,
+            stacklevel=6,
         )
     if all(map(is_number, filled[place])) or (
         2 * sum(map(is_number, filled[place])) >= len(filled[place])
@@ -124,7 +136,7 @@ def _without_margins(rows: list[Row]) -> list[Row]:
     totals = totals and not any(words[0] in cells for _, cells in rows[:-1])
     for found, (line, _), what in [(units, rows[0], "units"), (totals, rows[-1], "totals")]:
         if found:
-            warnings.warn(f"Line {line} holds {what} and was left out.", DataWarning, stacklevel=4)
+            warnings.warn(f"Line {line} holds {what} and was left out.", DataWarning, stacklevel=6)
     return rows[units : len(rows) - totals]
 
 
@@ -146,6 +158,6 @@ def _squared(rows: list[Row], width: int, sep: str) -> list[list[str]]:
             f"Line(s) {listed(short)} have fewer cells than the header, and end in gaps. If they "
             "are notes or were cut off, remove them.",
             DataWarning,
-            stacklevel=4,
+            stacklevel=6,
         )
     return [cells for _, cells in rows]

@@ -1,0 +1,74 @@
+"""Excel and ODS workbooks, whose cells are then read as a CSV file's are."""
+
+import io
+import re
+import warnings
+import zipfile
+import zlib
+
+import pandas as pd
+
+from toolkit.io.cells import Spelling, is_number
+from toolkit.io.delimited import table_from_rows
+from toolkit.io.limits import check_limit
+from toolkit.tables.checks import DataWarning, check_choice, listed
+
+
+def parse_workbook(
+    raw: bytes, sheet: str | None, header_line: int | None, spelling: Spelling
+) -> pd.DataFrame:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        if raw.startswith(b"PK"):
+            _inspect(zipfile.ZipFile(io.BytesIO(raw)))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
+        if sheet is not None:
+            check_choice("sheet", sheet, book.sheet_names)
+        names = book.sheet_names if sheet is None else [sheet]
+        pages = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+        filled = [page for page in pages if page.height]
+    except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+        raise ValueError(
+            f"This does not read as a workbook ({error}). Save it again, with no password."
+        ) from None
+    if len(filled) > 1:
+        raise ValueError(
+            f"The sheets {listed(page.name for page in filled)} all hold data. Choose one, as in "
+            f"sheet={filled[0].name!r}."
+        )
+    grid = filled[0].to_python(skip_empty_area=False) if filled else []
+    commas = any(isinstance(c, str) and "," in c and is_number(c) for row in grid for c in row)
+    rows = [
+        (line, [_text(cell, spelling.decimal or ".", commas) for cell in row])
+        for line, row in enumerate(grid, 1)
+    ]
+    return table_from_rows([r for r in rows if "".join(r[1]).strip()], ",", header_line, spelling)
+
+
+def _inspect(archive: zipfile.ZipFile) -> None:
+    """What calamine does not tell: the room it will take, and the errors it reads as empty."""
+    check_limit("bytes when unpacked", sum(part.file_size for part in archive.infolist()))
+    errors = 0
+    for part in filter(
+        re.compile(r"xl/worksheets/.*\.xml$|content\.xml").match, archive.namelist()
+    ):
+        xml = archive.read(part)
+        errors += xml.count(b' t="e"') + xml.count(b'value-type="error"')
+        if corner := re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', xml[:5000]):
+            width = sum((letter - 64) * 26**i for i, letter in enumerate(corner[1][::-1]))
+            check_limit("cells", width * int(corner[2]), "A sheet")
+    if errors:
+        message = f"The workbook has {errors} formula error(s), such as #DIV/0!. They become gaps."
+        warnings.warn(
+            f"{message} Correct them if they are in the table.", DataWarning, stacklevel=5
+        )
+
+
+def _text(cell: object, decimal: str, commas: bool) -> str:
+    if not isinstance(cell, float):
+        return str(cell)
+    text = repr(cell).removesuffix(".0")
+    if commas and re.search(r"\.\d{3}$", text):
+        text += "0"  # beside a typed "2,5", 1.234 would pass for a thousand and more
+    return text.replace(".", decimal)
