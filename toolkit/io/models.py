@@ -3,14 +3,13 @@
 import hashlib
 import json
 import os
-import shutil
-import uuid
 import warnings
 from pathlib import Path
 from typing import Any
 
 from toolkit.io.model_kinds import HOLD_ROWS
 from toolkit.io.model_packing import pack, unpack
+from toolkit.io.writing import whole_or_nothing
 from toolkit.tables.checks import DataWarning
 
 FORMAT, VERSION = "toolkit-model", 1
@@ -49,7 +48,8 @@ def save_model(model: Any, path: str | os.PathLike[str]) -> None:
             DataWarning,
             stacklevel=2,
         )
-    _write(json.dumps(content, separators=(",", ":"), allow_nan=False) + "\n", Path(path))
+    with whole_or_nothing(Path(path)) as file:
+        file.write(json.dumps(content, separators=(",", ":"), allow_nan=False).encode() + b"\n")
 
 
 def load_model(path: str | os.PathLike[str]) -> Any:
@@ -98,20 +98,3 @@ def _checksum(content: dict[str, Any]) -> str:
     """Of the values and not the bytes, so that indentation and line ends are free to change."""
     text = json.dumps(content, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(text.encode()).hexdigest()
-
-
-def _write(text: str, path: Path) -> None:
-    path = path.expanduser().resolve()
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"There is no folder {str(path.parent)!r}. Create it first.")
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        with draft.open("xb") as file:
-            if path.is_file():
-                shutil.copymode(path, draft)  # a private file stays private
-            file.write(text.encode())
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
