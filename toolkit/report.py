@@ -36,6 +36,7 @@ _LIBRARIES = [
     "numba",
 ]
 _FEWEST = 5
+MOST_LEVELS = 20  # text with more may be names, and is not spelled out
 
 
 def html(
@@ -131,21 +132,25 @@ def _cohort(data: Dataset) -> pd.DataFrame:
         index=X.columns, columns=[f"{k} (n = {len(v):,})" for k, v in parts.items()]
     )
     for name, cells in X.items():
-        table.loc[name] = [_describe(part[name].dropna(), cells) for part in parts.values()]
+        table.loc[name] = _describe(cells, [part[name].dropna() for part in parts.values()])
     return table.rename_axis(None)
 
 
-def _describe(cells: pd.Series, whole: pd.Series) -> str:
-    if len(cells) < _FEWEST:
-        return "–"
+def _describe(whole: pd.Series, parts: list[pd.Series]) -> list[str]:
+    """The first part is all patients."""
     if (kind := kind_of(whole)) == "number":
-        return "{:.4g} ({:.4g} to {:.4g})".format(*cells.astype(float).quantile([0.5, 0.25, 0.75]))
-    if kind in ("date", "duration"):
-        return f"{kind}s"
-    counts = whole.value_counts()
-    if counts.iloc[0] < _FEWEST:
-        return f"{cells.nunique():,} levels"
-    return f"{counts.index[0]}: {(cells == counts.index[0]).mean():.1%}"
+        quartiles = (cells.astype(float).quantile([0.5, 0.25, 0.75]) for cells in parts)
+        words = ["{:.4g} ({:.4g} to {:.4g})".format(*each) for each in quartiles]
+        return [w if len(cells) >= _FEWEST else "–" for w, cells in zip(words, parts, strict=True)]
+    if kind in ("date", "duration", "empty"):
+        return ["–"] * len(parts)
+    if len(counts := whole.value_counts()) > MOST_LEVELS or counts.iloc[0] < _FEWEST:
+        return [f"{cells.nunique():,} levels" for cells in parts]
+    hits = [cells == counts.index[0] for cells in parts]
+    few = [len(h) < _FEWEST or 0 < min(h.sum(), (~h).sum()) < _FEWEST for h in hits]
+    words = [f"{counts.index[0]}: {h.mean():.1%}" if len(h) else "–" for h in hits]
+    # One class's share could be worked out from the others', so they go together.
+    return ["–" if few[0] else words[0], *(["–"] * (len(parts) - 1) if any(few) else words[1:])]
 
 
 def _missing(X: pd.DataFrame) -> str:

@@ -136,3 +136,51 @@ def test_long_work_shows_progress_and_can_be_cancelled(bench, monkeypatch):
     button.click()
     bench._background.wait()
     assert "Cancelled" in bench.message and bench.outcome == "éxito"
+
+
+def visits():
+    table = clinic(40).merge(pd.DataFrame({"day": pd.date_range("2020-01-01", periods=3)}), "cross")
+    table.insert(0, "visit_id", range(len(table)))
+    return table
+
+
+@pytest.mark.parametrize("name", ["patient_id", "Patient No", "NHS number", "id_paciente"])
+def test_the_patient_is_preferred_to_the_visit(name):
+    bench = widgets.Workbench(visits().rename(columns={"patient": name}), outcome="éxito")
+    assert bench.by == name and "name" in bench.leave_out and len(bench.data.frame) == 40
+    assert "'day' differs between a patient's rows" in bench.message
+    bench.by = "visit_id"
+    assert f"{name!r} repeats" in bench.message
+    with pytest.raises(ValueError, match="nothing to report"):
+        bench.report()
+
+
+def test_a_column_that_is_filled_in_after_the_window_is_no_variable():
+    long = clinic(40).merge(pd.DataFrame({"hour": [1, 30], "lab": "K", "result": [4, 9]}), "cross")
+    long["ward"] = long["éxito"].where(long["hour"] == 30)
+    options = {"outcome": "éxito", "test": "lab", "value": "result", "time": "hour"}
+    data = widgets.Workbench(long, **options).data
+    assert "ward" not in data.X and "a patient's rows: ward" in data.description
+    assert "No result lies" in widgets.Workbench(long[1::2], **options).message
+    assert "by=" in widgets.Workbench(long, **options, by=None).message
+
+
+def test_a_new_outcome_or_file_starts_afresh(bench, tmp_path):
+    table = clinic().assign(died=1 * (np.arange(150) < 30)).eval("home = 1 - died")
+    table.to_csv(tmp_path / "other.csv", index=False)
+    bench.shown.selected = bench.data.X["edad"] > 40
+    bench.only_selected = True
+    bench.update(path=str(tmp_path / "other.csv"), outcome="home")
+    assert (bench.positive, bench.only_selected, len(bench.data.frame)) == (0, False, 150)
+    bench.outcome = "died"
+    assert bench.positive == 1
+
+
+def test_the_cohort_table_gives_no_lone_patient_away():
+    table = pd.DataFrame({"died": [1] * 6 + [0] * 54, "hiv": ["yes"] + ["no"] * 59})
+    table["sex"], table["ward"] = [*"FMMMMM", *"FM" * 27], [*"aaaaaa", *"ab" * 27]
+    assert report._cohort(studies.prepare(table, "died")).to_numpy().tolist() == [
+        ["–", "–", "–"],
+        ["M: 53.3%", "–", "–"],
+        ["a: 55.0%", "a: 50.0%", "a: 100.0%"],
+    ]

@@ -1,6 +1,5 @@
 """A table made ready for scoring: who the patients are, and what is true of them."""
 
-import re
 import warnings
 from dataclasses import replace
 from typing import Any
@@ -16,7 +15,7 @@ from sklearn.utils.validation import has_fit_parameter
 from toolkit.evaluation.folds import PatientFolds, deal, numbered
 from toolkit.flattening import FlattenedClassifier
 from toolkit.flattening.flatten import split_table
-from toolkit.tables.checks import DataWarning, as_frame, is_id_name, listed
+from toolkit.tables.checks import DataWarning, as_frame, is_patient_id_name, listed
 from toolkit.tables.encoding import Encoder
 from toolkit.tables.estimators import TableClassifier
 from toolkit.tables.leaks import LeakWarning, warn_of_leaks
@@ -149,8 +148,7 @@ class Cohort:
 def _repeated_patients(frame: pd.DataFrame) -> np.ndarray | None:
     """The codes of a column that is named like a patient's id, if its values repeat."""
     for name, cells in frame.items():
-        named = is_id_name(name) and re.search("(?i)pat|subj|mrn|nhc|^id$", name)
-        if named and 10 <= cells.nunique() < cells.count():
+        if is_patient_id_name(name) and 10 <= cells.nunique() < cells.count():
             warnings.warn(
                 f"Column {name!r} repeats, so its rows are kept together as one patient's. Pass "
                 f"groups={name!r} to say so, which also keeps it from the model.",

@@ -1,5 +1,6 @@
 """From a clinic's table to one that has a row for each patient."""
 
+import warnings
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -8,7 +9,14 @@ import pandas as pd
 from toolkit.datasets import Dataset
 from toolkit.flattening import flatten
 from toolkit.flattening.patients import with_column
-from toolkit.tables.checks import as_frame, check_columns, is_simulated
+from toolkit.tables.checks import (
+    DataWarning,
+    as_frame,
+    check_columns,
+    is_patient_id_name,
+    is_simulated,
+)
+from toolkit.tables.encoding import kind_of
 
 
 def prepare(
@@ -44,6 +52,7 @@ def prepare(
         raise ValueError(f"{outcome!r} cannot be both the outcome and the patient id.")
     needed = [outcome, by, *(flattening.get(k) for k in ("time", "test", "value", "since"))]
     dropped, steps = [name for name in leave_out if name not in needed], []
+    _check_patients(frame, by, dropped, flattening)
     frame = frame.drop(columns=dropped)
     frame = frame.astype({name: "category" for name in categories if name in frame})
     known = frame[outcome].notna()
@@ -54,11 +63,18 @@ def prepare(
     if not known.all():
         steps.append(f"{(~known).sum():,} rows of patients with no outcome were left out.")
     frame = frame[known]
+    if by is not None and (rule := flattening.get("mixed_labels")) is not None:
+        mixed = (frame.groupby(by)[outcome].nunique() > 1).sum()
+        steps.append(f"{mixed:,} patients' rows differ in the outcome, and {rule!r} decided.")
     if by is None:
         steps.append("No patient id was given, so each row is taken to be another patient.")
     elif "test" in flattening:
-        own = frame.groupby(by)[[name for name in frame if name not in needed]].nunique()
-        steady = own.columns[(own <= 1).all()].tolist() or None
+        own = frame.groupby(by)[[name for name in frame if name not in needed]]
+        is_steady = (own.nunique(dropna=False) <= 1).all()  # else it may be filled in only later
+        steady = is_steady.index[is_steady].tolist() or None
+        if not is_steady.all() and "columns" not in flattening:
+            varying = ", ".join(map(str, is_steady.index[~is_steady]))
+            steps.append(f"Left out as they differ between a patient's rows: {varying}.")
         frame = flatten(frame, by, outcome, columns=flattening.pop("columns", steady), **flattening)
         counts = "; ".join(f"{what}: {n:,}" for what, n in frame.attrs["left_out"].items())
         steps.append(f"Each test was summarised in the window {flattening['window']} ({counts}).")
@@ -70,3 +86,29 @@ def prepare(
         steps.append(f"{len(frame):,} rows were flattened to one for each patient, by {method}.")
         frame = flatten(frame, by, outcome, method, **flattening)
     return Dataset(frame, outcome, " ".join(steps), is_simulated(table))
+
+
+def _check_patients(
+    frame: pd.DataFrame, by: Hashable, dropped: list[Hashable], flattening: dict[str, Any]
+) -> None:
+    """Leaving a column out must not hide that patients repeat, or that time passes."""
+    if by is None and flattening:
+        raise ValueError("To flatten, name the column of the patient id as by=.")
+    units = pd.Series(range(len(frame)), frame.index) if by is None else frame[by]
+    for name in filter(is_patient_id_name, dropped):
+        if (units.groupby(frame[name].array).nunique() > 1).any():
+            raise ValueError(
+                f"{name!r} repeats, so one patient would be both trained and tested on. Make it "
+                "the patient id, or keep one stay for each patient."
+            )
+    dates = [name for name, cells in frame.items() if kind_of(cells) == "date"]
+    if dates and "test" not in flattening:
+        varies = (frame[dates].groupby(units.array).nunique() > 1).any()
+        if varies.any():
+            warnings.warn(
+                f"{varies.idxmax()!r} differs between a patient's rows, and all of them are used. "
+                "Rows from after the moment of prediction give the outcome away: remove them, or "
+                "for a long table, choose its test, value and time.",
+                DataWarning,
+                stacklevel=3,
+            )

@@ -97,8 +97,16 @@ def check_finite(frame: pd.DataFrame, values: np.ndarray) -> None:
 
 
 def is_id_name(name: Any) -> bool:
-    pattern = r"(?i:(^|[\W_])(id|mrn|nhc)$|^(patient|subject|record)(id)?$)|[a-z]I[Dd]$"
+    pattern = (
+        r"(?i:(^|[\W_])(id|mrn|nhc)$|^id[\W_]|^nhs[\W_]*(no|number)\.?$"
+        r"|^(patient|subject|record)(id|[\W_]*(no|nr|num|number)\.?)?$)|[a-z]I[Dd]$"
+    )
     return isinstance(name, str) and bool(re.search(pattern, name))
+
+
+def is_patient_id_name(name: Any) -> bool:
+    """Of the person, and not of a visit, a sample or a ward."""
+    return is_id_name(name) and bool(re.search("(?i)pa[tc]|subj|mrn|nh[cs]|^id$", name))
 
 
 def safe_to_name(counts: np.ndarray) -> np.ndarray:

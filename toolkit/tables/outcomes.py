@@ -1,6 +1,5 @@
 """Class labels and patient ids: one value for each row of a table."""
 
-import re
 import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from toolkit.tables.checks import (
     check_columns,
     check_finite,
     is_id_name,
+    is_patient_id_name,
     listed,
 )
 from toolkit.tables.encoding import factorize, kind_of
@@ -73,7 +73,7 @@ def split_groups(X: Any, groups: Any) -> tuple[Any, np.ndarray | None]:
     frame = as_frame(X)
     if groups is None:
         names = [n for n in frame.index.names if is_id_name(n) or n == frame.attrs.get("by", "")]
-        names.sort(key=lambda name: not re.search("(?i)pat|subj|mrn|nhc", str(name)))
+        names.sort(key=lambda name: not is_patient_id_name(name))
         if not names or (groups := frame.index.get_level_values(names[0])).is_unique:
             return X, None
     elif isinstance(groups, Hashable) and not pd.api.types.is_list_like(groups):

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 from ipywidgets import Checkbox, FloatText, SelectMultiple, Text
 
-from toolkit.tables.checks import is_id_name
+from toolkit.tables.checks import is_id_name, is_patient_id_name
 from toolkit.tables.encoding import kind_of
 from toolkit.widgets.explorer import choice
 
@@ -56,22 +56,22 @@ def offer(control: Any, options: dict[str, Any], default: Any) -> None:
 
 
 def offer_columns(controls: dict[str, Any], table: pd.DataFrame) -> None:
-    """Ids, names and dates start as left out."""
+    """Ids, dates, and text of so many levels that it may be names, start as left out."""
     kinds = {name: kind_of(cells) for name, cells in table.items()}
     names = {str(name): name for name in table}
-    ids = [name for name in table if is_id_name(name)]
+    ids = sorted(filter(is_id_name, table), key=lambda name: not is_patient_id_name(name))
     offer(controls["by"], _NONE | names, next(iter(ids), None))
     for name in ("outcome", "test", "value", "time", "since"):
         offer(controls[name], _NONE | names, None)
-    n = table[ids[0]].nunique() if ids else len(table)
-    text = [k for k in table if kinds[k] == "nominal" and table[k].nunique() > max(n / 2, 20)]
+    most = min(20, 0.8 * (table[ids[0]].nunique() if ids else len(table)))
+    text = [name for name in table if kinds[name] == "nominal" and table[name].nunique() > most]
     dates = [name for name in table if kinds[name] == "date"]
     typed = {f"{name} ({kind})": name for name, kind in kinds.items()}
     offer(controls["leave_out"], typed, [*ids, *text, *dates])
     offer(controls["categories"], {str(k): k for k in table if kinds[k] == "number"}, [])
 
 
-def offer_classes(control: Any, outcomes: pd.Series) -> None:
+def offer_classes(control: Any, outcomes: pd.Series, anew: bool) -> None:
     counts = outcomes.value_counts()
     if not 2 <= (counts > 0).sum() <= 20:
         raise ValueError(
@@ -80,6 +80,8 @@ def offer_classes(control: Any, outcomes: pd.Series) -> None:
         )
     labels = counts[counts > 0].index.tolist()
     offer(control, {str(label): label for label in labels}, labels[-1])
+    if anew:  # a 1 in one outcome says nothing of another's
+        control.value = labels[-1]
 
 
 def preparation(state: dict[str, Any], table: pd.DataFrame) -> dict[str, Any]:
@@ -89,7 +91,7 @@ def preparation(state: dict[str, Any], table: pd.DataFrame) -> dict[str, Any]:
     for name in ("leave_out", "categories"):
         if names := [column for column in state[name] if column != by]:
             options[name] = names
-    if by is None or table[by].is_unique:
+    if state["test"] is None and (by is None or table[by].is_unique):
         return options
     if state["any_row"]:
         options["mixed_labels"] = state["positive"]

@@ -168,6 +168,8 @@ class Workbench(Explorer):
                 self._guarded(self._show)
             else:
                 self._background.start(lambda: self._guarded(self._show))
+        else:
+            self._keys.pop("narrow", None)  # so that no report is of earlier choices
 
     def _read(self) -> None:
         options = {name: text for name in setting_up.READING if (text := getattr(self, name))}
@@ -190,15 +192,29 @@ class Workbench(Explorer):
         )
         for name in ("method", "any_row", *setting_up.LONG):
             needed = name in ("any_row", "test") or (name == "method") == (self.test is None)
-            self._controls[name].layout.display = None if several and needed else "none"
+            self._controls[name].layout.display = (
+                None if (several or self.test) and needed else "none"
+            )
         if self.outcome is None:
             raise ValueError("Choose the outcome, and leave out all that is known only after it.")
         with self._quietly():
-            setting_up.offer_classes(self._controls["positive"], self.table[self.outcome])
+            setting_up.offer_classes(
+                self._controls["positive"],
+                self.table[self.outcome],
+                self._keys.get("outcome") != self.outcome,
+            )
+        self._keys["outcome"] = self.outcome
 
     def _prepare(self) -> None:
         if self._is_new("prepare", options := setting_up.preparation(self.state, self.table)):
             self._whole = studies.prepare(self.table, **options)
+            if self._keys.get("patients") != (
+                patients := (self._keys["read"], self.by, id(self._source))
+            ):
+                if "patients" in self._keys:  # its labels would now mean other people
+                    self._selected = pd.Index([])
+                    self._set({"only_selected": False})
+                self._keys["patients"] = patients
             self._selected = self.selected[self.selected.isin(self._whole.frame.index)]
             self._keys["prepare"] = options
         rows = self.selected.tolist() if self.only_selected else None
@@ -284,10 +300,13 @@ class Workbench(Explorer):
         if "narrow" not in self._keys:
             raise ValueError("There is nothing to report yet. Open a file, and choose the outcome.")
         validation = self._result("models")
+        levels = self.data.X.select_dtypes(exclude="number").nunique()
         pictures = {
             VIEWS[name].title: view.chart()
             for name, view in self._made.items()
-            if name in ("trees", "map") and view.state.get("patient") is None
+            if name in ("trees", "map")
+            and view.state.get("patient") is None
+            and not (levels > report.MOST_LEVELS).any()
         }
         code = "\n".join(self._lines("models", "selected")).replace(
             repr(self.path), repr(Path(self.path).name)
