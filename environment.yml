@@ -16,6 +16,7 @@ dependencies:
   - pillow>=10.4
   - platformdirs>=4.2
   - pooch>=1.8
+  - psutil>=6.0
   - python-calamine>=0.12
   - scikit-learn>=1.7
   - scipy>=1.15

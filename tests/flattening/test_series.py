@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from toolkit.flattening import flatten
+from toolkit.flattening import METHODS, flatten
 from toolkit.tables.checks import DataWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore:Rows outside the window")
@@ -20,7 +20,7 @@ def results(seed=0, n=300):
 
 
 def flat(table, **options):
-    return flatten(table, **{"time": "time", "test": "test", "window": (0, 24)} | options)
+    return flatten(table, **{"time": "time", "variable": "test", "window": (0, 24)} | options)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -61,6 +61,18 @@ def test_dates_count_from_each_patients_own_admission():
         flat(dated, window=(0, "24h"))
 
 
+@pytest.mark.parametrize("method", [m for m in METHODS if m not in ("lowest", "highest")])
+def test_a_window_on_a_wide_table_is_the_same_as_removing_the_other_rows(method):
+    table = results().drop(columns="test")
+    table.loc[table["patient"] == 3, "time"] = 30
+    found = flatten(table, method=method, time="time", window=(0, 24))
+    expected = flatten(table[table["time"].between(0, 24)], method=method, time="time")
+    pd.testing.assert_frame_equal(found.drop(3, errors="ignore"), expected, check_dtype=False)
+    assert found.attrs["left_out"]["patients with no result"] == 1
+    if method != "all":
+        assert found.at[3, "diagnosis"] == 1 and found.loc[3].filter(like="value").isna().all()
+
+
 def test_a_day_that_is_not_over_is_not_known():
     days = pd.to_datetime(["2020-03-01", "2020-03-02"])
     table = results()[:2].assign(patient=1, diagnosis=0, test="K", value=[4, 9], time=days)
@@ -80,7 +92,7 @@ def test_what_is_left_out_is_reported():
     [
         ({}, {"window": None}, "moment of prediction"),
         ({}, {"window": (100, 200)}, "No result lies"),
-        ({}, {"test": None}, "for a long table"),
+        ({}, {"time": None}, "needs time="),
         ({}, {"columns": ["value"]}, "'value' differs between the rows"),
         ({"value": ["<0.5", "1"] * 150}, {}, "holds '<0.5' for test"),
         ({"unit": ["mg/dL", "mmol/L"] * 150}, {}, "'K' comes in"),

@@ -1,3 +1,4 @@
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numba
@@ -57,3 +58,10 @@ def test_only_long_work_shows_a_bar_and_only_the_outermost(monkeypatch, patience
             inner.advance()
             outer.advance()
     assert [line[:11] for line in lines] == ["Outer:  25%"] * shown
+
+
+def test_a_thread_keeps_to_its_share_of_the_cores():
+    users, before = set(), threads.count()
+    with threads.limited(1):
+        threads.in_chunks("Work", lambda *_: users.add(threading.get_ident()), 200, cost=1e9)
+    assert users == {threading.get_ident()} and threads.count() == before

@@ -9,8 +9,9 @@ import pandas as pd
 
 from toolkit.flattening.choosing import draw, summed_distances
 from toolkit.flattening.patients import Patients, with_column
-from toolkit.flattening.series import constant, summarise_tests
+from toolkit.flattening.series import summarise_tests
 from toolkit.flattening.summarising import summarise
+from toolkit.flattening.window import select
 from toolkit.tables.checks import check_choice, check_columns
 from toolkit.tables.distance import Space
 from toolkit.tables.encoding import Encoder
@@ -127,7 +128,7 @@ def flatten(
     column: Hashable = None,
     columns: Sequence[Hashable] | str | None = None,
     time: Hashable = None,
-    test: Hashable = None,
+    variable: Hashable = None,
     value: Hashable = "value",
     window: tuple[Any, Any] | None = None,
     since: Hashable = None,
@@ -152,14 +153,15 @@ def flatten(
         "all": every row, with its patient's label.
     columns : names, or "reduced" for the paper's six attributes
         The features to keep. By default, all but the id, the label and the time.
-    test, value : for a laboratory's long table, the columns of each test's name and result
+    variable, value : for a laboratory's long table, the columns of each test's name and result
         Each test gives `_first`, `_last`, `_lowest`, `_highest`, `_count` and `_slope`, which is
         by least squares, per hour or per unit of a numeric `time`. `columns` names what else to
-        keep, such as age. `.attrs["left_out"]` counts the rows left out and the patients left
-        with none.
-    window, since : with `test`, the first and last time to use, or None for no limit
+        keep, such as age.
+    window, since : the first and last `time` to use, or None for no limit
         They count from the column `since`, such as the admission: (0, 24), or ("0h", "24h") for
         dates. A date with no hour counts only if its whole day has passed by the window's end.
+        `.attrs["left_out"]` counts the rows left out, and the patients left with none, who keep a
+        row of gaps unless the method is "all".
     mixed_labels : a class, "first", "last", "lowest" or "highest"
         Settles a patient whose rows have different labels, who is otherwise refused. A class
         wins if any row has it. "lowest" and "highest" go by the declared or sorted order.
@@ -177,24 +179,38 @@ def flatten(
     b         NaN  malignant
     """
     flattening = Flattening(method, column, columns, random_state)
-    if test is None:
-        if window is not None or since is not None:
-            raise ValueError("A window is for a long table. Name its column of tests as test=.")
-        features, patients, labels = split_table(table, by, label, time, mixed_labels)
-        flat, notes = flattening.apply(features, patients), {"by": by} if method == "all" else {}
-    else:
-        if time is None or method != "mean" or mixed_labels in ("first", "last"):
-            raise ValueError(
-                'A long table needs time=, and takes no method, nor "first" or "last" for '
-                "mixed_labels."
-            )
-        features, patients, labels = split_table(table, by, label, None, mixed_labels)
-        flat, left_out = summarise_tests(features, patients, test, value, time, since, window)
+    notes: dict[str, Any] = {"by": by} if method == "all" else {}
+    timed = variable is not None or window is not None or since is not None
+    if timed and (time is None or mixed_labels in ("first", "last")):
+        raise ValueError(
+            'A window or a long table needs time=, and takes neither "first" nor "last" for '
+            "mixed_labels."
+        )
+    features, patients, labels = split_table(
+        table, by, label, None if timed else time, mixed_labels
+    )
+    if variable is not None:
+        if method != "mean":
+            raise ValueError("A long table takes no method: each test gives its six figures.")
+        check_columns(features, variable, value)
+        hours, used, notes["left_out"] = select(
+            features, patients, time, since, window, [variable, value]
+        )
+        tests = summarise_tests(features[used], patients, used, hours, variable, value)
         kept = [] if columns is None else flattening.kept(features).items()
-        flat = pd.concat([*(constant(cells, patients) for _, cells in kept), flat], axis=1)
-        notes = {"left_out": left_out}
+        flat = pd.concat([*(patients.constant(cells) for _, cells in kept), tests], axis=1)
+    elif timed:
+        hours, used, notes["left_out"] = select(features, patients, time, since, window, [])
+        inside = features.drop(columns=[time] if since is None else [time, since])[used]
+        flat = flattening.apply(inside, patients.among(used, hours))
+        if method != "all":
+            flat = flat.reindex(patients.ids)
+        if method == "summary":
+            flat["n_rows"] = flat["n_rows"].fillna(0).astype(int)
+    else:
+        flat = flattening.apply(features, patients)
     if labels is not None:
-        each = labels.array.take(patients.codes) if method == "all" else labels.array
-        flat = pd.concat([flat, pd.Series(each, flat.index, name=label)], axis=1)
+        each = labels.loc[flat.index] if method == "all" else labels
+        flat = pd.concat([flat, pd.Series(each.array, flat.index, name=label)], axis=1)
     flat.attrs = features.attrs | notes
     return flat

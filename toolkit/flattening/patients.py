@@ -26,6 +26,12 @@ def with_column(table: Any, by: Hashable) -> pd.DataFrame:
     return frame
 
 
+def _present(ids: pd.Index, codes: np.ndarray) -> tuple[pd.Index, np.ndarray]:
+    """Without the ids that have no row."""
+    present = np.bincount(codes, minlength=len(ids)) > 0
+    return ids[present], (np.cumsum(present) - 1)[codes]
+
+
 @dataclass(frozen=True)
 class Patients:
     ids: pd.Index  # sorted
@@ -35,9 +41,8 @@ class Patients:
     @classmethod
     def find(cls, frame: pd.DataFrame, by: Hashable, time: Hashable = None) -> Self:
         codes, ids = complete_codes(frame[by], "patient id")
-        present = np.bincount(codes, minlength=len(ids)) > 0
-        if not present.all():
-            codes, ids = (np.cumsum(present) - 1)[codes], ids[present]
+        if isinstance(frame[by].dtype, pd.CategoricalDtype):
+            ids, codes = _present(ids, codes)
         if time is None:
             return cls(ids.rename(by), codes, np.arange(len(codes)))
         check_columns(frame, time)
@@ -47,6 +52,12 @@ class Patients:
                 "pd.to_datetime or pd.to_numeric, or make it an ordered category."
             )
         return cls(ids.rename(by), codes, complete_codes(frame[time], "time")[0])
+
+    def among(self, rows: np.ndarray, times: np.ndarray) -> Self:
+        """The patients of the marked rows alone, ordered by these times."""
+        return type(self)(
+            *_present(self.ids, self.codes[rows]), pd.factorize(times[rows], sort=True)[0]
+        )
 
     @property
     def sizes(self) -> np.ndarray:
@@ -71,6 +82,23 @@ class Patients:
         chosen[self.codes[rows]] = rows
         return chosen
 
+    def constant(self, cells: pd.Series) -> pd.Series:
+        """Each patient's one value, which may be blank on some of their rows."""
+        chosen, differs = self._settle(codes := factorize(cells)[0], np.flatnonzero(codes >= 0))
+        if len(differs):
+            raise ValueError(
+                f"{cells.name!r} differs between the rows of patient {listed(differs, 3)}. If they "
+                "have several stays, let by= be the stay's id."
+            )
+        return pd.Series(cells.array.take(chosen, allow_fill=True), self.ids, name=cells.name)
+
+    def _settle(self, codes: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, pd.Index]:
+        """One of these rows for each patient, and the patients whose codes differ among them."""
+        every = len(rows) == len(codes)
+        owners, own = (self.codes, codes) if every else (self.codes[rows], codes[rows])
+        (chosen := np.full(len(self.ids), -1))[owners] = rows
+        return chosen, self.ids[np.unique(owners[own != codes[chosen][owners]])]
+
     def labels(self, cells: pd.Series, mixed_labels: Any) -> pd.Series:
         """Each patient's label. It may be left blank on some of their rows."""
         codes, levels = factorize(cells)
@@ -78,19 +106,17 @@ class Patients:
             rules = ["first", "last", "lowest", "highest"]
             check_choice("rule or class for mixed_labels", mixed_labels, [*rules, *levels])
         known = np.flatnonzero(codes >= 0)
-        chosen = self.one_each(known)
-        check_complete(cells, chosen[self.codes] < 0, "outcome")
-        differs = known[codes[known] != codes[chosen][self.codes[known]]]
-        if len(differs) and mixed_labels is not None:
+        chosen, mixed = self._settle(codes, known)
+        if chosen.min() < 0:
+            check_complete(cells, chosen[self.codes] < 0, "outcome")
+        if len(mixed) and mixed_labels is not None:
             if mixed_labels in levels.tolist():
                 known = self.least(codes != levels.tolist().index(mixed_labels), known)
             else:
                 keys = self.times if mixed_labels in ("first", "last") else codes
                 known = self.least(keys if mixed_labels in ("first", "lowest") else -keys, known)
-            chosen = self.one_each(known)
-            differs = known[codes[known] != codes[chosen][self.codes[known]]]
-        if len(differs):
-            mixed = self.ids[np.unique(self.codes[differs])]
+            chosen, mixed = self._settle(codes, known)
+        if len(mixed):
             name = "The outcome" if cells.name is None else repr(cells.name)
             unsettled = "" if mixed_labels is None else f", even with mixed_labels={mixed_labels!r}"
             raise ValueError(

@@ -1,8 +1,10 @@
 """Feeding kernels short jobs from Python threads, which gives progress and interrupts."""
 
 import os
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -17,9 +19,22 @@ Done = TypeVar("Done")
 _SHORTEST, _LONGEST = 1e6, 2e8  # steps of a nanosecond or so that make one job
 
 
+_own = threading.local()
+
+
 def count() -> int:
-    """The usable cores, or NUMBA_NUM_THREADS, which joblib lowers in its workers."""
-    return numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+    """The usable cores, or NUMBA_NUM_THREADS, or this thread's share of them."""
+    return getattr(_own, "share", numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+
+
+@contextmanager
+def limited(n: int) -> Iterator[None]:
+    """Kernels that this thread calls meanwhile take n threads at most."""
+    before, _own.share = count(), max(1, min(n, count()))
+    try:
+        yield
+    finally:
+        _own.share = before
 
 
 _libraries = cache(ThreadpoolController)

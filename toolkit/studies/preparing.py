@@ -50,7 +50,7 @@ def prepare(
     check_columns(frame, outcome, *leave_out, *categories)
     if outcome == by:
         raise ValueError(f"{outcome!r} cannot be both the outcome and the patient id.")
-    needed = [outcome, by, *(flattening.get(k) for k in ("time", "test", "value", "since"))]
+    needed = [outcome, by, *(flattening.get(k) for k in ("time", "variable", "value", "since"))]
     dropped, steps = [name for name in leave_out if name not in needed], []
     _check_patients(frame, by, dropped, flattening)
     frame = frame.drop(columns=dropped)
@@ -68,7 +68,7 @@ def prepare(
         steps.append(f"{mixed:,} patients' rows differ in the outcome, and {rule!r} decided.")
     if by is None:
         steps.append("No patient id was given, so each row is taken to be another patient.")
-    elif "test" in flattening:
+    elif "variable" in flattening:
         own = frame.groupby(by)[[name for name in frame if name not in needed]]
         is_steady = (own.nunique(dropna=False) <= 1).all()  # else it may be filled in only later
         steady = is_steady.index[is_steady].tolist() or None
@@ -102,7 +102,7 @@ def _check_patients(
                 "the patient id, or keep one stay for each patient."
             )
     dates = [name for name, cells in frame.items() if kind_of(cells) == "date"]
-    if dates and "test" not in flattening:
+    if dates and "window" not in flattening:
         varies = (frame[dates].groupby(units.array).nunique() > 1).any()
         if varies.any():
             warnings.warn(

@@ -100,4 +100,8 @@ def preparation(state: dict[str, Any], table: pd.DataFrame) -> dict[str, Any]:
     if state["value"] is None or state["time"] is None:
         raise ValueError("Choose the columns of the test's value and of its time.")
     until = state["until"] if kind_of(table[state["time"]]) == "number" else f"{state['until']:g}h"
-    return options | {name: state[name] for name in LONG[:-1]} | {"window": (None, until)}
+    return (
+        options
+        | {name: state[name] for name in LONG[1:-1]}
+        | {"variable": state["test"], "window": (None, until)}
+    )
