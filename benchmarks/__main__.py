@@ -1,62 +1,71 @@
-"""Prints the tables of docs/speed.md. Words on the command line choose rows by their name."""
+"""Times the whole product, then prints its gaps, worst first. docs/speed.md has the method."""
 
-import multiprocessing
-import resource
-import sys
-import time
+import argparse
 import warnings
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from typing import Any
 
+from benchmarks.measuring import apart, cost
 from benchmarks.r import InR
 from benchmarks.races import RACES
+from benchmarks.sweep import sweep
 from benchmarks.tables import table
 from benchmarks.waits import waits
 
-
-def seconds(call: Callable[[], Any]) -> float:
-    """The best of as many runs as fit in three seconds, and of two at least."""
-    if isinstance(call, InR):
-        return call.seconds()
-    times: list[float] = []
-    while len(times) < 2 or (sum(times) < 3 and len(times) < 50):
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return min(times)
+PARTS = ["peers", "calls", "waits"]
 
 
-def run(place: int) -> str:
+def run(place: int) -> tuple[str, float]:
+    """A row of the table, and the target over the ratio."""
     warnings.simplefilter("ignore")
     work, race, shape, target = RACES[place]
-    ours, peers = race(*table(*shape))
-    own = seconds(ours)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024  # before any peer has run
-    size = ", ".join([f"{shape[0]:,} × {shape[1]}", *shape[2:]])
+    X, y = table(*shape)
+    ours, peers = race(X, y)
+    first, own = cost(ours), cost(ours, budget=1.5)
+    seconds = min(first.seconds, own.seconds)
+    size = ", ".join([f"{len(X):,} × {X.shape[1]:,}", *shape[2:]])
+    row, peak = f"| {work} | {size} | {seconds:.3g} |", f"| {first.megabytes:.0f} |"
     if not peers:
-        return f"| {work} | {size} | {own:.3g} | not run | | | {peak:.0f} |"
-    best, name = min((seconds(call), name) for name, call in peers.items())
-    verdict = f"{target}×" + ", missed" * (best / own < target)
-    times = f"{own:.3g} | {name}, {best:.3g} | {best / own:.1f}×"
-    return f"| {work} | {size} | {times} | {verdict} | {peak:.0f} |"
+        return f"{row} not run | | {peak}", 0
 
+    def timed(call: InR) -> float:
+        if isinstance(call, InR):
+            return call.seconds()
+        return (
+            once if (once := cost(call).seconds) > 8 else min(once, cost(call, budget=1.5).seconds)
+        )
 
-def wanted(name: str) -> bool:
-    return not sys.argv[1:] or any(word.lower() in name.lower() for word in sys.argv[1:])
+    best, name = min((timed(call), name) for name, call in peers.items())
+    verdict = f"{target}×" + ", missed" * (best / seconds < target)
+    return (
+        f"{row} {name}, {best:.3g} | {best / seconds:.1f}× | {verdict} {peak}",
+        target * seconds / best,
+    )
 
 
 if __name__ == "__main__":
-    print(
-        "| Work | Table | Ours, s | Fastest peer, s | Ratio | Target | Peak MB |\n"
-        + "|---" * 7
-        + "|"
-    )
-    for place, (work, *_) in enumerate(RACES):
-        if wanted(work):  # each in a process of its own, for its peak memory
-            with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
-                print(child.submit(run, place).result(), flush=True)
-    if wanted("waits"):
-        print("\n| Wait | Seconds | Target |\n|---|---|---|")
+    parser = argparse.ArgumentParser(prog="python -m benchmarks")
+    parser.add_argument("words", nargs="*", help="run only the rows whose name has one of these")
+    parser.add_argument("--part", choices=PARTS, action="append", help="by default, all three")
+    parser.add_argument("--limit", type=float, default=20, help="seconds before a call is stopped")
+    asked, gaps = parser.parse_args(), []
+
+    def wanted(name: str) -> bool:
+        return not asked.words or any(word.lower() in name.lower() for word in asked.words)
+
+    if "peers" in (parts := asked.part or PARTS):
+        print("| Work | Table | Ours, s | Fastest peer, s | Ratio | Target | Peak MB |")
+        print("|---" * 7 + "|")
+        for place in [place for place, race in enumerate(RACES) if wanted(race[0])]:
+            row, shortfall = apart(run, place)
+            print(row, flush=True)
+            gaps.append((shortfall, row.strip("| ").replace(" |", ";")))
+    if "calls" in parts:
+        sweep(wanted, asked.limit, gaps)
+    if "waits" in parts and (asked.part or not asked.words):
+        print("\n| Wait | Measured | Target |\n|---|---|---|")
         for name, took, target in waits():
             print(f"| {name} | {took:.2g} | {target}{', missed' * (took > target)} |", flush=True)
+            gaps.append((took / target, f"{name}: {took:.2g} against {target}"))
+    print("\nGaps, worst first, each with how many times over its mark it is\n")
+    for excess, text in sorted(gaps, reverse=True):
+        if excess > 1:
+            print(f"- {excess:.1f}: {text}")

@@ -102,7 +102,7 @@ def mean(X: pd.DataFrame, y: np.ndarray) -> Race:
 
 
 def kohonen(X: pd.DataFrame, y: np.ndarray) -> Race:
-    side, numbers = 10 if len(y) <= 1000 else 20, as_numbers(X.fillna(X.mode().iloc[0]))
+    side, numbers = 10 if len(y) <= 1000 else 20, as_numbers(X, filled=True)
 
     def somoclu() -> None:
         from somoclu import Somoclu
@@ -122,7 +122,7 @@ def cmeans(m: float) -> Callable[[pd.DataFrame, np.ndarray], Race]:
         from skfuzzy import cmeans
 
         numbers, ours = (
-            as_numbers(X.fillna(X.mode().iloc[0])),
+            as_numbers(X, filled=True),
             clustering.FuzzyCMeans(5, m, max_iter=50, tol=0, n_init=1),
         )
         return lambda: ours.fit(X), {
@@ -152,7 +152,7 @@ def wowa(X: pd.DataFrame, y: np.ndarray) -> Race:
 def relieff(X: pd.DataFrame, y: np.ndarray) -> Race:
     from fast_select import ReliefF
 
-    numbers, peer = as_numbers(X.fillna(X.mode().iloc[0])), ReliefF(n_neighbors=10, backend="cpu")
+    numbers, peer = as_numbers(X, filled=True), ReliefF(n_neighbors=10, backend="cpu")
     return lambda: relevance.relieff(X, y), {"fast-select": lambda: peer.fit(numbers, y)}
 
 
@@ -170,7 +170,7 @@ def forest(X: pd.DataFrame, y: np.ndarray) -> Race:
     if X.shape == (500, 30):
         tumours = datasets.load_wdbc()
         X, y = tumours.X[:500], tumours.y.cat.codes.to_numpy()[:500]
-    numbers = np.c_[y, as_numbers(X.fillna(X.mode().iloc[0]))]
+    numbers = np.c_[y, as_numbers(X, filled=True)]
     call = "ranger(x = X[, -1], y = factor(X[, 1]), num.threads = 2, verbose = FALSE)"
     return lambda: trees.ForestClassifier().fit(X, y), {"ranger": InR("ranger", call, numbers)}
 

@@ -4,11 +4,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from toolkit.runtime.budget import quadratic
 from toolkit.tables import kdtree
 from toolkit.tables.checks import check_number
 from toolkit.tables.distance import Space
 from toolkit.tables.estimators import TableClassifier
-from toolkit.tables.nearest import Rows, Search
+from toolkit.tables.nearest import Rows, Search, search_cost
 
 __all__ = ["IBkClassifier"]
 
@@ -70,4 +71,8 @@ class IBkClassifier(TableClassifier):
         places = np.arange(len(self.codes_))
         search = Search(self.tree_, metric, Rows(places, places, self.codes_))
         strangers = Rows(*[np.full(points.shape[1], -1)] * 3)
-        return search.votes(points, kdtree.build(points).order, strangers, self.n_neighbors)
+        steps = points.shape[1] * search_cost(len(places), metric)
+        with quadratic(
+            steps, "Fewer training rows, as from X.sample(20_000, random_state=0), are quicker."
+        ):
+            return search.votes(points, kdtree.build(points).order, strangers, self.n_neighbors)

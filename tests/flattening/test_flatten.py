@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -159,3 +161,14 @@ def test_infinite_values_are_refused(visits, method):
 def test_errors_name_the_cause(visits, change, options, cause):
     with pytest.raises(ValueError, match=cause):
         flatten(visits.assign(**change), **options)
+
+
+def test_the_means_of_a_long_table_are_the_exact_ones_in_any_order():
+    random = np.random.default_rng(0)
+    ids, cells = 3 * random.integers(5, 900, 20_000), random.normal(size=20_000) * 1e6 + 0.1
+    table = pd.DataFrame({"patient": ids, "x": np.where(cells > 1e6, np.nan, cells)})
+    table["n"] = pd.array(np.where(cells < 0, None, ids), "Int64")
+    exact = table.groupby("patient")["x"].agg(lambda x: math.fsum(x.dropna()) / x.count())
+    found = flatten(table[::-1], label=None)
+    pd.testing.assert_series_equal(found["x"], exact, check_exact=True)
+    assert (found["n"] == found.index).all()

@@ -1,13 +1,19 @@
+import _thread
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numba
 import numpy as np
+import pandas as pd
 import pytest
+from threadpoolctl import threadpool_info
 
 from tests.reference import mixed_table
-from toolkit import complexity, trees
-from toolkit.runtime import lanes, progress, threads
+from toolkit import clustering, complexity, trees
+from toolkit.runtime import budget, compiling, lanes, progress, threads
+from toolkit.tables.design import DesignMatrix
 
 
 def results():
@@ -63,5 +69,116 @@ def test_only_long_work_shows_a_bar_and_only_the_outermost(monkeypatch, patience
 def test_a_thread_keeps_to_its_share_of_the_cores():
     users, before = set(), threads.count()
     with threads.limited(1):
-        threads.in_chunks("Work", lambda *_: users.add(threading.get_ident()), 200, cost=1e9)
+        threads.in_chunks("Work", lambda *_: users.add(threading.get_ident()), 200, cost=1e8)
     assert users == {threading.get_ident()} and threads.count() == before
+
+
+def test_callers_in_several_threads_add_no_helpers_and_leave_blas_as_it_was():
+    def blas():
+        return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+
+    def call():
+        callers.add(threading.get_ident())
+        threads.in_chunks("Work", lambda *_: users.add(threading.get_ident()), 50, cost=1e8)
+        return clustering.FuzzyCMeans().fit(X).memberships_.tolist()
+
+    X, users, callers, before = mixed_table(0, 3000)[0], set(), set(), blas()
+    with ThreadPoolExecutor(4) as pool:
+        found = [job.result() for job in [pool.submit(call) for _ in range(8)]]
+    assert len(users - callers) < threads.count() and blas() == before
+    assert found == [call()] * 8
+
+
+def test_an_interrupt_does_not_wait_for_a_job_that_cannot_be_cut_short():
+    release, ended = threading.Event(), []
+
+    def work(start, stop):
+        _thread.interrupt_main()
+        ended.append(release.wait(60))
+
+    with pytest.raises(KeyboardInterrupt):
+        threads.in_chunks("Work", work, 1, cost=1e10)
+    assert not ended
+    release.set()
+
+
+def test_an_interrupt_inside_a_kernel_that_returns_arrays_stays_an_interrupt():
+    X, y = mixed_table(0, 3000)
+    model = trees.BoostedC45Classifier(2).fit(X, y)
+    for delay in np.linspace(0.02, 0.06, 20):
+        with pytest.raises(KeyboardInterrupt):
+            threading.Timer(delay, _thread.interrupt_main).start()
+            model.set_params(n_estimators=10**6).fit(X, y)
+
+
+def test_shared_code_serves_a_user_with_or_without_a_home(tmp_path, monkeypatch):
+    (own := tmp_path / "own/trees").mkdir(parents=True)
+    (own / "kernel.nbi").write_text("code")
+    monkeypatch.setattr(compiling, "_FOLDER", own.parent)
+    monkeypatch.setattr(compiling, "_SHARED", shared := tmp_path / "package/version")
+    compiling.share()
+    for path in [*shared.rglob("*"), shared]:
+        path.chmod(0o555)
+    (tmp_path / "file").touch()
+    for home in (tmp_path / "home", tmp_path / "file/no home"):
+        monkeypatch.setattr(numba.config, "CACHE_DIR", str(home))
+        copy = compiling._own_folder(shared) / "trees"
+        assert (copy / "kernel.nbi").read_text() == "code" and copy.stat().st_mode & 0o200
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda X, y: trees.ForestClassifier(100_000).fit(X, y),
+        lambda X, y: clustering.SOM((500, 500)).fit(X),
+        lambda X, y: clustering.FuzzyCMeans(2500).fit(X),
+        lambda X, y: DesignMatrix().fit_transform(X.assign(note=X.index.astype("str"))),
+    ],
+)
+def test_what_cannot_fit_is_refused_with_a_way_out(call, monkeypatch):
+    monkeypatch.setattr(budget.psutil, "virtual_memory", lambda: SimpleNamespace(available=1e8))
+    with pytest.raises(MemoryError, match=r"needs about .* GB of memory, and 0.1 GB are free\. \w"):
+        call(*mixed_table(0, 3000))
+
+
+def test_quadratic_work_says_how_long_and_offers_a_sample(monkeypatch):
+    (X, y), lines = mixed_table(0, 400), []
+    monkeypatch.setattr(progress.StatusLine, "write", lambda self, text: lines.append(text))
+    complexity.measure(X, y)
+    assert not lines
+    monkeypatch.setattr(budget, "LONG", 0)
+    complexity.measure(X, y)
+    assert re.search(r"all pairs of rows, and may take about .* sample=\d+ uses a seeded", lines[0])
+
+
+def test_a_sample_is_of_whole_patients_whatever_the_order_and_says_so():
+    X, y = mixed_table(0, 400)
+    X, y = X.assign(patient=np.arange(400) // 4), pd.Series(np.asarray(y), X.index)
+    drawn = complexity.hard_rows(X, y, "patient", sample=30).index
+    assert X.loc[drawn, "patient"].value_counts().tolist() == [4] * 30
+    found = complexity.measure(X[::-1], y[::-1], groups="patient", sample=30)
+    assert found.name == "complexity (of a sample of 30 of the 100 patients)"
+    assert found.tolist() == pytest.approx(
+        complexity.measure(X.loc[drawn], y[drawn], groups="patient").tolist()
+    )
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        trees.C45Classifier(),
+        trees.C45RulesClassifier(group_levels=True),
+        trees.ID3Classifier(),
+        trees.BoostedC45Classifier(3),
+        trees.ForestClassifier(3),
+    ],
+)
+def test_a_long_table_read_in_parts_gives_what_each_row_does(model):
+    X, y = mixed_table(0, 500, n_numeric=40)
+    rows = np.random.default_rng(0).integers(500, size=20_000)
+    expected = model.fit(X, y).predict_proba(X)[rows]
+    np.testing.assert_array_equal(model.predict_proba(long := X.iloc[rows, ::-1]), expected)
+    with pytest.raises(ValueError, match="infinite"):
+        model.predict(
+            long.assign(**{X.select_dtypes(float).columns[0]: np.where(rows == 7, np.inf, 1)})
+        )

@@ -20,7 +20,9 @@ from toolkit.trees import (
     C45RulesClassifier,
     ID3Classifier,
     RegressionTree,
+    matching,
 )
+from toolkit.trees.conditions import Condition
 
 TREES = [
     C45Classifier(),
@@ -180,3 +182,31 @@ def test_very_deep_trees_fit_print_explain_and_pickle(model):
 def test_a_mistyped_level_is_pointed_out(model, words):
     model.fit(pd.DataFrame({"dx": list("abb") * 9}), [1, 0, 0] * 9)
     assert words in model.explain({"dx": "A"})
+
+
+@pytest.mark.parametrize("n_rules", [0, 1, 63, 300, 2500])
+def test_the_first_rule_met_by_brute_force(n_rules):
+    random = np.random.default_rng(n_rules)
+    values = random.choice([np.nan, -1, *range(30)], (6, 700))
+
+    def condition(column):
+        if column < 2:
+            return Condition(
+                column, tuple(random.choice(30, random.integers(1, 6), False).tolist())
+            )
+        return Condition(column, None, float(random.integers(30)), bool(random.integers(2)))
+
+    def meets(cell, c):
+        return (
+            cell in c.levels if c.levels else cell > c.threshold if c.above else cell <= c.threshold
+        )
+
+    rules = [[condition(column) for column in random.integers(6, size=7)] for _ in range(n_rules)]
+    expected = [
+        next(
+            (p for p, rule in enumerate(rules) if all(meets(row[c.column], c) for c in rule)),
+            n_rules,
+        )
+        for row in values.T.tolist()
+    ]
+    assert matching.first_met(matching.sieves(rules), n_rules, values).tolist() == expected

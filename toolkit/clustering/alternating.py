@@ -25,13 +25,41 @@ def alternate(
     blocks: Blocks, centres: np.ndarray, m: float, max_iter: int, tol: float
 ) -> Partition:
     centres = np.array(centres, order="C")
+    own = terms(centres, blocks.flags, blocks.cells.shape[1])
+    n_iter, move = 0, np.inf
     with Progress("Fuzzy c-means", None) as progress:
-        for n_iter in range(1, max_iter + 1):  # noqa: B007
+        if len(blocks.cells) <= _PART:  # a call from Python would take as long as an iteration
+            most = min(max_iter - 1, 10**6 // own.size)
+            n_iter = _rehearse(blocks.cells, blocks.flags, centres, m, most, tol, _NOWHERE)
+        while n_iter < max_iter and move >= tol:
             own, sums = _pass(blocks, centres, m, _NOWHERE)
-            if (move := move_to_means(centres, sums, blocks.flags, 1e-290)) < tol:
-                break
+            n_iter, move = n_iter + 1, move_to_means(centres, sums, blocks.flags, 1e-290)
             progress.advance()
     return Partition(float((own * sums).sum()), centres, n_iter, move)
+
+
+@kernel
+def _rehearse(
+    blocks: np.ndarray,
+    flags: np.ndarray,
+    centres: np.ndarray,
+    m: float,
+    most: int,
+    tol: float,
+    nowhere: np.ndarray,
+) -> int:
+    """Up to so many iterations, but not the one that would be the last. Gives their number."""
+    sums, moved = np.empty((1, len(centres), blocks.shape[1])), centres.copy()
+    for n_iter in range(most):
+        _sweep(
+            np.int64(0), len(sums), blocks, terms(centres, flags, blocks.shape[1]), m, sums, nowhere
+        )
+        if move_to_means(moved, sums[0], flags, 1e-290) < tol:
+            return n_iter
+        for centre in range(len(centres)):
+            for axis in range(len(flags)):
+                centres[centre, axis] = moved[centre, axis]
+    return most
 
 
 def memberships(blocks: Blocks, centres: np.ndarray, m: float) -> tuple[np.ndarray, float]:

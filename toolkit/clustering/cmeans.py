@@ -13,6 +13,7 @@ from toolkit.clustering.alternating import Partition, alternate, memberships
 from toolkit.clustering.base import SAMPLE, TableClusterer, drawn, unplaced
 from toolkit.clustering.blocks import Blocks
 from toolkit.clustering.whitening import Whitening
+from toolkit.runtime.budget import check_memory
 from toolkit.runtime.threads import serial_algebra
 from toolkit.tables.checks import DataWarning, as_frame, check_choice, check_number
 from toolkit.tables.coordinates import filled, principal_axes
@@ -83,6 +84,8 @@ class FuzzyCMeans(TableClusterer):
         self._check_settings()
         points = self._learn_points(X, None if self.norm == "euclidean" else "standard")
         random = np.random.default_rng(self.random_state)
+        size = 24 * points.shape[1] * min(self.n_clusters, points.shape[1])
+        check_memory(f"Membership of {self.n_clusters:,} clusters", size, "Lower n_clusters.")
         with serial_algebra():
             rows = drawn(points, random, max(SAMPLE, 20 * self.n_clusters))
             self.whitening_ = Whitening.learn(points) if self.norm == "mahalanobis" else None

@@ -10,9 +10,17 @@ from toolkit.tables.coordinates import Coordinates, filled, principal_axes
 
 
 class Components(NamedTuple):
-    scores: pd.DataFrame  # rows × components
-    loadings: pd.DataFrame  # variables × components
-    explained: pd.Series  # each one's share of the variance
+    """`scores` are rows × components, `loadings` variables × components, `explained` shares.
+
+    Examples
+    --------
+    >>> principal_components([[0, 0], [1, 10], [2, 20]], 1).scores.shape
+    (3, 1)
+    """
+
+    scores: pd.DataFrame
+    loadings: pd.DataFrame
+    explained: pd.Series
 
 
 def principal_components(X: Any, n_components: int = 2) -> Components:

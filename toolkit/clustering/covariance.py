@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.spatial.distance import cdist
 
 from toolkit.clustering.cmeans import FuzzyCMeans
+from toolkit.runtime.budget import check_memory
 from toolkit.runtime.progress import Progress
 from toolkit.tables.checks import check_choice, is_simulated
 from toolkit.tables.coordinates import filled
@@ -50,6 +51,8 @@ def fuzzy_covariance(
     points, used = coordinates.place(model.encoder_.encode(X)), coordinates.used
     centres = (model.cluster_centers_ - coordinates.centre)[:, used] / coordinates.spread[used]
     names = pd.Index(["membership"] * (method == 2) + coordinates.used_names, tupleize_cols=False)
+    task = f"A matrix of {len(names):,} variables for each of {len(centres)} clusters"
+    check_memory(task, 8 * len(names) ** 2 * (2 * len(centres) + 4), "Use fewer columns.")
     spread, matrices = coordinates.spread[used, None], []
     for cluster, centre in enumerate(centres):
         apart, weights = points - centre[:, None], shares[:, cluster] ** model.m_

@@ -22,6 +22,11 @@ class Joining(Result):
     steps : a row for each join: its "left" and "right" parts, "size" and mean "similarity"
     similarity : the matrix that was joined, after any rescaling
     linkage : the same joins in SciPy's form
+
+    Examples
+    --------
+    >>> join_variables([[1, 0.8, 0.1], [0.8, 1, 0.3], [0.1, 0.3, 1]]).factors(2).tolist()
+    [1, 1, 2]
     """
 
     steps: pd.DataFrame

@@ -13,7 +13,7 @@ from toolkit.tables.flags import plain
 
 
 def cluster_validity(
-    X: Any, counts: Iterable[int] = range(2, 7), n_jobs: int | None = None, **settings: Any
+    X: Any, n_clusters: Iterable[int] = range(2, 7), n_jobs: int | None = None, **settings: Any
 ) -> pd.DataFrame:
     """Validity indices for each number of clusters. The `settings` are `FuzzyCMeans`'s.
 
@@ -27,9 +27,9 @@ def cluster_validity(
     >>> int(cluster_validity(X, [2, 3, 4])["xie_beni"].idxmin())
     3
     """
-    counts = list(counts)
+    counts = list(n_clusters)
     if min(counts, default=0) < 2:
-        raise ValueError(f"Give counts of 2 or more, such as range(2, 7), not {counts}.")
+        raise ValueError(f"Give n_clusters of 2 or more, such as range(2, 7), not {counts}.")
 
     def fit(count: int, m: Any) -> FuzzyCMeans:
         return FuzzyCMeans(count, **settings | {"m": m}).fit(X)

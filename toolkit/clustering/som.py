@@ -13,6 +13,7 @@ from toolkit.clustering import kohonen
 from toolkit.clustering.base import SAMPLE, TableClusterer, drawn, unplaced
 from toolkit.clustering.blocks import Blocks
 from toolkit.clustering.grid import Grid
+from toolkit.runtime.budget import check_memory
 from toolkit.runtime.progress import Progress
 from toolkit.runtime.threads import serial_algebra
 from toolkit.tables.checks import check_choice, check_number
@@ -94,6 +95,8 @@ class SOM(TableClusterer):
             sample = filled(points[:, drawn(points, random)] if n > SAMPLE else points)
             variances, axes = principal_axes(sample, 2)
             rows, columns = self.shape_ = _shape(self.shape, n, variances)
+            size = 8 * rows * columns * len(points) * (self.n_epochs + 8)
+            check_memory(f"A map of {rows:,} × {columns:,}", size, "Give a smaller shape.")
             self.grid_ = Grid(rows, columns, self.grid == "hexagonal")
             prototypes = kohonen.flat_start(self.grid_, variances, axes)
             if self.start == "random":

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from functools import cached_property, wraps
 from itertools import combinations
 from typing import Any, Self
@@ -10,12 +11,13 @@ import numpy as np
 import pandas as pd
 
 from toolkit.complexity.neighbourhood import Nearest, Neighbourhood
-from toolkit.tables.checks import as_frame, check_choice
+from toolkit.runtime.budget import quadratic
+from toolkit.tables.checks import as_frame, check_choice, check_number
 from toolkit.tables.coordinates import Coordinates, filled
 from toolkit.tables.distance import Space
 from toolkit.tables.encoding import Encoder
 from toolkit.tables.leaks import warn_of_leaks
-from toolkit.tables.nearest import Rows
+from toolkit.tables.nearest import Rows, search_cost
 from toolkit.tables.ordering import content_codes
 from toolkit.tables.outcomes import Classes, split_groups
 
@@ -46,7 +48,16 @@ class Geometry:
     [[0, 2], [1, 2], [2, 1], [3, 1]]
     """
 
-    def __init__(self, X: Any, y: Any, groups: Any = None, random_state: int | None = 0) -> None:
+    drawn = ""  # which sample this is, if it is one
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        groups: Any = None,
+        random_state: int | None = 0,
+        sample: int | None = None,
+    ) -> None:
         X, patients = split_groups(X, groups)
         classes = Classes.learn(y, as_frame(X))
         encoder, values = Encoder.learn(X)
@@ -54,6 +65,25 @@ class Geometry:
         self.index = as_frame(X).index
         self.labels, self._seed, self._patients = classes.labels, random_state, patients
         self._place(encoder, values, classes.codes)
+        if sample is not None:
+            check_number("sample", sample, 4, whole=True)
+            if sample < (n := self.groups.max() + 1):
+                part = self.part(
+                    np.random.default_rng(random_state).permutation(n)[self.groups] < sample
+                )
+                if len(part.labels) < len(self.labels):
+                    raise ValueError(f"A sample of {sample:,} misses a whole class. Raise sample.")
+                self.__dict__ = vars(part) | {
+                    "drawn": f"a sample of {sample:,} of the {n:,} patients"
+                }
+
+    def announced(self, passes: float) -> AbstractContextManager[None]:
+        """Says how long so many searches for every row take, if that is long."""
+        n = len(self.classes) if self._sites is None else len(np.unique(self._sites))
+        steps = passes * n * search_cost(n, self.metric)
+        return quadratic(
+            steps, f"sample={min(n // 2, 10_000)} uses a seeded sample of the patients."
+        )
 
     def _place(self, encoder: Encoder, values: np.ndarray, classes: np.ndarray) -> None:
         patients, n = self._patients, values.shape[1]

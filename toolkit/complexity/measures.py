@@ -38,6 +38,12 @@ def chosen(measures: str | Sequence[str]) -> list[str]:
     return list(dict.fromkeys(measures))
 
 
+def passes(names: list[str]) -> float:
+    """How many searches for every row these measures amount to."""
+    near = [name for name in names if getattr(nearness, name, None)]
+    return bool(near) + 0.6 * len({"n4", "t1", "lsc", "density"} & set(names))
+
+
 def quietly(geometry: Geometry, names: list[str], reasons: Any = None) -> list[float]:
     """The values, with NaN for one that is undefined, and why in `reasons`."""
     values = []
@@ -55,7 +61,11 @@ def quietly(geometry: Geometry, names: list[str], reasons: Any = None) -> list[f
 
 def values_of(geometry: Geometry, names: list[str]) -> pd.Series:
     reasons: dict[str, str] = {}
-    values = pd.Series(quietly(geometry, names, reasons), names, float, "complexity")
+    with geometry.announced(passes(names)):
+        values = pd.Series(quietly(geometry, names, reasons), names, float, "complexity")
+    if geometry.drawn:
+        values.name = f"complexity (of {geometry.drawn})"
+        values.attrs["sampled"] = dict.fromkeys(names, geometry.drawn)
     if reasons:
         values.attrs["undefined"] = reasons
         text = [
@@ -66,10 +76,8 @@ def values_of(geometry: Geometry, names: list[str]) -> pd.Series:
     n, sampled = len(geometry.classes), [name for name in names if name in ("clscoef", "hubs")]
     if sampled and n > network.SAMPLE:
         what = f"a sample of {network.SAMPLE:,} of the {n:,} rows"
-        values.name, values.attrs["sampled"] = (
-            f"complexity ({' and '.join(sampled)} from {what})",
-            dict.fromkeys(sampled, what),
-        )
+        values.name = f"{values.name} ({' and '.join(sampled)} from {what})"
+        values.attrs["sampled"] = values.attrs.get("sampled", {}) | dict.fromkeys(sampled, what)
     return values
 
 
@@ -83,7 +91,8 @@ def under_shuffles(
 
     random = np.random.default_rng(seed)
     jobs = [(geometry.dealt(random),) for _ in range(n)]
-    return pd.DataFrame(run("Shuffling labels", with_labels, jobs, n_jobs), columns=names)
+    with geometry.announced(n * max(passes(names) - 0.8, 0)):
+        return pd.DataFrame(run("Shuffling labels", with_labels, jobs, n_jobs), columns=names)
 
 
 def measure(
@@ -92,6 +101,7 @@ def measure(
     measures: str | Sequence[str] = _PAPERS,
     groups: Any = None,
     *,
+    sample: int | None = None,
     random_state: int | None = 0,
 ) -> pd.Series:
     """How tangled the classes are, exactly, for mixed types, gaps and any number of classes.
@@ -111,6 +121,9 @@ def measure(
         `MEASURES[name].__doc__` defines each. Higher is harder.
     groups : patient ids, or the name of their column
         Pairs of rows from one patient are skipped.
+    sample : int, optional
+        Measure so many patients, drawn at random. With many columns, time grows as the square of
+        the rows. Fewer rows lie farther apart, so compare samples of one size only.
     random_state : int, default 0
         Seeds the choice among equally long edges, the made-up rows and any sample, none of which
         depends on the rows' order.
@@ -121,7 +134,7 @@ def measure(
     {'boundary': 0.25, 'intra_inter': 0.769}
     """
     names = chosen(measures)
-    return values_of(Geometry(X, y, groups, random_state), names)
+    return values_of(Geometry(X, y, groups, random_state, sample), names)
 
 
 def against_shuffled(
@@ -131,7 +144,9 @@ def against_shuffled(
     groups: Any = None,
     *,
     n_shuffles: int = 20,
+    sample: int | None = None,
     random_state: int | None = 0,
+    n_jobs: int | None = None,
 ) -> pd.DataFrame:
     """Each measure beside its mean under shuffled labels, where there is nothing to learn.
 
@@ -149,9 +164,9 @@ def against_shuffled(
     """
     check_number("n_shuffles", n_shuffles, 1, whole=True)
     names = chosen(measures)
-    geometry = Geometry(X, y, groups, random_state)
+    geometry = Geometry(X, y, groups, random_state, sample)
     values = values_of(geometry, names)
-    chance = under_shuffles(geometry, names, n_shuffles, random_state)
+    chance = under_shuffles(geometry, names, n_shuffles, random_state, n_jobs)
     table = pd.DataFrame({"value": values, "shuffled": chance.mean()})
     table.attrs = values.attrs
     return table

@@ -10,7 +10,14 @@ import pandas as pd
 from scipy import stats
 
 from toolkit.complexity.geometry import Geometry, Undefined
-from toolkit.complexity.measures import LABEL_BLIND, chosen, quietly, under_shuffles, values_of
+from toolkit.complexity.measures import (
+    LABEL_BLIND,
+    chosen,
+    passes,
+    quietly,
+    under_shuffles,
+    values_of,
+)
 from toolkit.complexity.omitting import harms
 from toolkit.complexity.overlap import separations
 from toolkit.runtime.jobs import run
@@ -31,6 +38,11 @@ class Profile(Result):
     ----------
     table : each measure's "value", its 95% interval, its mean with the labels "shuffled", and "p"
     rows, columns : `hard_rows` and `hard_columns`, worked out when first asked for
+
+    Examples
+    --------
+    >>> profile(np.arange(40)[:, None] ** 1.1, [*"a" * 20, *"b" * 20], ["n1"]).rows.shape
+    (40, 4)
     """
 
     table: pd.DataFrame
@@ -59,6 +71,7 @@ def profile(
     *,
     n_subsamples: int = 30,
     n_shuffles: int = 39,
+    sample: int | None = None,
     random_state: int | None = 0,
     n_jobs: int | None = None,
 ) -> Profile:
@@ -80,7 +93,7 @@ def profile(
     """
     check_number("n_subsamples", n_subsamples, 2, whole=True)
     check_number("n_shuffles", n_shuffles, 1, whole=True)
-    names, geometry = chosen(measures), Geometry(X, y, groups, random_state)
+    names, geometry = chosen(measures), Geometry(X, y, groups, random_state, sample)
     values, random = values_of(geometry, names), np.random.default_rng(random_state)
     n, tested = geometry.groups.max() + 1, [name for name in names if name not in LABEL_BLIND]
 
@@ -90,7 +103,10 @@ def profile(
             return [np.nan] * len(names)
         return quietly(geometry.part(rows), names)
 
-    halves = run("Subsamples", on_half, [(seed,) for seed in random.spawn(n_subsamples)], n_jobs)
+    with geometry.announced((n_subsamples / 4 + 0.7 * n_shuffles) * passes(names)):
+        halves = run(
+            "Subsamples", on_half, [(seed,) for seed in random.spawn(n_subsamples)], n_jobs
+        )
     halves = pd.DataFrame(halves, columns=names).replace(np.inf, np.nan)
     reach = stats.t.ppf(0.975, halves.count() - 1) * halves.std()
     reach *= np.where(values.index.isin(_BY_EXTREMES), np.sqrt(2), 1)
@@ -114,7 +130,9 @@ def profile(
     notes = [
         f"{name} is undefined: {why}." for name, why in values.attrs.get("undefined", {}).items()
     ]
-    notes += [f"{name} is from {what}." for name, what in values.attrs.get("sampled", {}).items()]
+    sampled = values.attrs.get("sampled", {}).items()
+    notes += [f"They are {geometry.drawn}."] * bool(geometry.drawn)
+    notes += [f"{name} is from {what}." for name, what in sampled if what != geometry.drawn]
     if bare := [name for name in names if np.isnan(reach[name]) and np.isfinite(values[name])]:
         notes.append(f"Half the patients are too few to give an interval for {listed(bare)}.")
     summary = (
@@ -125,7 +143,9 @@ def profile(
     return Profile(table, " ".join([summary, *notes]), geometry)
 
 
-def hard_rows(X: Any, y: Any, groups: Any = None) -> pd.DataFrame:
+def hard_rows(
+    X: Any, y: Any, groups: Any = None, *, sample: int | None = None, random_state: int | None = 0
+) -> pd.DataFrame:
     """The rows, the hardest first, with their "class" and their "nearest_enemy".
 
     "enemies" is the share of a row's five nearest that are of another class. Among equals, "ratio"
@@ -136,12 +156,13 @@ def hard_rows(X: Any, y: Any, groups: Any = None) -> pd.DataFrame:
     >>> hard_rows(np.arange(12)[:, None] ** 1.1, [*"aabaaaabbbbb"]).index[0].item()
     2
     """
-    return _hard_rows(Geometry(X, y, groups))
+    return _hard_rows(Geometry(X, y, groups, random_state, sample))
 
 
 def _hard_rows(geometry: Geometry) -> pd.DataFrame:
-    (intra, _), (inter, enemy), n = *geometry.nearest, len(geometry.classes)
-    votes = geometry.all_rows.votes(geometry.classes, _NEIGHBOURS, np.ones(n, dtype=bool))
+    with geometry.announced(2):
+        (intra, _), (inter, enemy), n = *geometry.nearest, len(geometry.classes)
+        votes = geometry.all_rows.votes(geometry.classes, _NEIGHBOURS, np.ones(n, dtype=bool))
     with np.errstate(all="ignore"):
         ratio = np.nan_to_num(1 / (1 + np.sqrt(inter / intra)), nan=0.5)
     enemies, nearest = (
@@ -153,7 +174,9 @@ def _hard_rows(geometry: Geometry) -> pd.DataFrame:
     return table.iloc[np.lexsort((geometry.ranks, -ratio, -enemies.round(9)))]
 
 
-def hard_columns(X: Any, y: Any, groups: Any = None) -> pd.DataFrame:
+def hard_columns(
+    X: Any, y: Any, groups: Any = None, *, sample: int | None = None, random_state: int | None = 0
+) -> pd.DataFrame:
     """The columns, from the one that does most to tangle the classes.
 
     "harm" is how much `n2` falls without it, so a useful column's is negative. "separation" is the
@@ -165,7 +188,7 @@ def hard_columns(X: Any, y: Any, groups: Any = None) -> pd.DataFrame:
     >>> hard_columns(X, X["dose"] + X["noise"] / 9 > 0.55).index.tolist()
     ['noise', 'dose']
     """
-    return _hard_columns(Geometry(X, y, groups))
+    return _hard_columns(Geometry(X, y, groups, random_state, sample))
 
 
 def _hard_columns(geometry: Geometry) -> pd.DataFrame:
@@ -174,5 +197,6 @@ def _hard_columns(geometry: Geometry) -> pd.DataFrame:
     except Undefined:
         separation = np.zeros(len(geometry.values))
     names = pd.Index([column.name for column in geometry.encoder.columns], tupleize_cols=False)
-    table = pd.DataFrame({"harm": harms(geometry), "separation": separation}, names)
+    with geometry.announced(12):
+        table = pd.DataFrame({"harm": harms(geometry), "separation": separation}, names)
     return table.sort_values("harm", ascending=False, kind="stable")

@@ -5,6 +5,7 @@ import pandas as pd
 
 from toolkit.flattening.patients import Patients
 from toolkit.runtime import lanes, threads
+from toolkit.runtime.budget import quadratic
 from toolkit.runtime.compiling import kernel
 from toolkit.runtime.lanes import WIDTH
 from toolkit.tables.distance import Metric, Space, pack, to_block
@@ -43,7 +44,11 @@ def summed_distances(patients: Patients, values: np.ndarray, space: Space) -> np
     bounds = np.r_[0, np.cumsum(sizes)]
     arguments = pack(points, order), space.metric(points), patients.codes, order, bounds, sums
     cost = (sizes @ sizes / len(order) + WIDTH) * (len(points) / 4 + 3)
-    threads.in_chunks("Finding medoids", _sum_distances, len(order), *arguments, cost=cost)
+    with quadratic(
+        cost * len(order),
+        "A seeded sample, as from table.groupby(by).sample(frac=0.1, random_state=0), is quicker.",
+    ):
+        threads.in_chunks("Finding medoids", _sum_distances, len(order), *arguments, cost=cost)
     return sums
 
 

@@ -30,7 +30,13 @@ REDUCED_ATTRIBUTES = (
 
 @dataclass(frozen=True)
 class Flattening:
-    """One way to flatten. The settings are `flatten`'s."""
+    """One way to flatten. The settings are `flatten`'s.
+
+    Examples
+    --------
+    >>> Flattening("highest", "area").name
+    'highest area'
+    """
 
     method: str = "mean"
     column: Hashable = None

@@ -1,9 +1,13 @@
 """Flattenings that make a new row out of each patient's."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from toolkit.flattening.patients import Patients
+from toolkit.runtime import threads
+from toolkit.runtime.compiling import kernel
 from toolkit.tables.checks import check_finite
 from toolkit.tables.encoding import factorize, kind_of
 
@@ -11,15 +15,23 @@ from toolkit.tables.encoding import factorize, kind_of
 def summarise(features: pd.DataFrame, patients: Patients, method: str) -> pd.DataFrame:
     """The "mean", "median" or "summary" of each column, over the values that are there."""
     kinds = {name: kind_of(cells) for name, cells in features.items()}
+    types = features.dtypes.to_dict()
     numbers = [name for name, kind in kinds.items() if kind == "number"]
-    measured = features.astype({name: float for name in numbers if features[name].dtype == object})
+    boxed = {name: float for name in numbers if types[name] == np.dtype(object)}
+    measured = features.astype(boxed) if boxed else features
+    if method == "mean" and len(numbers) == len(kinds):
+        return _means(measured, patients).set_axis(patients.ids)
     # Codes as a categorical spare pandas from finding the groups again.
     keys = pd.Categorical.from_codes(patients.codes, range(len(patients.ids)), validate=False)
-    grouped = measured[numbers].groupby(keys, observed=False)
     operations = ["min", "mean", "max", "std"] if method == "summary" else [method]
-    results = {operation: grouped.agg(operation) for operation in operations}
-    if method == "median" or not np.isfinite(results["mean"].to_numpy(float, na_value=0)).all():
-        check_finite(features[numbers], measured[numbers].to_numpy(float, na_value=np.nan).T)
+    results = {
+        name: _means(measured[numbers], patients)
+        if name == "mean"
+        else _others(measured[numbers], keys, name)
+        for name in operations
+    }
+    if method == "median":
+        check_finite(measured[numbers], measured[numbers].to_numpy(float, na_value=np.nan).T)
 
     columns = [("n_rows", patients.sizes)] if method == "summary" else []
     for name, kind in kinds.items():
@@ -38,6 +50,50 @@ def summarise(features: pd.DataFrame, patients: Patients, method: str) -> pd.Dat
             for operation, part in parts.items()
         ]
     return pd.DataFrame(dict(columns), index=patients.ids)
+
+
+def _others(numbers: pd.DataFrame, keys: Any, operation: str) -> pd.DataFrame:
+    """pandas' own summary, of a few columns in each thread."""
+    parts = {}
+
+    def work(start: int, stop: int) -> None:
+        parts[start] = numbers.iloc[:, start:stop].groupby(keys, observed=False).agg(operation)
+
+    threads.in_chunks("Flattening", work, numbers.shape[1], cost=len(numbers))
+    return pd.concat([parts[start] for start in sorted(parts)], axis=1)
+
+
+def _means(numbers: pd.DataFrame, patients: Patients) -> pd.DataFrame:
+    """pandas' mean alone would take the time that we have for it and for the labels."""
+    columns = [cells.array for _, cells in numbers.items()]
+    means, infinite = np.empty((len(columns), len(patients.ids))), np.zeros(len(columns), bool)
+
+    def work(start: int, stop: int) -> None:
+        for place in range(start, stop):
+            cells = np.ascontiguousarray(columns[place], dtype=float).view()
+            cells.flags.writeable = False  # as pandas' own are, so that one compiled form serves
+            infinite[place] = _mean(cells, patients.codes, means[place])
+
+    threads.in_chunks("Flattening", work, len(columns), cost=2 * len(numbers))
+    if infinite.any():
+        check_finite(numbers, numbers.to_numpy(float, na_value=np.nan).T)
+    return pd.DataFrame(means.T, columns=numbers.columns, copy=False)
+
+
+@kernel
+def _mean(cells: np.ndarray, codes: np.ndarray, means: np.ndarray) -> bool:
+    """Says if a sum is not finite. What rounding loses is summed too, so order does not matter."""
+    totals, lost = np.zeros((len(means), 3)), False
+    for row in range(len(cells)):
+        own, known = np.uint64(codes[row]), cells[row] == cells[row]
+        before, cell = totals[own, 0], cells[row] if known else 0.0
+        totals[own, 0] = after = before + cell
+        totals[own, 1] += (before - (after - (after - before))) + (cell - (after - before))
+        totals[own, 2] += known
+    for own in range(len(means)):
+        means[own] = (totals[own, 0] + totals[own, 1]) / totals[own, 2]
+        lost |= not np.isfinite(totals[own, 0])
+    return lost
 
 
 def _typical(cells: pd.Series, patients: Patients, middle: bool) -> pd.Series:

@@ -29,15 +29,15 @@ def quadratic(steps: float, way_out: str) -> Iterator[None]:
     """
     seconds, line = steps / 1e9 / threads.count(), StatusLine()
     if seconds > LONG:
-        size, unit = next(
-            u
-            for u in [(3600, "hours"), (60, "minutes"), (1, "seconds")]
-            if seconds >= 2 * u[0] or u[0] == 1
+        size, unit = (
+            (3600, "hours")
+            if seconds > 7200
+            else (60, "minutes")
+            if seconds > 90
+            else (1, "seconds")
         )
-        rounded = float(f"{seconds / size:.1g}")
-        line.write(
-            f"This compares all pairs of rows and takes about {rounded:,.0f} {unit}. {way_out}"
-        )
+        took = f"{float(f'{seconds / size:.1g}'):,.0f} {unit}"
+        line.write(f"This compares all pairs of rows, and may take about {took}. {way_out}")
     try:
         yield
     finally:

@@ -1,7 +1,11 @@
 """The one way a kernel is compiled and cached."""
 
+import atexit
 import hashlib
+import shutil
+import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,39 +14,71 @@ import platformdirs
 from numba.core import event
 
 from toolkit.runtime.progress import StatusLine
+from toolkit.runtime.shortcuts import InliningCompiler, QuickCache
 
 CACHE = platformdirs.user_cache_path("clinical-mining-toolkit")
+_PACKAGE = Path(__file__).parents[1]
 
 
-def _cache_folder() -> str:
+def _version() -> str:
     # numba misses an edit to a kernel that is called from another file, so the folder is
     # named after all of them.
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
+    sources = (path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py")))
     digest = hashlib.sha256(b"".join(s for s in sources if b"@kernel" in s or b"@intrinsic" in s))
-    return str(Path(numba.config.CACHE_DIR or CACHE) / "kernels" / digest.hexdigest()[:16])  # type: ignore[attr-defined]
+    return digest.hexdigest()[:16]
 
 
-_FOLDER = _cache_folder()
+def _own_folder(shared: Path) -> Path:
+    """The user's folder of compiled code, which starts as a copy of any shared one."""
+    folder = Path(numba.config.CACHE_DIR or CACHE) / "kernels" / shared.name  # type: ignore[attr-defined]
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+    except OSError:  # an account with no home of its own
+        folder = Path(tempfile.mkdtemp()) / shared.name
+        atexit.register(shutil.rmtree, folder.parent, ignore_errors=True)
+    if shared.exists() and not folder.exists():
+        with tempfile.TemporaryDirectory(dir=folder.parent) as aside, suppress(OSError):
+            # It appears whole or not at all, and another kernel may have got there first.
+            copy = shutil.copytree(shared, Path(aside, "copy"), copy_function=shutil.copyfile)
+            for inner in [copy, *copy.iterdir()]:
+                inner.chmod(0o700)
+            copy.rename(folder)
+    return folder
 
 
-def kernel(function: Callable[..., Any] | None = None, *, inner: bool = False) -> Any:
+_SHARED = _PACKAGE / "__pycache__" / _version()
+_FOLDER = _own_folder(_SHARED)
+
+
+def share() -> None:
+    """Put this user's compiled code beside the package, where every user's starts from."""
+    shutil.copytree(_FOLDER, _SHARED, dirs_exist_ok=True)
+    for path in [_SHARED, *_SHARED.rglob("*")]:
+        path.chmod(0o755 if path.is_dir() else 0o644)
+
+
+def kernel(
+    function: Callable[..., Any] | None = None, *, inner: bool = False, allocates: bool = False
+) -> Any:
     """Compile a function of arrays, without the GIL and without fastmath (NaN is a gap).
 
-    An `inner` kernel is called by other kernels only and makes no arrays. It is inlined and
-    skips reference counting, which would otherwise cost more than its work.
+    An `inner` kernel is called by other kernels only. Unless it `allocates` arrays, it is inlined
+    and skips reference counting, which would otherwise cost more than its work.
     """
     if function is None:
-        return lambda function: kernel(function, inner=inner)
+        return lambda function: kernel(function, inner=inner, allocates=allocates)
     options: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
     if inner:
-        options |= {"_nrt": False, "forceinline": True, "no_cpython_wrapper": True}
-        return numba.njit(function, **options)
+        options |= {"_nrt": allocates, "forceinline": not allocates, "no_cpython_wrapper": True}
+        return numba.njit(function, pipeline_class=InliningCompiler, **options)
+    compiled: Any = numba.njit(function, nogil=True, **options)
     config: Any = numba.config
-    users_folder, config.CACHE_DIR = config.CACHE_DIR, _FOLDER
+    users_folder, config.CACHE_DIR = config.CACHE_DIR, str(_FOLDER)
     try:
-        return numba.njit(function, nogil=True, cache=True, **options)
+        compiled._cache = QuickCache(function)
     finally:
         config.CACHE_DIR = users_folder
+    return compiled
 
 
 class _CompileNotice(event.Listener):

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
-import numba
+import joblib
 from threadpoolctl import ThreadpoolController
 
 from toolkit.runtime.progress import Progress
@@ -22,9 +22,14 @@ _SHORTEST, _LONGEST = 1e6, 2e8  # steps of a nanosecond or so that make one job
 _own = threading.local()
 
 
+@cache
+def _cores() -> int:
+    return int(os.environ.get("NUMBA_NUM_THREADS") or joblib.cpu_count())
+
+
 def count() -> int:
     """The usable cores, or NUMBA_NUM_THREADS, or this thread's share of them."""
-    return getattr(_own, "share", numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    return getattr(_own, "share", None) or _cores()
 
 
 @contextmanager
@@ -38,24 +43,43 @@ def limited(n: int) -> Iterator[None]:
 
 
 _libraries = cache(ThreadpoolController)
-_helpers = cache(ThreadPoolExecutor)  # kept, as starting a thread takes longer than a short job
+# All callers share these, so that several at once add no helpers.
+_helpers = cache(ThreadPoolExecutor)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_helpers.cache_clear)
 
 
-def serial_algebra() -> Any:
+class _SerialAlgebra:
     """A context in which NumPy's linear algebra takes one thread.
 
-    Its last digits then do not depend on the cores, and its idle threads do not spin on ours.
+    Its last digits then do not depend on the cores, and its idle threads do not spin on ours. The
+    limit is the whole process's, so it is lifted when the last thread leaves.
     """
-    return _libraries().limit(limits=1, user_api="blas")
+
+    _lock, _inside = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside:
+                self._limit = _libraries().limit(limits=1, user_api="blas")
+            self._inside += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                self._limit.restore_original_limits()
+
+
+serial_algebra = cache(_SerialAlgebra)
+serial_algebra()
 
 
 def drain(work: Callable[[Job], Done], jobs: list[Job]) -> Iterator[tuple[Job, Done]]:
     """Yield each job with its result, as they finish. The caller may append jobs meanwhile."""
     threads = count()
     running: dict[Future[Done], Job] = {}
-    with ThreadPoolExecutor(threads) as pool:
+    try:
         while jobs or running:
             if not running and (len(jobs) == 1 or threads == 1):
                 job = jobs.pop()
@@ -63,9 +87,25 @@ def drain(work: Callable[[Job], Done], jobs: list[Job]) -> Iterator[tuple[Job, D
                 continue
             while jobs and len(running) < 2 * threads:
                 job = jobs.pop()
-                running[pool.submit(work, job)] = job
+                running[_helpers(threads).submit(work, job)] = job
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 yield running.pop(future), future.result()
+    finally:
+        wait([future for future in running if not future.cancel()])
+
+
+def interruptibly(work: Callable[..., Done], *arguments: Any, cost: float) -> Done:
+    """One job that cannot be cut short. If it is long, an interrupt leaves it to end alone."""
+    if cost <= 2 * _LONGEST:
+        return work(*arguments)
+    pool = ThreadPoolExecutor(1)
+    try:
+        job = pool.submit(work, *arguments)
+        while not wait([job], 0.1).done:  # Windows lets no interrupt into a wait without an end
+            pass
+        return job.result()
+    finally:
+        pool.shutdown(wait=False)
 
 
 def in_chunks(
@@ -73,7 +113,7 @@ def in_chunks(
 ) -> None:
     """Call `work(start, stop, *arguments)` over `range(n)`. One item takes `cost` steps."""
     if n <= multiple or n * cost <= _SHORTEST:
-        work(0, n, *arguments)
+        interruptibly(work, 0, n, *arguments, cost=n * cost)
         return
     steps = min(max(n * cost / (8 * count()), _SHORTEST), _LONGEST)
     size = multiple * max(1, int(steps / max(cost, 1) / multiple))
@@ -85,15 +125,15 @@ def in_chunks(
                 start = starts.pop()
             except IndexError:
                 return
-            work(start, min(start + size, n), *arguments)
+            interruptibly(work, start, min(start + size, n), *arguments, cost=size * cost)
             advance(size * count())
 
     helping = [_helpers(count() - 1).submit(take) for _ in range(count() - 1)]
     try:
         with Progress(task, n) as progress:
             take(progress.advance)
-    finally:
-        starts.clear()
         for helper in helping:
             if not helper.cancel():  # one that is busy elsewhere is not waited for
                 helper.result()
+    finally:
+        starts.clear()

@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_array
 
+from toolkit.runtime.threads import in_chunks
+
 
 class DataWarning(UserWarning):
     """Something in a table deserves a look before its results are trusted."""
@@ -86,8 +88,15 @@ def as_column(cells: Any) -> pd.DataFrame:
 
 def check_finite(frame: pd.DataFrame, values: np.ndarray) -> None:
     """Refuse infinite values. `values` holds the frame's cells, columns × rows."""
-    infinite = np.isinf(values)
-    if infinite.any():
+    found = []
+    in_chunks(
+        "Checking",
+        lambda a, b: found.append(np.isinf(values[a:b]).any()),
+        len(values),
+        cost=values.shape[1] / 2,
+    )
+    if any(found):
+        infinite = np.isinf(values)
         column, row = np.unravel_index(infinite.argmax(), values.shape)
         raise ValueError(
             f"Column {listed([frame.columns[column]])} has {infinite[column].sum()} infinite "

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
+from toolkit.runtime.budget import check_memory
 from toolkit.runtime.compiling import kernel
 from toolkit.tables.checks import check_choice, safe_to_name
 from toolkit.tables.encoding import Column, Encoder
@@ -110,6 +111,8 @@ def _expand(lookups: dict[int, np.ndarray], values: np.ndarray) -> np.ndarray:
     if not lookups:
         return values
     ends = np.cumsum([len(lookups[p]) if p in lookups else 1 for p in range(len(values))])
+    task = f"Placing {values.shape[1]:,} rows on {ends[-1]:,} numbers and levels"
+    check_memory(task, 24 * ends[-1] * values.shape[1], "Merge rare levels, or use fewer rows.")
     raw = np.empty((ends[-1], values.shape[1]))
     for place, (cells, rows) in enumerate(zip(values, np.split(raw, ends[:-1]), strict=True)):
         if place in lookups:

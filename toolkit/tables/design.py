@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import TransformerMixin
 
+from toolkit.runtime.budget import check_memory
 from toolkit.tables.estimators import TableEstimator
 
 
@@ -17,6 +18,11 @@ class DesignMatrix(TransformerMixin, TableEstimator):
     Attributes
     ----------
     sources_ : the position in the table of the column behind each output
+
+    Examples
+    --------
+    >>> DesignMatrix().fit_transform([[1, "a"], [3, "b"]]).tolist()
+    [[-1.0, 1.0, 0.0], [1.0, 0.0, 1.0]]
     """
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -47,4 +53,7 @@ class DesignMatrix(TransformerMixin, TableEstimator):
 
     def transform(self, X: Any) -> np.ndarray:
         values = self._encode(X)
+        task = f"A matrix of {values.shape[1]:,} rows by {len(self.sources_):,} numbers and levels"
+        way_out = "Drop ids and free text, or merge rare levels."
+        check_memory(task, 18 * values.shape[1] * len(self.sources_), way_out)
         return np.vstack(self._parts(values)).T.astype(float, order="C")

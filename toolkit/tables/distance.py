@@ -78,14 +78,15 @@ def to_block(own: np.ndarray, lane: int, block: np.ndarray, metric: Metric, squa
         total = lanes.add_product(total, apart, apart) if squared else lanes.add(total, size)
     if metric.n_plain == len(block):
         return total
-    shared = lanes.spread(metric.n_plain)
+    shared, below = lanes.spread(metric.n_plain), lanes.spread(-1.0)
     for column in range(metric.n_plain, len(block)):
         apart = lanes.subtract(lanes.spread(own[column, lane]), lanes.load(block[column]))
         term = lanes.multiply(apart, apart) if squared else lanes.absolute(apart)
-        cap = lanes.spread(metric.caps[column])
-        term = lanes.if_less(cap, term, cap, term)  # still NaN at a gap
-        total = lanes.add(total, lanes.if_less(zero, term, term, zero))
-        shared = lanes.add(shared, lanes.if_less(lanes.spread(-1.0), term, one, zero))
+        if metric.caps[column] < np.inf:
+            cap = lanes.spread(metric.caps[column])
+            term = lanes.if_less(cap, term, cap, term)  # still NaN at a gap
+        total = lanes.if_less(below, term, lanes.add(total, term), total)
+        shared = lanes.if_less(below, term, lanes.add(shared, one), shared)
     total = lanes.divide(lanes.multiply(total, lanes.spread(len(block))), shared)
     return lanes.if_less(zero, shared, total, lanes.spread(metric.farthest))
 

@@ -1,13 +1,14 @@
 """The one column encoder: any DataFrame to a float64 array, columns × rows, NaN for a gap."""
 
 import warnings
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
+from toolkit.runtime.threads import in_chunks
 from toolkit.tables.checks import DataWarning, as_frame, check_columns, check_finite, listed
 
 Kind = Literal["number", "date", "duration", "nominal", "ordered", "empty"]
@@ -36,6 +37,12 @@ def factorize(cells: pd.Series) -> tuple[np.ndarray, pd.Index]:
     """Codes (-1 for a gap) and levels: the declared ones, or else those present, sorted."""
     if isinstance(cells.dtype, pd.CategoricalDtype):
         return cells.array.codes, cells.dtype.categories
+    if cells.dtype == np.int64 and len(cells) > 10_000:  # ids and classes: counting beats hashing
+        numbers = cells.to_numpy()
+        if int(numbers.max()) - int(low := numbers.min()) < len(numbers):
+            present = np.bincount(numbers := numbers - low if low else numbers) > 0
+            codes = numbers.view() if present.all() else (present.cumsum() - 1)[numbers]
+            return codes, pd.Index(np.flatnonzero(present) + low)
     try:
         return pd.factorize(cells, sort=True)
     except TypeError:  # cells that cannot be hashed or ordered
@@ -171,18 +178,43 @@ class Encoder:
         check_finite(frame, values)
         return values
 
+    def reader(self, X: Any, owner: str) -> Callable[[int, int], np.ndarray]:
+        """A function that encodes the rows from a start to a stop, with no copy of them all."""
+        frame = self.align(X, owner)
+        columns = [
+            cells.to_numpy() if _plain(cells.dtype) == column.kind else column.encode(cells)
+            for column, (_, cells) in zip(self.columns, frame.items(), strict=True)
+        ]
+
+        def read(start: int, stop: int) -> np.ndarray:
+            values = np.array([cells[start:stop] for cells in columns], dtype=float)
+            if np.isinf(values).any():
+                check_finite(frame, np.array(columns, dtype=float))
+            return values
+
+        return read
+
     @property
     def has_levels(self) -> np.ndarray:
         return np.array([column.kind in ("nominal", "ordered") for column in self.columns])
 
 
+def _plain(dtype: Any) -> str:
+    return _PLAIN.get(dtype.kind, "") if isinstance(dtype, np.dtype) else ""
+
+
 def _plain_columns(frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """A new array with all NumPy numbers and booleans copied in at once, and which are which."""
-    types = np.array(
-        [_PLAIN.get(t.kind, "") if isinstance(t, np.dtype) else "" for t in frame.dtypes.values]
-    )
+    types = np.array([_plain(dtype) for dtype in frame.dtypes.values])
+    values = np.empty(frame.shape[::-1])
     if (types == "number").all():
-        return np.array(frame.to_numpy().T, dtype=float, order="C"), types
-    values = np.zeros(frame.shape[::-1])
-    values[types != ""] = frame.iloc[:, types != ""].to_numpy(dtype=float).T
+        source = frame.to_numpy().T
+
+        def copy(start: int, stop: int) -> None:
+            values[:, start:stop] = source[:, start:stop]
+
+        in_chunks("Reading", copy, len(frame), cost=len(values))
+    else:
+        values[types == ""] = 0
+        values[types != ""] = frame.iloc[:, types != ""].to_numpy(dtype=float).T
     return values, types

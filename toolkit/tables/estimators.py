@@ -1,5 +1,6 @@
 """What every estimator on mixed tables shares."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from toolkit.runtime import threads
 from toolkit.tables.checks import as_frame, is_simulated, percent
 from toolkit.tables.encoding import Encoder
 from toolkit.tables.leaks import id_columns, warn_of_leaks
@@ -34,6 +36,27 @@ class TableEstimator(BaseEstimator):
     def _encode(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         return self.encoder_.encode(X, type(self).__name__)
+
+    def _by_parts(
+        self, X: Any, work: Callable[[np.ndarray], np.ndarray], cost: float = 200
+    ) -> np.ndarray:
+        """`work` on the encoded rows, which cost so many steps each.
+
+        A long table goes in parts that stay in the processor's cache, so memory does not grow.
+        """
+        check_is_fitted(self)
+        size, n = max(80_000 // self.n_features_in_, 2048), len(as_frame(X))
+        if n <= 8 * size:
+            return work(self._encode(X))
+        read, results = self.encoder_.reader(X, type(self).__name__), {}
+
+        def run(start: int, stop: int) -> None:
+            with threads.limited(1):
+                for first in range(start, stop, size):
+                    results[first] = work(read(first, min(first + size, stop)))
+
+        threads.in_chunks("Predicting", run, n, cost=cost, multiple=size)
+        return np.concatenate([results[first] for first in sorted(results)])
 
 
 class TableClassifier(ClassifierMixin, TableEstimator):

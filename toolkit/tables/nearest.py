@@ -38,6 +38,13 @@ class Found(NamedTuple):
     tally: np.ndarray  # queries × tags: how many rows lie within the last slot's distance
 
 
+def search_cost(n_rows: int, metric: Metric) -> float:
+    """The steps of one query. Up to 2 ** columns leaves, the tree passes over next to nothing."""
+    size = len(metric.caps)
+    n_read = min(n_rows / WIDTH, 2 ** min(size, 40) if metric.n_plain == size else np.inf)
+    return 300 + n_read * (metric.n_plain + 2 * (size - metric.n_plain) + 5) * 2
+
+
 @dataclass(frozen=True)
 class Search:
     tree: KdTree
@@ -58,9 +65,7 @@ class Search:
         found.distances[:, k] = -1 if extra == NOTHING else within
         shared = node_tags(self.tree.right, self.rows.tags)
         arguments = self.tree, self.metric, self.rows, shared, blocks, queries, extra, found
-        # A tree of 2 ** columns leaves passes over next to nothing; a deeper one reads no more.
-        n_blocks, n_columns, _ = self.tree.blocks.shape
-        cost = 300 + min(n_blocks, 2 ** min(n_columns, 40)) * (n_columns + 5) * 2
+        cost = search_cost(len(self.tree.order), self.metric)
         threads.in_chunks("Finding neighbours", _search, n, *arguments, cost=cost, multiple=WIDTH)
         return found
 

@@ -125,8 +125,9 @@ class Classes:
 
 def most_probable(probabilities: np.ndarray, precedence: np.ndarray) -> np.ndarray:
     """Each row's likeliest class. Ties, give or take rounding, go to the first in `precedence`."""
-    tied = probabilities >= probabilities.max(axis=1, keepdims=True) - 1e-9
-    return precedence[tied[:, precedence].argmax(axis=1)]
+    by_class, k = probabilities.T[precedence], len(precedence)  # NumPy is slow along short rows
+    tied = by_class >= by_class.max(axis=0) - 1e-9
+    return precedence[-(tied * np.arange(k, 0, -1, dtype=np.int32)[:, None]).max(axis=0)]
 
 
 def class_probabilities(model: Any, X: Any, labels: np.ndarray) -> np.ndarray:

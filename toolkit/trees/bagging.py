@@ -1,20 +1,20 @@
 """Growing many trees on samples of the patients, and taking their votes."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from toolkit.runtime import threads
+from toolkit.runtime.budget import check_memory
 from toolkit.runtime.compiling import kernel
 from toolkit.trees.drawing import Lottery, below
 from toolkit.trees.growing import grow_from
 from toolkit.trees.merging import Merging
-from toolkit.trees.predicting import Fitted, descend
+from toolkit.trees.predicting import EVERYONE, Fitted, add_votes, descend
 from toolkit.trees.settings import Scratch, Settings
 from toolkit.trees.structure import LEAF, Tree
 from toolkit.trees.training import MOST_ROWS, Training
-
-_EVERYONE = np.ones((0, 0), dtype=bool)
 
 
 class Woods(NamedTuple):
@@ -23,13 +23,15 @@ class Woods(NamedTuple):
     grouping: np.ndarray  # a node's row of `groups`, which only the tests of levels have
 
     def votes(
-        self, values: np.ndarray, voters: np.ndarray = _EVERYONE, apart: bool = False
+        self, values: np.ndarray, voters: np.ndarray = EVERYONE, apart: bool = False
     ) -> np.ndarray:
         """Trees × rows × classes, summed unless `apart`. `voters` is trees × rows."""
-        n_trees, rows = len(self.roots) - 1, np.ascontiguousarray(values.T)
-        votes = np.zeros((n_trees if apart else 1, len(rows), self.fitted.estimates.shape[1]))
-        arguments = *self.fitted, self.roots, self.grouping, rows, voters, votes
-        threads.in_chunks("Voting", _vote, len(rows), *arguments, cost=40 * n_trees, multiple=64)
+        n_trees, n = len(self.roots) - 1, values.shape[1]
+        shape = n_trees if apart else 1, n, self.fitted.estimates.shape[1]
+        check_memory("Keeping each tree's votes", 16 * math.prod(shape), "Give fewer rows.")
+        votes = np.zeros(shape)
+        arguments = *self.fitted, self.roots[:-1], self.grouping, values, voters, votes
+        threads.in_chunks("Voting", add_votes, n, *arguments, cost=40 * n_trees, multiple=256)
         return votes
 
     def losses(self, data: Training, unseen: np.ndarray, seeds: np.ndarray) -> np.ndarray:
@@ -53,12 +55,11 @@ def plant(
     data: Training, min_cases: float, n_drawn: int, patients: np.ndarray, seeds: np.ndarray
 ) -> tuple[Woods, np.ndarray]:
     """A tree for each seed, and which rows each has not seen (trees × rows)."""
-    (size, n), levels = data.values.shape, data.n_levels.max()
-    settings = Settings(
-        min_cases, np.ones(size, dtype=bool), by_ratio=False, wary=False, piece=2**62
-    )
+    n, levels = data.values.shape[1], data.n_levels.max()
+    settings = Settings(min_cases, by_ratio=False, wary=False, piece=2**62)
     places = np.empty(data.entries.shape, dtype=np.int32)
     np.put_along_axis(places, data.entries & MOST_ROWS, np.arange(n, dtype=np.int32), axis=1)
+    check_memory(f"A forest of {len(seeds):,} trees", len(seeds) * n, "Lower n_estimators.")
     unseen, parts, room = np.empty((len(seeds), n), dtype=bool), {}, 3 * n + levels + 8
 
     def grow(start: int, stop: int) -> None:
@@ -74,13 +75,29 @@ def plant(
         )
         space = Scratch.make(data), Merging.make(data), Lottery.make(data, places, n_drawn)
         sizes = _grow(
-            data, settings, *space, patients, seeds[start:stop], nodes, unseen[start:stop]
+            data,
+            settings,
+            *space,
+            patients,
+            patients.max() + 1,
+            seeds[start:stop],
+            nodes,
+            unseen[start:stop],
         )
         kept = [array[: sizes.sum()].copy() for array in nodes[:-1]]
         parts[start] = (*kept, nodes.groups[np.flatnonzero(np.isnan(kept[1]))]), sizes
 
-    cost = max(40 * n * n_drawn, 4 * room * levels)
-    threads.in_chunks("Growing trees", grow, len(seeds), cost=cost)
+    cost, done = max(40 * n * n_drawn, 4 * room * levels), 0
+    if len(seeds) * room * (data.n_classes + levels + 8) > 1e8:  # the first tree tells the size
+        grow(0, done := 1)
+        check_memory(
+            f"A forest of {len(seeds):,} trees on {n:,} rows",
+            3 * len(seeds) * sum(array.nbytes for array in parts[0][0]),
+            "Raise min_cases, or lower n_estimators.",
+        )
+    rest = len(seeds) - done
+    if rest:
+        threads.in_chunks("Growing trees", lambda a, b: grow(a + done, b + done), rest, cost=cost)
     trees, sizes = zip(*(parts.pop(start) for start in sorted(parts)), strict=True)
     tree, roots = (
         Tree(*map(np.concatenate, zip(*trees, strict=True))),
@@ -98,11 +115,12 @@ def _grow(
     merging: Merging,
     lottery: Lottery,
     patients: np.ndarray,
+    n_patients: int,
     seeds: np.ndarray,
     nodes: Tree,
     unseen: np.ndarray,
 ) -> np.ndarray:
-    sizes, draws = np.empty(len(seeds), dtype=np.int64), np.empty(patients.max() + 1)
+    sizes, draws = np.empty(len(seeds), dtype=np.int64), np.empty(n_patients)
     rows, weights = np.empty(len(patients), dtype=np.int64), np.empty(len(patients))
     start, room = 0, len(nodes.column) // len(seeds)
     for number in range(len(seeds)):
@@ -126,6 +144,7 @@ def _grow(
             scratch,
             merging,
             None,
+            None,
             lottery,
             tree,
             np.int64(0),
@@ -135,38 +154,6 @@ def _grow(
         )
         start += sizes[number]
     return sizes
-
-
-@kernel
-def _vote(
-    start: int,
-    stop: int,
-    tree: Tree,
-    estimates: np.ndarray,
-    shares: np.ndarray,
-    roots: np.ndarray,
-    grouping: np.ndarray,
-    rows: np.ndarray,
-    voters: np.ndarray,
-    votes: np.ndarray,
-) -> None:
-    nodes, weights = np.empty(len(shares), dtype=np.int64), np.empty(len(shares))
-    for number in range(len(roots) - 1):
-        own = votes[min(number, len(votes) - 1)]
-        for row in range(start, stop):
-            if not len(voters) or voters[number, row]:
-                descend(
-                    roots[number],
-                    tree,
-                    grouping,
-                    estimates,
-                    shares,
-                    rows[row],
-                    nodes,
-                    weights,
-                    None,
-                    own[row],
-                )
 
 
 @kernel

@@ -88,13 +88,11 @@ class BoostedC45Classifier(C45Family):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probabilities that the summed votes stand for."""
-        values = self._encode(X)
-        votes = self.start_ + np.zeros((values.shape[1], 1))
-        with Progress("Predicting", len(self.trees_)) as progress:
-            for tree in self.trees_:
-                votes += tree.predict(values)
-                progress.advance()
-        return softmax(votes, axis=1)
+
+        def summed(values: np.ndarray) -> np.ndarray:
+            return sum((tree.predict(values) for tree in self.trees_), self.start_)
+
+        return softmax(self._by_parts(X, summed, 20 * self.n_estimators), axis=1)
 
     def explain(self, row: Any) -> Explanation:
         """The paths that push hardest for or against one patient's predicted class.

@@ -108,4 +108,4 @@ class C45Classifier(SingleTreeClassifier, C45Family):
         if self.costs_ is not None:
             stakes = weighting.by_class(weights, classes, self.costs_.sum(axis=1))
         data = training.prepare(self.encoder_.columns, values, classes, k)
-        return Problem(data, problem.settings, weights, stakes)
+        return problem._replace(data=data, weights=weights, stakes=stakes)

@@ -25,11 +25,17 @@ class Condition(NamedTuple):
         groups = tree.groups[parent, : len(columns[column].levels)]
         return cls(column, tuple(np.flatnonzero(groups == branch).tolist()))
 
+    def edges(self) -> list[float]:
+        """Whether it holds can change only just above these values."""
+        if self.levels is None:
+            return [limit_of.py_func(self.threshold)]
+        return [edge for level in self.levels for edge in (level - 0.5, level)]
+
     def holds(self, cells: np.ndarray) -> np.ndarray:
         """A gap meets no condition."""
         if self.levels is not None:
             return cells == self.levels[0] if len(self.levels) == 1 else np.isin(cells, self.levels)
-        limit = limit_of.py_func(self.threshold)
+        (limit,) = self.edges()
         return cells > limit if self.above else cells <= limit
 
     def text(self, columns: Sequence[Column]) -> str:

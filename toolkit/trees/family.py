@@ -18,6 +18,7 @@ from toolkit.trees.windowing import grow_on_window
 class Problem(NamedTuple):
     data: Training
     settings: Settings
+    in_average: np.ndarray
     weights: np.ndarray  # what each row counts for
     stakes: np.ndarray  # and that times the cost of missing its class: what a tree is grown on
 
@@ -66,11 +67,17 @@ class C45Family(TableClassifier):
             self.group_levels
         )
         in_average, by_ratio = few_levels | ~few_levels.any(), self.criterion == "gain_ratio"
-        settings = Settings(float(self.min_cases), in_average, len(classes.declared), by_ratio)
-        return Problem(data, settings, weights, stakes)
+        settings = Settings(float(self.min_cases), len(classes.declared), by_ratio)
+        return Problem(data, settings, in_average, weights, stakes)
 
     def _grow(self, problem: Problem, weights: np.ndarray) -> Tree:
-        return growing.grow(problem.data, problem.settings, weights, group_levels=self.group_levels)
+        return growing.grow(
+            problem.data,
+            problem.settings,
+            weights,
+            in_average=problem.in_average,
+            group_levels=self.group_levels,
+        )
 
     def _best_tree(
         self,

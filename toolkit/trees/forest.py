@@ -113,23 +113,25 @@ class ForestClassifier(TableClassifier):
             self.importances_ = ranking.sort_values(ascending=False, kind="stable")
         return self
 
-    def _votes(self, X: Any, apart: bool = False) -> np.ndarray:
-        values = self._encode(X)
+    def _summed(self, X: Any) -> np.ndarray:
+        return self._by_parts(X, lambda values: self._votes(values)[0], 40 * self.n_estimators)
+
+    def _votes(self, values: np.ndarray, apart: bool = False) -> np.ndarray:
         values[self.paired_] = np.where(values[self.paired_] < 0, np.nan, values[self.paired_])
         return self.woods_.votes(values[self.used_], apart=apart)
 
     def votes(self, X: Any) -> pd.DataFrame:
         """The trees that vote for each class."""
-        return pd.DataFrame(self._votes(X)[0], as_frame(X).index, self.classes_)
+        return pd.DataFrame(self._summed(X), as_frame(X).index, self.classes_)
 
     def running_shares(self, X: Any) -> np.ndarray:
         """Trees × rows × classes: what `predict_proba` would be with 1, 2, 3 and more trees."""
-        votes = self._votes(X, apart=True)
+        votes = self._votes(self._encode(X), apart=True)
         return votes.cumsum(axis=0, out=votes) / np.arange(1, len(votes) + 1)[:, None, None]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each class's share of the votes."""
-        return (self._votes(X)[0] / (len(self.woods_.roots) - 1)).clip(0, 1)
+        return (self._summed(X) / (len(self.woods_.roots) - 1)).clip(0, 1)
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
         """The place in `classes_` of each row's class."""

@@ -33,10 +33,11 @@ def grow(
     settings: Settings,
     weights: np.ndarray,
     *,
+    in_average: np.ndarray | None = None,
     group_levels: bool = False,
     targets: np.ndarray | None = None,
 ) -> Tree:
-    """The full tree, on the rows of some weight. With `targets`, it splits by their variance.
+    """The full tree, on the rows of some weight. Give `in_average` or `targets`, as to `grow_from`.
 
     Its nodes are numbered as they were finished, until `compact` sorts them.
     """
@@ -53,8 +54,8 @@ def grow(
         )
         piece.counts[0] = bud.counts
         scratch, merging = Scratch.make(data), Merging.make(data) if group_levels else None
-        size, still_open = grow_from(
-            data, settings, scratch, merging, targets, None, piece, *bud[1:5]
+        size, still_open = _grow_piece(
+            data, settings, scratch, merging, in_average, targets, None, piece, *bud[1:5]
         )
         return Tree(*(array[:size].copy() for array in piece)), still_open
 
@@ -84,11 +85,17 @@ def grow(
 
 
 @kernel
+def _grow_piece(*arguments: Any) -> Any:
+    return grow_from(*arguments)
+
+
+@kernel(inner=True, allocates=True)
 def grow_from(
     data: Training,
     settings: Settings,
     scratch: Scratch,
     merging: Merging | None,
+    in_average: np.ndarray | None,
     targets: np.ndarray | None,
     lottery: Lottery | None,
     tree: Tree,
@@ -97,22 +104,35 @@ def grow_from(
     weights: np.ndarray,
     entries: np.ndarray,
 ) -> tuple[int, list[Any]]:
-    """Only the parts that `merging`, `targets` and `lottery` call for are compiled."""
+    """One of three chooses the tests, and only its part is compiled.
+
+    `in_average` marks the columns whose gains make up the average that a test of C4.5 must reach,
+    `targets` are numbers whose variance to lower, and a `lottery` draws a forest's columns.
+    """
     stack = [(0, depth, rows, weights, entries)]
     size, work, n_slots = 1, 0, len(entries) // len(rows)
     room = len(tree.column) - max(2, len(scratch.by_level))
     while len(stack) and work < settings.piece and size < room:
         node, depth, rows, weights, entries = stack.pop()
         work += len(rows) * len(data.values)
+        column = LEAF
         if lottery is not None:
             column = drawing.choose(
                 data, settings, rows, weights, tree.counts[node], scratch, merging, lottery
             )
-        elif targets is None:
+        if in_average is not None:
             column = splitting.choose(
-                data, settings, rows, weights, entries, tree.counts[node], scratch, merging
+                data,
+                settings,
+                rows,
+                weights,
+                entries,
+                tree.counts[node],
+                in_average,
+                scratch,
+                merging,
             )
-        else:
+        if targets is not None:
             column = variance.choose(
                 data, settings, rows, weights, entries, targets, scratch, merging
             )

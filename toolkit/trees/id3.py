@@ -58,8 +58,9 @@ class ID3Classifier(SingleTreeClassifier):
         data = training.prepare(
             self.columns_, self._as_tested(values), classes.codes, len(self.classes_)
         )
-        settings = Settings(1.0, np.ones(len(values), dtype=bool), by_ratio=False)
-        tree = structure.compact(growing.grow(data, settings, np.ones(len(classes.codes))))
+        settings, every = Settings(1.0, by_ratio=False), np.ones(len(values), dtype=bool)
+        tree = growing.grow(data, settings, np.ones(len(classes.codes)), in_average=every)
+        tree = structure.compact(tree)
         self._keep(tree, tree.counts)
         return self
 

@@ -9,6 +9,9 @@ from toolkit.runtime import threads
 from toolkit.runtime.compiling import kernel
 from toolkit.trees.structure import GAP, LEAF, TINY, Tree, branch_for
 
+EVERYONE = np.ones((0, 0), dtype=bool)
+_BATCH = 128  # rows that go down a tree side by side
+
 
 class Fitted(NamedTuple):
     tree: Tree  # compact
@@ -27,9 +30,10 @@ class Fitted(NamedTuple):
 
     def predict(self, values: np.ndarray) -> np.ndarray:
         """Each row's blend of the estimates of the leaves that it reaches."""
-        blend = np.zeros((values.shape[1], self.estimates.shape[1]))
-        threads.in_chunks("Predicting", _blend, len(blend), *self, values, blend, cost=200)
-        return blend
+        blend, root = np.zeros((1, values.shape[1], self.estimates.shape[1])), np.arange(1)
+        arguments = *self, root, None, values, EVERYONE, blend
+        threads.in_chunks("Predicting", add_votes, values.shape[1], *arguments, cost=60)
+        return blend[0]
 
     def visits(self, row: np.ndarray) -> Iterator[tuple[int, float]]:
         """Each node that one row reaches, in reading order, with the share of the row."""
@@ -56,18 +60,72 @@ def _branch(value: float, threshold: float, groups: np.ndarray, node: int) -> in
 
 
 @kernel
-def _blend(
+def add_votes(
     start: int,
     stop: int,
     tree: Tree,
     estimates: np.ndarray,
     shares: np.ndarray,
+    roots: np.ndarray,
+    grouping: np.ndarray | None,
     values: np.ndarray,
-    blend: np.ndarray,
+    voters: np.ndarray,
+    votes: np.ndarray,
 ) -> None:
+    """Add the estimates of the trees at `roots` to `votes`: trees, or their sum, × rows × outputs.
+
+    `voters` is trees × rows, or `EVERYONE`.
+    """
     nodes, weights = np.empty(len(shares), dtype=np.int64), np.empty(len(shares))
-    for row in range(start, stop):
-        descend(0, tree, None, estimates, shares, values[:, row], nodes, weights, None, blend[row])
+    batch, places = np.empty(_BATCH, dtype=np.uint32), np.empty(_BATCH, dtype=np.uint32)
+    for number in range(len(roots)):
+        own = votes[min(number, len(votes) - 1)]
+        for first in range(start, stop, _BATCH):
+            size, n = min(_BATCH, stop - first), 0
+            for i in range(size):
+                batch[n], places[i] = i, roots[number]
+                n += not len(voters) or voters[number, first + i]
+            _hurry(tree, grouping, values, first, batch[:n], places)
+            for row in range(first, first + size):
+                if not len(voters) or voters[number, row]:
+                    node, cells = np.int64(places[row - first]), values[:, row]
+                    descend(
+                        node,
+                        tree,
+                        grouping,
+                        estimates,
+                        shares,
+                        cells,
+                        nodes,
+                        weights,
+                        None,
+                        own[row],
+                    )
+
+
+@kernel(inner=True)
+def _hurry(
+    tree: Tree,
+    grouping: np.ndarray | None,
+    values: np.ndarray,
+    first: int,
+    batch: np.ndarray,
+    places: np.ndarray,
+) -> None:
+    """Move rows a level at a time to a leaf or a gap. One alone would wait for each load."""
+    n = len(batch) if len(batch) and tree.column[places[batch[0]]] != LEAF else 0
+    while n:
+        moving = np.uint32(0)
+        for i in range(n):
+            row = batch[i]
+            node = places[row]
+            cell = values[np.uint32(tree.column[node]), np.uint64(first + row)]
+            own = node if grouping is None else grouping[node]
+            branch = branch_for(cell, tree.threshold[node], tree.groups, own)
+            if branch != GAP:
+                places[row] = node = np.uint32(tree.first_child[node] + branch)
+                batch[moving], moving = row, np.uint32(moving + (tree.column[node] != LEAF))
+        n = int(moving)
 
 
 @kernel(inner=True)

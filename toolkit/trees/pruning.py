@@ -175,7 +175,7 @@ def _any_gap(branches: np.ndarray) -> bool:
     return lowest == GAP
 
 
-@kernel
+@kernel(inner=True, allocates=True)
 def _if_raised(
     tree: Tree,
     data: Training,

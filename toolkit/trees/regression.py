@@ -53,7 +53,7 @@ class RegressionTree(RegressorMixin, SingleTree):
             kept = weights > 0
             values, targets, weights = values.compress(kept, axis=1), targets[kept], weights[kept]
         data = training.prepare(self.encoder_.columns, values, np.zeros(len(targets), dtype=int), 1)
-        settings = Settings(max(float(self.min_share * weights.sum()), 1.0), np.ones(0, dtype=bool))
+        settings = Settings(max(float(self.min_share * weights.sum()), 1.0))
         if self.max_depth is not None:
             check_number("max_depth", self.max_depth, 1, whole=True)
             settings = settings._replace(max_depth=int(self.max_depth))
@@ -65,8 +65,7 @@ class RegressionTree(RegressorMixin, SingleTree):
 
     def predict(self, X: Any) -> np.ndarray:
         """The mean of each row's leaf, or their blend where a gap sends it to several."""
-        values = self._encode(X)
-        return self.fitted_.predict(values)[:, 0]
+        return self._blend(X)[:, 0]
 
     def _estimates(self, estimates: np.ndarray) -> pd.DataFrame:
         return pd.DataFrame({"prediction": estimates[:, 0]})

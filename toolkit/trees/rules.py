@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from toolkit.runtime import threads
 from toolkit.tables.checks import as_frame, percent
 from toolkit.tables.explanation import Explanation, one_row
-from toolkit.trees import simplifying
+from toolkit.trees import matching, simplifying
 from toolkit.trees.conditions import Condition, tightest, value_text
 from toolkit.trees.family import C45Family, Problem
 from toolkit.trees.pruning import Limit
@@ -76,7 +76,9 @@ class C45RulesClassifier(C45Family):
         rules = self._candidates(problem, self._best_tree(problem, self.windows, self.random_state))
         data = problem.data
         while True:  # drop a rule that decides nothing, or decides for the wrong class
-            first = _first_met(rules, data.values) * data.n_classes + data.classes
+            self.list_ = rules
+            self._after_loading()
+            first = self._first_met(data.values) * data.n_classes + data.classes
             counts = np.bincount(first, problem.weights, (len(rules) + 1) * data.n_classes)
             counts = counts.reshape(-1, data.n_classes)
             prior = counts.sum(axis=0) / counts.sum()
@@ -92,7 +94,7 @@ class C45RulesClassifier(C45Family):
             if not useless:
                 break
             rules = [rule for place, rule in enumerate(rules) if place not in useless]
-        self.list_, columns, places = rules, self.encoder_.columns, np.arange(len(counts))
+        columns, places = self.encoder_.columns, np.arange(len(counts))
         texts = [" and ".join(c.text(columns) for c in rule.conditions) for rule in rules]
         self.rules_ = pd.DataFrame(
             {
@@ -105,6 +107,12 @@ class C45RulesClassifier(C45Family):
             pd.Index(places + 1, name="rule"),
         )
         return self
+
+    def _after_loading(self) -> None:
+        self.sieves_ = matching.sieves([rule.conditions for rule in self.list_])
+
+    def _first_met(self, values: np.ndarray) -> np.ndarray:
+        return matching.first_met(self.sieves_, len(self.list_), values)
 
     def _candidates(self, problem: Problem, tree: Tree) -> list[Rule]:
         data, stakes = problem.data, problem.stakes
@@ -133,7 +141,12 @@ class C45RulesClassifier(C45Family):
         by_class = []
         for label in range(data.n_classes):
             own = places[labels[places] == label]
-            own = own[simplifying.select(covers, own, lengths[own], data.classes, stakes, label)]
+            facts = covers, own, lengths[own], data.classes, stakes, label
+            own = own[
+                threads.interruptibly(
+                    simplifying.select, *facts, cost=20 * len(own) * covers.shape[1]
+                )
+            ]
             covered = np.bitwise_or.reduce(covers[own], axis=0)
             rows = np.unpackbits(covered.view(np.uint8), count=len(stakes), bitorder="little")
             alarms = stakes[(rows == 1) & (data.classes != label)].sum()
@@ -142,13 +155,12 @@ class C45RulesClassifier(C45Family):
 
     def apply(self, X: Any) -> pd.Series:
         """The number of the rule that decides each row."""
-        values = self._encode(X)
-        return pd.Series(_first_met(self.list_, values) + 1, as_frame(X).index, name="rule")
+        return pd.Series(self._by_parts(X, self._first_met) + 1, as_frame(X).index, name="rule")
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The class shares among the training cases that each row's rule decides, smoothed."""
-        values = self._encode(X)
-        return self.estimates_[_first_met(self.list_, values)]
+        first = self._by_parts(X, self._first_met)
+        return self.estimates_.take(first, axis=0)
 
     def export_text(self) -> str:
         """The rules in order, each with the cases that it decides and its confidence."""
@@ -163,7 +175,7 @@ class C45RulesClassifier(C45Family):
     def explain(self, row: Any) -> Explanation:
         """The rule that decides for one patient, and the earlier ones that only a gap ruled out."""
         values, columns = self._encode(one_row(row)), self.encoder_.columns
-        place = _first_met(self.list_, values)[0]
+        place = self._first_met(values)[0]
         table = self.rules_[place : place + 1]
         lines = [f"Prediction: {self._verdict(self.estimates_[place])}"]
         which = f"Rule {place + 1}" if place < len(self.list_) else "No rule is met, so the default"
@@ -197,22 +209,3 @@ def _paths(tree: Tree, columns: Any) -> tuple[list[list[Condition]], list[int]]:
             paths.append(path)
             leaves.append(node)
     return paths, leaves
-
-
-def _first_met(rules: list[Rule], values: np.ndarray) -> np.ndarray:
-    """The place of the first rule that each row meets, or one past the last."""
-    first = np.full(values.shape[1], len(rules))
-
-    def work(start: int, stop: int) -> None:
-        waiting = np.arange(start, stop)
-        for place, rule in enumerate(rules):
-            rows = waiting
-            for condition in rule.conditions:
-                if len(rows):
-                    rows = rows[condition.holds(values[condition.column].take(rows))]
-            if len(rows):
-                first[rows] = place
-                waiting = waiting[first[waiting] > place]
-
-    threads.in_chunks("Applying rules", work, len(first), cost=3 * len(rules), multiple=20_000)
-    return first

@@ -9,7 +9,6 @@ from toolkit.trees.training import Training
 
 class Settings(NamedTuple):
     min_cases: float
-    in_average: np.ndarray  # the columns whose gains make up the average that a test must reach
     n_declared: int = 1  # classes, counting those with no row
     by_ratio: bool = True  # or else by gain alone
     max_depth: int = 2**62

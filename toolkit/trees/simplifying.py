@@ -9,12 +9,11 @@ from math import lgamma
 import numpy as np
 
 from toolkit.runtime import threads
+from toolkit.runtime.budget import check_memory
 from toolkit.runtime.compiling import kernel
 from toolkit.runtime.lanes import first_lane
 from toolkit.trees.conditions import Condition
 from toolkit.trees.pruning import Limit, pessimistic
-
-_MOST_BYTES = 2e9  # for the rows of all rules
 
 
 def as_bits(rows: np.ndarray) -> np.ndarray:
@@ -33,11 +32,11 @@ def simplify(
     limit: Limit,
 ) -> tuple[list[tuple[Condition, ...]], np.ndarray, np.ndarray]:
     """Each path's needed conditions, the rows that meet them, and its pessimistic error rate."""
-    if len(paths) * len(classes) / 8 > _MOST_BYTES:
-        raise ValueError(
-            f"{len(paths):,} leaves on {len(classes):,} rows are too many to turn into rules. "
-            "Raise min_cases or lower confidence."
-        )
+    check_memory(
+        f"Turning {len(paths):,} leaves on {len(classes):,} rows into rules",
+        len(paths) * len(classes) / 4,
+        "Raise min_cases or lower confidence.",
+    )
     everyone = as_bits(np.ones(len(classes), dtype=bool))
     covers, rates = np.empty((len(paths), len(everyone)), dtype=np.int64), np.empty(len(paths))
     rules: list[tuple[Condition, ...]] = [()] * len(paths)

@@ -33,8 +33,8 @@ class SingleTree(TableEstimator):
     def _as_tested(self, values: np.ndarray) -> np.ndarray:
         return values
 
-    def _encode(self, X: Any) -> np.ndarray:
-        return self._as_tested(super()._encode(X))
+    def _blend(self, X: Any) -> np.ndarray:
+        return self._by_parts(X, lambda values: self.fitted_.predict(self._as_tested(values)))
 
     def _estimates(self, estimates: np.ndarray) -> pd.DataFrame:
         """A "prediction" column, and whatever else describes these estimates."""
@@ -81,7 +81,7 @@ class SingleTree(TableEstimator):
 
     def reach(self, X: Any, node: int) -> pd.Series:
         """The share of each row that reaches a node: 1, 0, or between where it has a gap."""
-        values = self._encode(X)
+        values = self._as_tested(self._encode(X))
         check_number("node", node, 0, self.n_nodes_ - 1, whole=True)
         return pd.Series(self.fitted_.reach(values, node), as_frame(X).index, name="share")
 
@@ -90,7 +90,7 @@ class SingleTree(TableEstimator):
 
         Its `.table` has a row for each leaf that they reach, with their "share".
         """
-        own = super()._encode(one_row(row))[:, 0]
+        own = self._encode(one_row(row))[:, 0]
         values = self._as_tested(own[:, None].copy())
         tree, parents, visits = (
             self.tree_,
@@ -150,8 +150,7 @@ class SingleTree(TableEstimator):
 class SingleTreeClassifier(SingleTree, TableClassifier):
     def predict_proba(self, X: Any) -> np.ndarray:
         """The class shares of each row's leaf, or their blend where a gap sends it to several."""
-        values = self._encode(X)
-        return self.fitted_.predict(values)
+        return self._blend(X)
 
     def _estimates(self, estimates: np.ndarray) -> pd.DataFrame:
         shares = {

@@ -19,10 +19,11 @@ def choose(
     weights: np.ndarray,
     entries: np.ndarray,
     counts: np.ndarray,
+    in_average: np.ndarray,
     scratch: Scratch,
     merging: Merging | None,
 ) -> int:
-    """The column of best gain ratio, among tests of at least average gain."""
+    """The column of best gain ratio, among tests of at least the average gain of `in_average`."""
     unit, whole = spread_weights(data, rows, weights, scratch)
     weight, gains, ratios = total(counts), scratch.gains, scratch.ratios
     gain_sum, n_tests = 0.0, 0
@@ -37,7 +38,7 @@ def choose(
         ratios[column] = gain / information if information > TINY * _LN2 else 0.0
         if not settings.by_ratio:
             ratios[column] = gains[column]
-        if settings.in_average[column] and not np.isnan(gain):
+        if in_average[column] and not np.isnan(gain):
             gain_sum, n_tests = gain_sum + gains[column], n_tests + 1
     best, best_ratio = LEAF, 0.0
     for column in range(len(gains) if n_tests else 0):
@@ -154,18 +155,24 @@ def _numeric(
     before = _both_sides(0.0, known_weight, whole, table) - purity
     margin = TINY * weight * _LN2
     best, best_cut, best_below, n_cuts, below = before, 0, 0.0, 0, 0.0
+    tied = False  # whether `terms` lags behind a run of equal values
     for i in range(n - 1):
-        label = class_of(entries[i])
-        moved = 1.0 if unit else weight_of[row_of(entries[i])]
+        label = np.uint32(class_of(entries[i]))
+        moved = 1.0 if unit else weight_of[np.uint32(row_of(entries[i]))]
         below += moved
         left[label] += moved
-        term = _both_sides(left[label], known[label], whole, table)
-        purity += term - terms[label]
-        terms[label] = term
-        if (
-            rank_of(entries[i]) != rank_of(entries[i + 1])
-            and min(below, known_weight - below) > least - TINY
-        ):
+        if rank_of(entries[i]) == rank_of(entries[i + 1]):
+            tied = True
+            continue
+        if tied:
+            for other in range(len(counts)):
+                terms[other] = _both_sides(left[other], known[other], whole, table)
+            purity, tied = total(terms), False
+        else:
+            term = _both_sides(left[label], known[label], whole, table)
+            purity += term - terms[label]
+            terms[label] = term
+        if min(below, known_weight - below) > least - TINY:
             n_cuts += 1
             after = _both_sides(below, known_weight, whole, table) - purity
             if after < best - margin:

@@ -8,6 +8,7 @@ from toolkit.runtime.compiling import kernel
 
 TINY = 1e-6  # gains and weights closer than this are equal, as in J48
 LEAF = GAP = -1
+_XLOGX = np.arange(256.0) * np.log(np.arange(256.0).clip(1))  # most counts are small and whole
 
 
 class Tree(NamedTuple):
@@ -91,6 +92,8 @@ def total(weights: np.ndarray) -> float:
 
 @kernel(inner=True)
 def xlogx(x: float) -> float:
+    if 0 <= x < len(_XLOGX) and x == int(x):
+        return _XLOGX[np.uint32(x)]
     return x * np.log(x) if x >= TINY else 0.0
 
 
@@ -112,7 +115,7 @@ def leaf_errors(counts: np.ndarray) -> float:
     return total(counts) - largest
 
 
-@kernel
+@kernel(inner=True, allocates=True)
 def divide(
     tree: Tree,
     node: int,

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from toolkit.runtime import threads
+from toolkit.runtime.budget import check_memory
 from toolkit.runtime.compiling import kernel
 from toolkit.tables.encoding import Column
 from toolkit.trees.structure import exceeds
@@ -52,6 +53,11 @@ def prepare(
             f"A tree takes at most {MOST_ROWS:,} rows and {MOST_CLASSES:,} classes, and this "
             f"table has {n:,} and {n_classes:,}. Take a sample, or merge classes."
         )
+    check_memory(
+        f"A tree on {n:,} rows by {len(columns):,} columns",
+        32 * values.size,
+        "Take a sample of the rows.",
+    )
     n_levels = np.array([len(c.levels) if c.kind == "nominal" else 0 for c in columns])
     numeric = np.flatnonzero(n_levels == 0)
     entries = np.empty((len(numeric), n), dtype=np.int64)
