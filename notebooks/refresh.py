@@ -9,8 +9,8 @@ from pathlib import Path
 import nbformat
 from nbclient import NotebookClient
 
-for path in sys.argv[1:] or sorted(Path(__file__).parent.glob("*.ipynb")):
-    notebook = nbformat.read(path, as_version=4)
+
+def refresh(notebook: nbformat.NotebookNode) -> None:
     NotebookClient(notebook, record_timing=False, store_widget_state=False).execute()
     for cell in notebook.cells:
         if cell.cell_type == "code":
@@ -18,4 +18,9 @@ for path in sys.argv[1:] or sorted(Path(__file__).parent.glob("*.ipynb")):
                 output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)
             cell.outputs = [output for output in cell.outputs if output.get("data", True)]
     notebook.metadata.language_info = {"name": "python"}
-    nbformat.write(notebook, path)
+
+
+if __name__ == "__main__":
+    for path in sys.argv[1:] or sorted(Path(__file__).parent.glob("*.ipynb")):
+        refresh(notebook := nbformat.read(path, as_version=4))
+        nbformat.write(notebook, path)

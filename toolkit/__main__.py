@@ -1,21 +1,23 @@
-"""The command line: `python -m toolkit compile`."""
+"""The command line: `python -m toolkit course FOLDER` and `python -m toolkit compile`."""
 
 import argparse
 
-from toolkit import (
-    aggregation,
-    clustering,
-    complexity,
-    datasets,
-    evaluation,
-    relevance,
-    studies,
-    trees,
-)
+from toolkit.course import hand_out
 
 
 def compile_kernels() -> None:
     """Run every method once on a small table, so that no notebook waits for the compiler."""
+    from toolkit import (
+        aggregation,
+        clustering,
+        complexity,
+        datasets,
+        evaluation,
+        relevance,
+        studies,
+        trees,
+    )
+
     table = datasets.make_microcalcifications(20).frame[["patient", "holes", "area", "diagnosis"]]
     studies.compare_flattenings(table, n_splits=3, n_repeats=1)
     icu = datasets.make_icu(100)
@@ -42,5 +44,14 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m toolkit")
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("compile", help="compile the methods for this machine ahead of use")
-    parser.parse_args()
-    compile_kernels()
+    course = commands.add_parser("course", help="copy the course's notebooks into a folder")
+    course.add_argument("folder", help="made if need be; a file changed there is left as it is")
+    course.add_argument("--solutions", action="store_true", help="add the subfolder solutions/")
+    arguments = parser.parse_args()
+    if arguments.command == "compile":
+        compile_kernels()
+    else:
+        try:
+            print(hand_out(arguments.folder, solutions=arguments.solutions))
+        except OSError as error:
+            parser.exit(1, f"The course cannot go in {arguments.folder!r}. {error}\n")

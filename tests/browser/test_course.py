@@ -1,14 +1,15 @@
 import re
-import shutil
 
 import nbformat
 import pytest
 from playwright.sync_api import expect
 
 from tests.browser.lab import jupyterlab
+from tests.course.trials import with_trials
 from tests.needs import ROOT
 from tests.widgets.test_workbench import SCRIPT, clinic
 from toolkit import clustering, datasets, evaluation
+from toolkit.course.handout import for_students
 
 NOTEBOOKS = [
     pytest.param(
@@ -28,7 +29,9 @@ def write(path, *cells):
 
 @pytest.mark.parametrize("path", NOTEBOOKS)
 def test_a_notebook_runs_offline_and_its_picture_follows_a_control(path, tmp_path):
-    shutil.copy(path, tmp_path)
+    """The students' version, unanswered. After each exercise, its wrong answers are tried."""
+    student = nbformat.reads(for_students(path.read_text("utf-8")), 4)
+    nbformat.write(with_trials(student), tmp_path / path.name)
     with jupyterlab(tmp_path) as lab:
         lab.open(path.name)
         lab.run_all()
