@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from toolkit import charts, complexity, datasets, studies
+from toolkit.charts.theme import model_colours
 
 
 def drawn(chart):
@@ -52,3 +53,17 @@ def test_the_study_pictures_hold_the_tables_figures():
     assert drawn(charts.gains_over_random(study))[0]["gain"].tolist() == pytest.approx(
         gains.tolist()
     )
+
+
+def test_a_model_keeps_its_colour_whoever_stands_beside_it():
+    tree, line = model_colours(["C4.5", "Logistic"])
+    names = ["mine", "Logistic regression", "yours", "C4.5 tree", "Forest", "Random forest"]
+    colours = model_colours(names)
+    assert (colours[3], colours[1]) == (tree, line) and len(set(colours)) == len(names)
+
+
+def test_every_measure_is_drawn_under_its_meaning():
+    data = datasets.make_two_classes(60, squares=3)
+    profile = complexity.profile(data.X, data.y, n_subsamples=2, n_shuffles=1)
+    names = drawn(charts.complexity_profile(profile))[0]["name"].str.split(": ")
+    assert names.str[1].tolist() == list(complexity.MEASURES) and names.str[0].is_unique

@@ -7,12 +7,39 @@ import numpy as np
 import pandas as pd
 
 from toolkit.charts.gateway import Plot, as_listed, simulated
-from toolkit.charts.theme import BLUE, INK, PALE, SHAPES
+from toolkit.charts.theme import BLUE, CATEGORIES, INK, PALE, marked, model_colours
 from toolkit.tables.checks import check_choice
 
 if TYPE_CHECKING:
     from toolkit.complexity import Profile
     from toolkit.studies import Competence
+
+_MEANINGS = {
+    "boundary": "Edges that cross",
+    "intra_inter": "Friends over enemies",
+    "f1": "Mixing on the best column",
+    "f1v": "Mixing in the best direction",
+    "f2": "Volume of the overlap",
+    "f3": "Rows in the least overlap",
+    "f4": "Rows in every overlap",
+    "l1": "Depth of a plane's misses",
+    "l2": "A plane's error",
+    "l3": "A plane's error between rows",
+    "n1": "Rows on the border",
+    "n2": "Friends over enemies, rescaled",
+    "n3": "A neighbour's error",
+    "n4": "A neighbour's error between rows",
+    "t1": "Spheres to cover the classes",
+    "lsc": "Rows beyond the nearest enemy",
+    "density": "Pairs that are not linked",
+    "clscoef": "Lack of cliques",
+    "hubs": "Lack of hubs",
+    "t2": "Columns a row",
+    "t3": "Components a row",
+    "t4": "Components a column",
+    "c1": "Imbalance, by entropy",
+    "c2": "Imbalance, by ratio",
+}
 
 
 def complexity_profile(profile: "Profile") -> alt.LayerChart:
@@ -30,14 +57,15 @@ def complexity_profile(profile: "Profile") -> alt.LayerChart:
         simulated(profile.table)
         + "Bands are 95% intervals, and ticks the mean with shuffled labels.",
     )
-    return plot.finish(profile_panel(plot, profile.table, "shuffled", 520))
+    table = profile.table.rename(lambda name: f"{_MEANINGS[name]}: {name}")
+    return plot.finish(profile_panel(plot, table, "shuffled", 460))
 
 
 def profile_panel(plot: Plot, table: pd.DataFrame, tick: str, width: int, title: str = "") -> Any:
     """Each row of `table` has a "value", a band from "low" to "high", and a tick."""
     table = table.replace(np.inf, np.nan).assign(name=table.index, place=range(len(table)))
     base = plot.data(table, "name", "place", "value", "low", "high", tick=tick)
-    base, x = base.encode(as_listed("name")), "Complexity: higher is harder"
+    base, x = base.encode(as_listed("name", 280)), "Complexity: higher is harder"
     return alt.layer(
         base.mark_bar(color=PALE, height=7).encode(alt.X("low:Q", title=x), x2="high"),
         base.mark_tick(color=INK, size=11, thickness=1.5).encode(alt.X("tick:Q", title=x)),
@@ -68,18 +96,18 @@ def map_panel(plot: Plot, study: "Competence", colour: str, width: int, ring: in
     table = study.table.reset_index().assign(number=range(len(study.table)), action="open")
     table["size"] = np.where(table["clear"] | (colour != "winner"), 120, 45)
     plot.notes.append(study.summary + " These have large marks." * (colour == "winner"))
-    shapes: list[Any] = []
+    look: tuple[Any, ...]
     if colour in study.errors:
         table["colour"] = study.errors[colour].array
-        look = alt.Color("colour:Q", title=f"Error of {colour}", legend={"format": ".0%"})
+        look = (alt.Color("colour:Q", title=f"Error of {colour}", legend={"format": ".0%"}),)
     else:
         table["colour"] = table[colour]
         levels = list(study.errors.columns if colour == "winner" else table[colour].unique())
-        key: dict[str, Any] = {"title": colour.capitalize(), "legend": {"columns": 4}}
-        look = alt.Color("colour:N", scale={"domain": levels}, **key)
-        shapes = [alt.Shape("colour:N", scale={"domain": levels, "range": SHAPES}, **key)]
+        colours = model_colours(levels) if colour == "winner" else CATEGORIES
+        look = marked("colour", levels, colours, title=colour.capitalize(), legend={"columns": 4})
     titles = [
-        "More " + ", ".join(weights.nlargest(3).index) + " →" for _, weights in study.axes.items()
+        "Harder by " + ", ".join(weights.nlargest(3).index) + " →"
+        for _, weights in study.axes.items()
     ]
     axes = alt.X("x:Q", title=titles[0]), alt.Y("y:Q", title=titles[1])
     fields = "x", "y", "colour", "size", "problem", "number", "action"
@@ -87,7 +115,7 @@ def map_panel(plot: Plot, study: "Competence", colour: str, width: int, ring: in
     rings = plot.data(table[table["number"] == ring], "x", "y")
     return alt.layer(
         rings.mark_point(filled=False, size=380, color=INK).encode(*axes),
-        points.encode(*axes, look, *shapes, alt.Size("size:Q", scale=None), tooltip="problem:N"),
+        points.encode(*axes, *look, alt.Size("size:Q", scale=None), tooltip="problem:N"),
         width=width,
         height=340,
     )

@@ -8,8 +8,8 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from toolkit.charts.gateway import Plot
-from toolkit.charts.theme import BLUE, GREY, INK, ORANGE
+from toolkit.charts.gateway import Plot, simulated
+from toolkit.charts.theme import BLUE, GREY, INK, ORANGE, marked, model_colours
 from toolkit.tables.checks import check_choice, is_simulated
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def patient_rows(
     >>> len(patient_rows(rows, rows.mean().to_frame().T, "area", "holes").layer)
     2
     """
-    plot, layers = Plot(title, "Simulated data. " * is_simulated(rows) + note), []
+    plot, layers = Plot(title, simulated(rows) + note), []
     if unplaced := int(rows[[x, y]].isna().any(axis=1).sum()):
         plot.notes.append(f"{unplaced} of {len(rows)} rows have a gap here and are not drawn.")
     across, up = ((names or {}).get(name, str(name)) for name in (x, y))
@@ -83,25 +83,23 @@ def gains_over_random(study: "FlatteningStudy") -> alt.FacetChart:
     )
     plot = Plot(
         "Which flattenings beat a random row?",
-        "Simulated data." * is_simulated(table),
+        simulated(table),
         "Lines are 95% intervals for one comparison. The verdict allows for making many.",
     )
     fields = {"name": "flattening", "low": "gain_low", "high": "gain_high"}
     base = plot.data(table, **fields, gain="gain", verdict="verdict", panel="panel")
-    marks = base.encode(
-        alt.Y("name:N", title=None, sort=table["flattening"].unique().tolist()),
-        alt.Color("verdict:N", title=None, scale={"domain": verdicts, "range": [BLUE, GREY]}),
-    )
+    colour, shape = marked("verdict", verdicts, [BLUE, GREY])
+    in_words = {"labelExpr": "replace(datum.label, /_/g, ' ')"}
+    order = table["flattening"].unique().tolist()
+    marks = base.encode(alt.Y("name:N", title=None, sort=order, axis=in_words), colour)
     axis: dict[str, Any] = {
-        "title": "Fall in error (mean of IB1, IB3 and C4.5)",
-        "axis": {"format": ".0%"},
+        "title": "Fall in the classifiers' mean error (points)",
+        "axis": {"labelExpr": "format(100 * datum.value, '~g')"},
     }
     layers = alt.layer(
         base.mark_rule(color=INK).encode(x=alt.datum(0, type="quantitative")),
         marks.mark_rule().encode(alt.X("low:Q", **axis), x2="high"),
-        marks.mark_point(size=80, opacity=1).encode(
-            alt.X("gain:Q", **axis), alt.Shape("verdict:N", title=None, scale={"domain": verdicts})
-        ),
+        marks.mark_point(size=80, opacity=1).encode(alt.X("gain:Q", **axis), shape),
         width=280,
     )
     return plot.finish(layers.facet(column=alt.Column("panel:N", title=None)))
@@ -149,15 +147,17 @@ def measure_against_error(
             relations.append(f"r = {r:.2f} for {each}" if np.isfinite(r) else f"no r for {each}")
         plot.notes.append(f"{panel}: {', '.join(relations)}.")
     points = pd.concat(parts)
-    legend: dict[str, Any] = {
-        "title": None,
-        "scale": {"domain": classifiers},
-        "legend": {"values": drawn},
-    }
+    colours = model_colours(classifiers)
+    colour, shape = marked("classifier", classifiers, colours, legend={"values": drawn})
     base = plot.data(points, **{field: field for field in points.columns}).encode(
-        alt.X("x:Q", title=f"{measure} (higher is harder)", scale={"zero": False, "padding": 12}),
+        alt.X(
+            "x:Q",
+            title=f"{measure} (higher is harder)",
+            scale={"zero": False, "padding": 12},
+            axis={"tickCount": 4},
+        ),
         alt.Y("error:Q", title="Error", scale={"zero": False}, axis={"format": ".0%"}),
-        alt.Color("classifier:N", **legend),
+        colour,
     )
     tooltip = [
         "flattening:N",
@@ -166,13 +166,15 @@ def measure_against_error(
     ]
     layers = [
         base.transform_regression("x", "error", groupby=["classifier"]).mark_line(strokeWidth=1.5),
-        base.mark_point(size=70).encode(alt.Shape("classifier:N", **legend), tooltip=tooltip),
+        base.mark_point(size=70).encode(shape, tooltip=tooltip),
     ]
     if classifier:
         layers.insert(
             0, base.mark_rule(opacity=0.35).encode(alt.Y("low:Q", title="Error"), y2="high")
         )
-    columns = alt.Column("panel:N", title=None, sort=list(panels))
+    columns = alt.Column(
+        "panel:N", title=None, sort=list(panels), header={"labels": len(panels) > 1}
+    )
     return plot.finish(
         alt.layer(*layers, width=660 // len(panels), height=300).facet(column=columns)
     )

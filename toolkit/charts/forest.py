@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from toolkit.charts.gateway import Plot, as_listed, simulated
-from toolkit.charts.theme import BLUE, GREY, INK, RED
+from toolkit.charts.theme import BLUE, GREY, INK, RED, marked
 from toolkit.tables.checks import listed
 from toolkit.tables.outcomes import one_a_row
 from toolkit.trees import ForestClassifier
@@ -63,14 +63,14 @@ def votes_panel(
         alt.X("x:Q", title=f"Votes for {other}", axis={"tickMinStep": 1}),
         alt.Y("y:Q", title=f"Votes for {forest.positive_}", axis={"tickMinStep": 1}),
     )
-    look: dict[str, Any] = {"title": "Truth", "scale": {"domain": list(map(str, forest.classes_))}}
+    look = marked("truth", list(map(str, forest.classes_)), title="Truth")
     ray = np.outer([0, cast.max()], [1 - threshold, threshold]) / max(threshold, 1 - threshold)
     line = plot.data(pd.DataFrame(ray, columns=["x", "y"]), "x", "y")
     rings = plot.data(cases[cases["doubtful"]], "x", "y")
     points = plot.data(cases, "x", "y", "truth").mark_point(size=36, opacity=0.7)
     return alt.layer(
         line.mark_line(color=GREY, strokeWidth=1).encode(*axes),
-        points.encode(*axes, alt.Color("truth:N", **look), alt.Shape("truth:N", **look)),
+        points.encode(*axes, *look),
         rings.mark_point(filled=False, size=150, strokeWidth=0.8, color=INK).encode(*axes),
         width=side,
         height=side,
@@ -100,8 +100,11 @@ def accuracy_by_trees(study: "ForestStudy") -> alt.LayerChart:
         simulated(study.accuracies)
         + f"The mean of {len(study.accuracies)} splits. The band is ± 1 standard deviation.",
     )
+    ticks = [n * 10**power for power in range(5) for n in (1, 2, 5)]
     base = plot.data(study.by_trees.reset_index(), "trees", "accuracy", "low", "high").encode(
-        alt.X("trees:Q", title="Trees", scale={"type": "log", "nice": False})
+        alt.X(
+            "trees:Q", title="Trees", scale={"type": "log", "nice": False}, axis={"values": ticks}
+        )
     )
     y: dict[str, Any] = {"title": "Accuracy", "scale": {"zero": False}, "axis": {"format": "%"}}
     band = base.mark_area(opacity=0.15).encode(alt.Y("low:Q", **y), y2="high")

@@ -6,17 +6,17 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from toolkit.charts.gateway import Plot
-from toolkit.charts.theme import GREEN, INK, RED
+from toolkit.charts.gateway import Plot, simulated
+from toolkit.charts.theme import GREEN, INK, PINK
 from toolkit.complexity import Geometry
 from toolkit.complexity.measures import quietly
-from toolkit.tables.checks import as_frame, is_simulated
+from toolkit.tables.checks import as_frame
 
 _LINKS = {
     "Edge within a class": "#b0b0b0",
     "Edge that crosses": INK,
     "To the nearest friend": GREEN,
-    "To the nearest enemy": RED,
+    "To the nearest enemy": PINK,
 }
 
 
@@ -36,7 +36,7 @@ def class_geometry(X: Any, y: Any) -> alt.HConcatChart:
     if frame.shape[1] < 2:
         raise ValueError(f"A picture needs two numeric columns, and this has {frame.shape[1]}.")
     places = frame.iloc[:, :2].to_numpy(dtype=float, na_value=np.nan)
-    plot = Plot("How tangled are the classes?", "Simulated data." * is_simulated(X))
+    plot = Plot("How tangled are the classes?", simulated(X))
     look: dict[str, Any] = {
         "scale": {"zero": False, "nice": False, "padding": 8},
         "axis": {"grid": False},

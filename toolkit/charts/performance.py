@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_curve
 
-from toolkit.charts.gateway import Plot
-from toolkit.charts.theme import GREY, INK
-from toolkit.tables.checks import is_simulated
+from toolkit.charts.gateway import Plot, simulated
+from toolkit.charts.theme import GREY, INK, marked, model_colours
 
 if TYPE_CHECKING:
     from toolkit.evaluation import Evaluation
@@ -39,15 +38,14 @@ def comparison(study: "Comparison") -> alt.HConcatChart:
     panels: list[Any] = []
     plot = Plot(
         study.title,
-        "Simulated data. " * is_simulated(study.table)
-        + "Lines are 95% intervals, and black ticks the baseline.",
+        simulated(study.table) + "Lines are 95% intervals, and black ticks the baseline.",
     )
     models, rows = (
         table["model"].unique().tolist(),
         "variant" if table["variant"].any() else "model",
     )
     shown = [name for name in study.shown if name in _TITLES]
-    look: dict[str, Any] = {"title": None, "scale": {"domain": models}}
+    colour, shape = marked("model", models, model_colours(models))
     dodge = [alt.YOffset("model:N", sort=models)] if rows == "variant" else []
     height = table[rows].nunique() * (12 + 12 * (len(models) if dodge else 1))
     for name in shown:
@@ -63,12 +61,10 @@ def comparison(study: "Comparison") -> alt.HConcatChart:
             "scale": {"zero": False, "padding": 8},
             "axis": {"tickCount": 4},
         }
-        base = plot.data(table, row=rows, model="model", **fields).encode(
-            y, *dodge, alt.Color("model:N", **look)
-        )
+        base = plot.data(table, row=rows, model="model", **fields).encode(y, *dodge, colour)
         layers = [
             base.mark_rule().encode(alt.X("low:Q", **x), x2="high"),
-            base.mark_point(opacity=1).encode(alt.X("value:Q", **x), alt.Shape("model:N", **look)),
+            base.mark_point(opacity=1).encode(alt.X("value:Q", **x), shape),
         ]
         if f"baseline_{name}" in table:
             ticks = plot.data(table, row=rows, value=f"baseline_{name}").mark_tick(
@@ -90,7 +86,7 @@ def roc_curves(results: Mapping[str, "Evaluation"]) -> alt.LayerChart:
     "Finding 'malignant'"
     """
     last = list(results.values())[-1]
-    plot = Plot(f"Finding {last.positive!r}", "Simulated data." * is_simulated(last.predictions))
+    plot = Plot(f"Finding {last.positive!r}", simulated(last.predictions))
     return plot.finish(roc_panel(plot, results, 360, {"orient": "right", "symbolType": "stroke"}))
 
 
@@ -108,9 +104,8 @@ def roc_panel(plot: Plot, results: Mapping[str, "Evaluation"], side: int, legend
         alt.Y("y:Q", title="Found (sensitivity)", axis={"format": ".0%"}),
     )
     lines = plot.data(pd.concat(curves), x="x", y="y", model="model", step="step").mark_line()
-    lines = lines.encode(
-        *axes, alt.Color("model:N", **look), alt.StrokeDash("model:N", **look), order="step:Q"
-    )
+    colour = alt.Color("model:N", scale={"range": model_colours(list(results))}, **look)
+    lines = lines.encode(*axes, colour, alt.StrokeDash("model:N", **look), order="step:Q")
     chance = plot.data(pd.DataFrame({"x": [0, 1]}), x="x", y="x").mark_line(
         color=GREY, strokeWidth=0.7
     )
@@ -131,7 +126,7 @@ def predicted_against_true(result: "Evaluation", unit: str = "") -> alt.LayerCha
     table, unit = result.predictions, f" ({unit})" * bool(unit)
     plot = Plot(
         "Held-out predictions against the truth",
-        "Simulated data. " * is_simulated(table) + "A perfect prediction lies on the line.",
+        simulated(table) + "A perfect prediction lies on the line.",
     )
     axes = alt.X("x:Q", title=f"True{unit}"), alt.Y("y:Q", title=f"Predicted{unit}")
     points = plot.data(table, x="true", y="predicted").mark_point(size=22, opacity=0.4)

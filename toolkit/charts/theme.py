@@ -3,14 +3,49 @@
 Charts bring their own white ground, so a saved picture reads the same on a light or a dark page.
 """
 
+from collections.abc import Sequence
+from itertools import cycle
 from typing import Any
+
+import altair as alt
 
 BLUE, ORANGE, GREEN, RED, PINK = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7"
 INK, GREY, PALE, FAINT = "#1a1a1a", "#767676", "#c4c4c4", "#e8e8e8"
-CATEGORIES = [BLUE, ORANGE, GREEN, RED, PINK, "#56B4E9", "#F0E442", INK]
+SKY = "#56B4E9"
+CATEGORIES = [BLUE, ORANGE, GREEN, RED, PINK, SKY, "#F0E442", INK]
 SHAPES = ["circle", "triangle-up", "square", "diamond", "cross"]
 
 _TEXT = {"labelFontSize": 12, "titleFontSize": 12, "labelColor": INK, "titleColor": INK}
+
+_MODELS = {
+    "IB1": SKY,
+    "IB3": PINK,
+    "C4.5": GREEN,
+    "C4.5 tree": GREEN,
+    "Logistic": BLUE,
+    "Logistic regression": BLUE,
+    "Forest": RED,
+    "Random forest": RED,
+}
+
+
+def model_colours(names: Sequence[Any]) -> list[str]:
+    """The studies' own models keep one colour in every chart. Others take what is left."""
+    owners = {_MODELS[name]: name for name in names if name in _MODELS}
+    own = {name: colour for colour, name in owners.items()}
+    free = cycle(colour for colour in CATEGORIES if colour not in owners)
+    return [own.get(name) or next(free) for name in names]
+
+
+def marked(
+    field: str, levels: Sequence[Any], colours: Sequence[str] = CATEGORIES, **key: Any
+) -> tuple[alt.Color, alt.Shape]:
+    """A colour for each level, backed by a shape, under one legend."""
+    key = {"title": None} | key
+    return (
+        alt.Color(f"{field}:N", scale={"domain": list(levels), "range": list(colours)}, **key),
+        alt.Shape(f"{field}:N", scale={"domain": list(levels), "range": SHAPES}, **key),
+    )
 
 
 def theme() -> Any:

@@ -1,0 +1,46 @@
+"""Domains of competence."""
+
+import pandas as pd
+
+from toolkit.course.key import Key
+from toolkit.studies import Competence
+
+
+def exercise_1(study: Competence) -> Key:
+    r = study.errors.apply(study.measures.corrwith)
+    return Key(
+        r["Logistic"].idxmax(),
+        {
+            "That one follows IB3's error. Which measures ask about a plane?": r["IB3"].idxmax(),
+            "That one has the lowest correlation.": r["Logistic"].idxmin(),
+        },
+        hint="A DataFrame's `corrwith` correlates each of its columns with a Series.",
+    )
+
+
+def exercise_2(errors: pd.DataFrame) -> Key:
+    forest, least = errors["Forest"], errors.min(axis=1)
+    return Key(
+        (forest - least).mean(),
+        {
+            "That is the forest's whole error. Take off the winner's.": forest.mean(),
+            "That is how often it loses. Regret is by how much.": (forest > least).mean(),
+            "That holds it against one model throughout. Each problem has its own winner.": (
+                forest.mean() - errors.mean().min()
+            ),
+        },
+        hint="The winner's error is the least in each row of `study.errors`.",
+        within=0.001,
+    )
+
+
+def exercise_3(table: pd.DataFrame) -> Key:
+    wins = table["winner"] == "Logistic"
+    return Key(
+        (wins & table["clear"]).sum(),
+        {
+            "That counts all its wins, near ties included.": wins.sum(),
+            "That counts the clear wins of every model.": table["clear"].sum(),
+        },
+        hint='Count the rows where `winner` is "Logistic" and `clear` is True.',
+    )
