@@ -14,6 +14,8 @@ from toolkit.datasets import Dataset
 from toolkit.studies import Validation
 from toolkit.tables.encoding import kind_of
 
+__all__ = ["html"]
+
 _PAGE = """<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy"
@@ -124,10 +126,8 @@ def _image(chart: Any) -> str:
 
 
 def _cohort(data: Dataset) -> pd.DataFrame:
-    X, parts = (
-        data.X,
-        {"All": data.X} | {f"{data.label}: {k}": v for k, v in data.X.groupby(data.y)},
-    )
+    X = data.X
+    parts = {"All": X} | {f"{data.label}: {k}": v for k, v in X.groupby(data.y)}
     table = pd.DataFrame(
         index=X.columns, columns=[f"{k} (n = {len(v):,})" for k, v in parts.items()]
     )

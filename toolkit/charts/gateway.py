@@ -4,7 +4,9 @@ import base64
 import io
 import json
 import textwrap
+import threading
 from collections.abc import Callable, Hashable
+from contextvars import ContextVar
 from typing import Any
 
 import altair as alt
@@ -19,6 +21,14 @@ from toolkit.tables.checks import check_columns, is_simulated
 MOST_ROWS = 5000
 VEGA_LITE = "_".join(alt.SCHEMA_VERSION.split(".")[:2])
 _SHARPNESS = 2  # pixels of a picture for each one on the page
+_hurried, _one_at_a_time = ContextVar("hurried", default=False), threading.Lock()
+
+
+class _Unprinted(pd.DataFrame):
+    """Altair prints a chart's table in order to hash it, which takes longer than all else."""
+
+    def __str__(self) -> str:
+        return str(self.shape)
 
 
 class Plot:
@@ -46,7 +56,8 @@ class Plot:
             note = f"A random {self.most:,} of {len(table):,} marks are drawn."
             self.notes += [note] * (note not in self.notes)
             table = table.sample(self.most, random_state=0)
-        return alt.Chart(pd.DataFrame({safe: table[name].array for safe, name in fields.items()}))
+        columns = {safe: table[name].array for safe, name in fields.items()}
+        return alt.Chart((_Unprinted if _hurried.get() else pd.DataFrame)(columns))
 
     def finish(self, chart: Any) -> Any:
         lines = [line for note in self.notes for line in textwrap.wrap(note, 110)]
@@ -78,8 +89,13 @@ def quick_spec(draw: Callable[[], Any]) -> str:
         tables.append(f'"table{len(tables)}": {rows}')
         return {"name": f"table{len(tables) - 1}"}
 
-    with debug_mode(False), pd.option_context("display.max_rows", 1, "display.max_columns", 1):
-        chart = draw()
+    token = _hurried.set(True)
+    try:
+        with debug_mode(False):
+            chart = draw()
+    finally:
+        _hurried.reset(token)
+    with _one_at_a_time, debug_mode(False):
         alt.data_transformers.register("toolkit", set_aside)
         with alt.data_transformers.enable("toolkit"):
             frame = json.dumps(chart.to_dict(validate=False))
@@ -112,9 +128,8 @@ def to_svg(chart: Any) -> str:
 def picture(spec: dict[str, Any], **_: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     """A notebook output and its metadata. It holds pixels and a title, and none of the data."""
     image, png = Image.open(io.BytesIO(to_png(spec))), io.BytesIO()
-    image.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(
-        png, "PNG"
-    )  # a tenth of the size
+    # With a palette it is a tenth of the size.
+    image.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(png, "PNG")
     title = spec.get("title", "untitled")
     text = f"Chart: {title['text'] if isinstance(title, dict) else title}"
     output = {"image/png": base64.b64encode(png.getvalue()).decode(), "text/plain": text}

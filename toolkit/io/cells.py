@@ -39,6 +39,32 @@ def is_number(cell: str) -> bool:
     return bool(_ANY_NUMBER.fullmatch(cell))
 
 
+def mostly_numbers(cells: pd.Series) -> bool:
+    """Whether most of a column of text is numbers, counting those such as "<0.5"."""
+    counts = cells.value_counts()
+    dressed = [bool(_DRESSED_NUMBER.fullmatch(str(cell).strip())) for cell in counts.index]
+    return counts[dressed].sum() > 0.6 * counts.sum()
+
+
+def bare_numbers(cells: pd.Series, decimal: str | None) -> tuple[pd.Series, str]:
+    """Text as numbers, and what that took: "<0.5" becomes 0.5, and "haemolysed" a gap."""
+    codes, distinct = pd.factorize(cells)
+    text = pd.Series([str(cell).strip() for cell in distinct], dtype=object, name=cells.name)
+    text.index = np.flatnonzero(codes >= 0)[np.unique(codes[codes >= 0], return_index=True)[1]] + 2
+    bare = text.str.strip("<>≤≥=~$€£% ").where(text.str.fullmatch(_DRESSED_NUMBER))
+    if decimal:
+        check_choice("decimal mark", decimal, ".,")
+    marks = [mark for mark in decimal or ".," if _all_match(_NUMBER[mark], bare.dropna().tolist())]
+    if not marks:
+        raise ValueError(f"Column {cells.name!r} mixes decimal marks. Correct it to use one.")
+    numbers = np.append(_numbers(bare, marks, ",").to_numpy(float), np.nan)[codes]
+    counts, lost = np.bincount(codes[codes >= 0]), bare.isna().to_numpy()
+    signed = counts[~lost & (bare != text).to_numpy()].sum()
+    story = f"{cells.name} was read as numbers: {signed:,} cell(s) lost a sign such as <"
+    story += f", and {counts[lost].sum():,} of other text became gaps."
+    return pd.Series(numbers, cells.index, name=cells.name), story
+
+
 def _all_match(pattern: str, cells: list[str]) -> bool:
     return all(map(re.compile(pattern).fullmatch, cells))
 

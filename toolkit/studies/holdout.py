@@ -19,7 +19,12 @@ class Holdout:
     """Rows with no outcome are left out of both parts, and `describe` says so."""
 
     def __init__(
-        self, frame: pd.DataFrame, outcome: Hashable, features: Sequence[Hashable], groups: Hashable
+        self,
+        frame: pd.DataFrame,
+        outcome: Hashable,
+        features: Sequence[Hashable],
+        groups: Hashable,
+        positive: Any = None,
     ) -> None:
         known = frame[frame[outcome].notna()]
         self.n_left_out, y = len(frame) - len(known), known[outcome]
@@ -30,7 +35,9 @@ class Holdout:
         cohort = Cohort(model, known[list(features)], y, None if groups is None else known[groups])
         self.train = training_part(cohort.strata, cohort.patients, _TRAINING, 0)
         self.parts = [(cohort.X[r], y[r], cohort.patients[r]) for r in (self.train, ~self.train)]
-        self.positive = cohort.classes and cohort.classes.labels.tolist()[cohort.classes.positive()]
+        self.positive = (
+            cohort.classes and cohort.classes.labels.tolist()[cohort.classes.positive(positive)]
+        )
 
     def try_out(self, model: Any, features: Sequence[Hashable]) -> tuple[Any, Evaluation]:
         if not len(features):

@@ -9,6 +9,7 @@ import pandas as pd
 from toolkit.datasets import Dataset
 from toolkit.flattening import flatten
 from toolkit.flattening.patients import with_column
+from toolkit.io.cells import bare_numbers
 from toolkit.tables.checks import (
     DataWarning,
     as_frame,
@@ -26,6 +27,8 @@ def prepare(
     *,
     leave_out: Sequence[Hashable] = (),
     categories: Sequence[Hashable] = (),
+    numbers: Sequence[Hashable] = (),
+    decimal: str | None = None,
     method: str | None = None,
     **flattening: Any,
 ) -> Dataset:
@@ -38,6 +41,8 @@ def prepare(
     by : the patient id, which becomes the index
     leave_out : columns that are no variables: names, other ids, and all that is known only later
     categories : columns whose numbers are codes
+    numbers, decimal : columns of text to read as numbers, and their decimal mark if it is in doubt.
+        "<0.5" becomes 0.5, and other text a gap.
     method, flattening : `flatten`'s, if a patient has several rows. By default, "summary".
 
     Examples
@@ -47,13 +52,16 @@ def prepare(
     (216, 85)
     """
     frame = as_frame(table) if by is None else with_column(table, by)
-    check_columns(frame, outcome, *leave_out, *categories)
+    check_columns(frame, outcome, *leave_out, *categories, *numbers)
     if outcome == by:
         raise ValueError(f"{outcome!r} cannot be both the outcome and the patient id.")
     needed = [outcome, by, *(flattening.get(k) for k in ("time", "variable", "value", "since"))]
     dropped, steps = [name for name in leave_out if name not in needed], []
     _check_patients(frame, by, dropped, flattening)
     frame = frame.drop(columns=dropped)
+    for name in (name for name in numbers if name in frame):
+        frame[name], story = bare_numbers(frame[name], decimal)
+        steps.append(story)
     frame = frame.astype({name: "category" for name in categories if name in frame})
     known = frame[outcome].notna()
     if by is not None:

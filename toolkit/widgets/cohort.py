@@ -19,13 +19,14 @@ class CohortExplorer(Selector):
     """Click or drag over a variable's bars, and see what sets those patients apart.
 
     The controls are `variable` and `combine`, which says whether new bars "replace" the selection,
-    "narrow" it or "widen" it. It opens on the patients with the rarest outcome. `selected`,
+    "narrow" it or "widen" it. It opens on the patients of the positive class. `selected`,
     `patients`, `profile()` and `tree_explorer()` give the selection.
 
     Parameters
     ----------
     table : a Dataset, or a DataFrame with a row for each patient
     outcomes : for a DataFrame, the columns that are known only afterwards, the main one first
+    positive : the class of the main outcome to look for, by default the rarest
 
     Examples
     --------
@@ -37,8 +38,15 @@ class CohortExplorer(Selector):
     'age'
     """
 
-    def __init__(self, table: pd.DataFrame | Dataset, outcomes: Any = (), **state: Any) -> None:
-        self._hold(table, outcomes)
+    def __init__(
+        self,
+        table: pd.DataFrame | Dataset,
+        outcomes: Any = (),
+        *,
+        positive: Any = None,
+        **state: Any,
+    ) -> None:
+        self._hold(table, outcomes, positive)
         if self._data.label is not None:
             self._inside = self._events
         controls = {

@@ -13,6 +13,7 @@ from toolkit.datasets import Dataset
 from toolkit.studies import Competence
 from toolkit.studies.domains import expecting_no_leaks
 from toolkit.widgets.explorer import Explorer, choice
+from toolkit.widgets.notices import as_html
 
 
 class ComplexityMap(Explorer):
@@ -35,7 +36,6 @@ class ComplexityMap(Explorer):
 
     def __init__(self, study: Competence, **state: Any) -> None:
         self.study, self._rows = study, ipywidgets.HTML()
-        self._rows.add_class("tex2jax_ignore").add_class("mathjax_ignore")
         names = {f"{family}: {name}": (family, name) for family, name in study.problems}
         colours = {"Winner": "winner", "Family": "family"}
         colours |= {f"Error of {name}": name for name in study.errors}
@@ -51,23 +51,14 @@ class ComplexityMap(Explorer):
         self.problem = list(self.study.problems)[numbers[-1]]
 
     def chart(self) -> Any:
-        study, data, number = (
-            self.study,
-            self.dataset,
-            list(self.study.problems).index(self.problem),
-        )
+        study, data = self.study, self.dataset
+        number = list(study.problems).index(self.problem)
         with expecting_no_leaks(data):
             self.hard_rows = complexity.hard_rows(data.X, data.y, data.groups)
         shown = self.hard_rows[:5].rename(columns=_HEADINGS).rename_axis(index=None)
         formats = {_HEADINGS["enemies"]: "{:.0%}".format, _HEADINGS["ratio"]: "{:.2f}".format}
-        self._rows.value = (
-            '<div class="jp-RenderedHTMLCommon" style="line-height: 1.3">'
-            "<b>Its five hardest rows</b>"
-            + shown.to_html(border=0, formatters=formats).replace(
-                "<table", '<table style="margin-left: 0"'
-            )
-            + "</div>"
-        )
+        rows = shown.to_html(border=0, formatters=formats)
+        self._rows.value = as_html(f"<b>Its five hardest rows</b>{rows}")
         low, middle, high = study.measures.quantile([0.1, 0.5, 0.9]).to_numpy()
         table = pd.DataFrame(
             {"value": study.measures.iloc[number], "low": low, "middle": middle, "high": high}

@@ -1,10 +1,9 @@
 """The base of every widget."""
 
 import json
-import warnings
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from html import escape
 from typing import Any
 
 import ipywidgets
@@ -12,6 +11,8 @@ from IPython.display import display
 
 from toolkit.charts.gateway import picture, quick_spec
 from toolkit.tables.checks import check_choice, check_number
+from toolkit.widgets.background import Background
+from toolkit.widgets.notices import as_alert, attempt
 from toolkit.widgets.view import ChartView
 
 # Once its kernel is gone, JupyterLab shows a widget as an error and ignores a picture in the same
@@ -27,23 +28,39 @@ class Explorer(ipywidgets.VBox):
     """Controls above a chart that follows them.
 
     Each control is an attribute that Python can read and set. An error or a warning shows in
-    place, and the controls stay usable. A saved notebook keeps a picture of the chart as it was
-    when its cell ran. A subclass passes its controls by name and gives `chart`.
+    place, and the controls stay usable. A slow move shows its progress and can be cancelled. A
+    saved notebook keeps a picture of the chart as it was when its cell ran. A subclass passes its
+    controls by name and gives `chart`.
 
     Attributes
     ----------
     message : what is shown in place, or "" when all is well
+
+    Examples
+    --------
+    >>> from toolkit import charts, fuzzy
+    >>> class Mark(Explorer):
+    ...     def __init__(self, **state):
+    ...         slider = ipywidgets.FloatSlider(3, min=1, max=5, description="Mark")
+    ...         super().__init__({"mark": slider}, **state)
+    ...     def chart(self):
+    ...         return charts.memberships(fuzzy.FREQUENCY, self.mark)
+    >>> Mark(mark=2.5)
+    Mark(mark=2.5)
     """
 
+    _label_width = "initial"
+
     def __init__(self, controls: dict[str, Any], **state: Any) -> None:
-        self._view, self._notice = ChartView(), ipywidgets.HTML()
-        self._view.on_msg(lambda _, mark, __: self._clicked(**mark))
-        self._quiet, self.message = False, ""
+        self._view, self._notice, self._background = ChartView(), ipywidgets.HTML(), Background()
+        self._view.on_msg(lambda _, mark, __: self._respond(lambda: self._clicked(**mark)))
+        self._quiet: list[int] = []  # the threads that are setting controls
+        self._failed, self.message = False, ""
         for control in controls.values():
-            control.style.description_width = "initial"
+            control.style.description_width = self._label_width
             control.layout.width = "auto"
-            control.observe(self._redraw, "value")
-        super().__init__([grid(controls.values()), self._notice, self._view])
+            control.observe(self._moved, "value")
+        super().__init__([grid(controls.values()), self._background, self._notice, self._view])
         self._controls = controls
         self.update(**{name: value for name, value in state.items() if value is not None})
 
@@ -60,7 +77,7 @@ class Explorer(ipywidgets.VBox):
     @property
     def state(self) -> dict[str, Any]:
         """The value of each control."""
-        return {name: control.value for name, control in self._controls.items()}
+        return dict(self._values)
 
     def update(self, **state: Any) -> None:
         """Set several controls and draw once. If one value is refused, nothing changes."""
@@ -85,15 +102,22 @@ class Explorer(ipywidgets.VBox):
     @contextmanager
     def _quietly(self) -> Iterator[None]:
         """Controls that change meanwhile draw nothing."""
-        self._quiet = True
+        self._background.stop()
+        thread = threading.get_ident()
+        self._quiet.append(thread)
         try:
             yield
         finally:
-            self._quiet = False
+            self._quiet.remove(thread)
+            self._read_controls()
+
+    def _read_controls(self) -> None:
+        """Work under way sees these values, whatever the page does to the controls meanwhile."""
+        self._values = {name: control.value for name, control in self._controls.items()}
 
     def __getattr__(self, name: str) -> Any:
-        if name in vars(self).get("_controls", ()):
-            return self._controls[name].value
+        if name in vars(self).get("_values", ()):
+            return self._values[name]
         return super().__getattribute__(name)
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -105,23 +129,43 @@ class Explorer(ipywidgets.VBox):
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *vars(self).get("_controls", ())]
 
-    def _redraw(self, change: Any = None, first: Callable[[], Any] = lambda: None) -> None:
-        if self._quiet:
-            return
-        with warnings.catch_warnings(record=True) as caught:
-            try:
-                first()
-                self._view.spec = quick_spec(self.chart)
-                self._failed, messages = False, []
-            except Exception as error:  # from a callback, it would vanish into the log
-                self._failed, messages = True, [str(error) or repr(error)]
-        self._say(messages + [str(warning.message) for warning in caught])
-        (self.add_class if self._failed else self.remove_class)("toolkit-stale")
+    def _moved(self, _: Any) -> None:
+        if threading.get_ident() not in self._quiet:
+            self._respond(self._redraw)
+
+    def _respond(self, act: Callable[[], Any]) -> None:
+        """Do what the page asked for, in place of whatever it asked for before."""
+
+        def work() -> None:
+            problem, warned = attempt(act)
+            if problem or warned:
+                self._say(problem + warned)
+
+        self._background.stop()
+        self._read_controls()
+        self._background.start(work)
+
+    def _button(self, description: str, act: Callable[[], Any]) -> ipywidgets.Button:
+        button = ipywidgets.Button(description=description, layout={"width": "220px"})
+        button.on_click(lambda _: self._respond(act))
+        return button
+
+    def _redraw(self) -> None:
+        self._background.stop()
+        problem, warned = attempt(lambda: setattr(self._view, "spec", quick_spec(self.chart)))
+        self._failed = bool(problem)
+        self._say(problem + warned)
+        (self.add_class if problem else self.remove_class)("toolkit-stale")
 
     def _say(self, messages: list[str]) -> None:
-        self.message = " ".join(messages)
-        box = '<div role="alert" class="toolkit-message tex2jax_ignore mathjax_ignore">{}</div>'
-        self._notice.value = self.message and box.format(escape(self.message))
+        messages = list(dict.fromkeys(messages))
+        self.message, self._notice.value = " ".join(messages), as_alert(messages)
+
+    def close(self) -> None:
+        """Free it and its controls, in the kernel and on the page. Its results stay readable."""
+        if self.comm:
+            self._background.stop()
+            _close(self)
 
     def _twin(self) -> str:
         """The JSON of the chart on show, if there is one."""
@@ -136,11 +180,25 @@ class Explorer(ipywidgets.VBox):
         return f"{type(self).__name__}({settings})\n{self.message}".strip()
 
     def _ipython_display_(self) -> None:
-        display(self._repr_mimebundle_() | {"text/plain": repr(self)}, raw=True)
+        live = self._repr_mimebundle_() if self.comm else {}
+        display(live | {"text/plain": repr(self)}, raw=True)
         if spec := self._twin():
             twin, metadata = picture(json.loads(spec))
             display({"text/html": _CAPTION}, raw=True)
             display(twin, metadata=metadata, raw=True)
+
+
+def _close(widget: Any) -> None:
+    """ipywidgets keeps a widget, its layout and its style until each one is closed."""
+    ipywidgets.Widget.close(widget)
+    for part in (widget.layout, getattr(widget, "style", None)):
+        if part is not None:
+            part.close()
+    for child in getattr(widget, "children", ()):
+        if isinstance(child, Explorer):
+            child.close()
+        else:
+            _close(child)
 
 
 def grid(controls: Iterable[Any]) -> ipywidgets.GridBox:

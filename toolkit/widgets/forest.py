@@ -22,7 +22,7 @@ class ForestExplorer(Explorer):
     """A forest's out-of-bag votes, the figures that follow from them, and its leading variables.
 
     The controls are `n_estimators`, `max_features` and `threshold`. Moving the threshold grows no
-    new forest. `table`, `label` and `groups` are as for `TreeExplorer`.
+    new forest. `table`, `outcomes`, `groups` and `positive` are as for `TreeExplorer`.
 
     Attributes
     ----------
@@ -39,13 +39,13 @@ class ForestExplorer(Explorer):
     def __init__(
         self,
         table: pd.DataFrame | Dataset,
-        label: Any = (),
+        outcomes: Any = (),
         groups: Any = None,
         *,
         positive: Any = None,
         **state: Any,
     ) -> None:
-        data = as_dataset(table, label, groups)
+        data = as_dataset(table, outcomes, groups)
         if data.label is None:
             raise ValueError('Name the outcome, as in ForestExplorer(table, "diagnosis").')
         (self._X, self._patients), self._y = split_groups(data.X, data.groups), data.y

@@ -25,7 +25,7 @@ class MapExplorer(Selector):
 
     Parameters
     ----------
-    table, outcomes : as for `CohortExplorer`
+    table, outcomes, positive : as for `CohortExplorer`
     som : a `SOM`, fitted or not. By default, a hexagonal one is fitted on the variables.
 
     Attributes
@@ -47,9 +47,11 @@ class MapExplorer(Selector):
         table: pd.DataFrame | Dataset,
         outcomes: Any = (),
         som: SOM | None = None,
+        *,
+        positive: Any = None,
         **state: Any,
     ) -> None:
-        self._hold(table, outcomes)
+        self._hold(table, outcomes, positive)
         som = SOM(grid="hexagonal") if som is None else som
         self._trained = (
             som if hasattr(som, "history_") else SOM(**som.get_params()).fit(self._data.X)
@@ -90,11 +92,10 @@ class MapExplorer(Selector):
             f"Kohonen map after {self.epoch} epochs. Click or drag to select, with Shift to add.",
             simulated(data.frame) + self._epochs[self.epoch][1],
         )
-        y, clusters = (
-            None if data.label is None else data.y,
-            self.n_clusters * (self.n_clusters > 1),
+        clusters = self.n_clusters * (self.n_clusters > 1)
+        panels = map_panels(
+            plot, som, self._y, self.variable, self._positive, self.cells, clusters, 205
         )
-        panels = map_panels(plot, som, y, self.variable, None, self.cells, clusters, 205)
         maps = alt.concat(*panels, columns=2).resolve_scale(fill="independent")
         return plot.finish(alt.hconcat(maps, self._differences(plot, 14)))
 

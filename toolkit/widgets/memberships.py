@@ -24,6 +24,8 @@ class MembershipEditor(Explorer):
     [0.25, 0.75]
     """
 
+    _label_width = "125px"
+
     def __init__(
         self, labels: Sequence[str] = ANSWERS, low: float = 1, high: float = 5, **state: Any
     ) -> None:
@@ -45,8 +47,6 @@ class MembershipEditor(Explorer):
             )
         controls["hedge"] = choice("Hedge on each label", ["none", *fuzzy.HEDGES])
         super().__init__(controls, **state)
-        for control in controls.values():
-            control.style.description_width = "125px"
 
     @property
     def variable(self) -> fuzzy.LinguisticVariable:

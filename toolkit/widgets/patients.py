@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from ipywidgets import Button
 
 from toolkit.charts.cohort import difference_bars
 from toolkit.charts.gateway import Plot
@@ -32,33 +31,39 @@ class Selector(Explorer):
 
     children: tuple[Any, ...]
 
-    def _hold(self, table: pd.DataFrame | Dataset, outcomes: Any) -> None:
+    def _hold(self, table: pd.DataFrame | Dataset, outcomes: Any, positive: Any) -> None:
         self._data = data = as_dataset(table, outcomes)
         if data.by:
             raise ValueError(f"Each {data.by} has several rows here. Flatten the table first.")
         self._contrasts, self._inside = Contrasts(data.X), np.zeros(len(data.frame), dtype=bool)
         self.tree: TreeExplorer | None = None
-        self._positive = None
+        self._y = self._positive = None
+        self._named_positive = positive
         if data.label is not None:
-            codes, names, self._positive = overlay(data.y)
+            # Numbers are cut at their quartiles, unless one of them is named as a class.
+            self._y = data.y if positive is None else data.y.astype("category")
+            codes, names, self._positive = overlay(self._y, positive)
             self._events = codes == names.index(self._positive)
 
     def __init__(self, controls: dict[str, Any], **state: Any) -> None:
         super().__init__(controls, **state)
         if self._data.label is not None:
-            button = Button(description="Grow a tree on the selected", layout={"width": "220px"})
-            button.on_click(lambda _: self._redraw(first=self._open_tree))
+            button = self._button("Grow a tree on the selected", self._open_tree)
             self.children = self._own = (*self.children, button)
 
     def _open_tree(self) -> None:
-        self.tree = self.tree_explorer()
+        earlier, self.tree = self.tree, self.tree_explorer()
         self.children = (*self._own, self.tree)
+        if earlier is not None:
+            earlier.close()
+        self._redraw()
 
     def tree_explorer(self, **state: Any) -> TreeExplorer:
         """A `TreeExplorer` of the selected patients, with the same outcomes."""
         if self._inside.sum() < 10:
             raise ValueError(f"A tree needs 10 patients, and {self._inside.sum()} are selected.")
-        return TreeExplorer(replace(self._data, frame=self.patients), **state)
+        data = replace(self._data, frame=self.patients)
+        return TreeExplorer(data, **{"positive": self._named_positive} | state)
 
     @property
     def patients(self) -> pd.DataFrame:

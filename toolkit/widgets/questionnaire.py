@@ -40,6 +40,8 @@ class Questionnaire(Explorer):
     {'neck': 46.0, 'snoring': 'often'}
     """
 
+    _label_width = "245px"
+
     def __init__(
         self, model: Any, answers: Any = (), questions: Mapping[Any, str] | None = None
     ) -> None:
@@ -55,8 +57,6 @@ class Questionnaire(Explorer):
                 else Text(description=wording, placeholder="(blank)")
             )
         super().__init__(controls)
-        for control in controls.values():
-            control.style.description_width = "245px"
         self.answers = answers
 
     @property

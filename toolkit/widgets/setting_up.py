@@ -1,10 +1,12 @@
 """The workbench's first steps: a file, and what its columns are."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
 from ipywidgets import Checkbox, FloatText, SelectMultiple, Text
 
+from toolkit.io.cells import mostly_numbers
 from toolkit.tables.checks import is_id_name, is_patient_id_name
 from toolkit.tables.encoding import kind_of
 from toolkit.widgets.explorer import choice
@@ -33,6 +35,7 @@ def column_controls() -> dict[str, Any]:
         "positive": choice("Positive class", _NONE),
         "leave_out": SelectMultiple(description="Leave out", rows=5),
         "categories": SelectMultiple(description="Numbers that are codes", rows=5),
+        "numbers": SelectMultiple(description="Text that is numbers", rows=3),
         "by": choice("Patient id", _NONE),
         "method": choice("Several rows: take", ["summary", "mean", "median", "medoid"]),
         "any_row": Checkbox(description="One positive row makes a patient positive", indent=False),
@@ -69,6 +72,25 @@ def offer_columns(controls: dict[str, Any], table: pd.DataFrame) -> None:
     typed = {f"{name} ({kind})": name for name, kind in kinds.items()}
     offer(controls["leave_out"], typed, [*ids, *text, *dates])
     offer(controls["categories"], {str(k): k for k in table if kinds[k] == "number"}, [])
+    dressed = [k for k in table if kinds[k] == "nominal" and k not in ids]
+    offer(controls["numbers"], {str(k): k for k in dressed if mostly_numbers(table[k])}, [])
+
+
+def show_needed(controls: dict[str, Any], repeats: bool) -> None:
+    """Hide the controls that this table has no use for. `repeats` says whether patients do."""
+    long = controls["test"].value is not None
+    needed = dict.fromkeys(LONG, long) | dict.fromkeys(["test", "any_row"], repeats or long)
+    needed |= {"method": repeats and not long, "numbers": bool(controls["numbers"].options)}
+    for name, shown in needed.items():
+        controls[name].layout.display = None if shown else "none"
+
+
+def still_true(warnings: Iterable[str], numbers: Iterable[Any]) -> list[str]:
+    """The reader's word on a column of text, with the way out, until that way is taken."""
+    words = " is mostly numbers but "
+    mended = tuple(f"Column {name!r}{words}" for name in numbers)
+    hint = " Or pick it under “Text that is numbers”."
+    return [text + hint * (words in text) for text in warnings if not text.startswith(mended)]
 
 
 def offer_classes(control: Any, outcomes: pd.Series, anew: bool) -> None:
@@ -88,9 +110,11 @@ def preparation(state: dict[str, Any], table: pd.DataFrame) -> dict[str, Any]:
     """The arguments of `studies.prepare`, without those that change nothing."""
     by = state["by"]
     options = {"outcome": state["outcome"]} | ({} if by is None else {"by": by})
-    for name in ("leave_out", "categories"):
+    for name in ("leave_out", "categories", "numbers"):
         if names := [column for column in state[name] if column != by]:
             options[name] = names
+    if state["numbers"] and state["decimal"]:
+        options["decimal"] = state["decimal"]
     if state["test"] is None and (by is None or table[by].is_unique):
         return options
     if state["any_row"]:

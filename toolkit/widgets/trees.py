@@ -24,7 +24,7 @@ class TreeExplorer(Explorer):
     """A tree and its rules, grown on 70% of the patients and scored on the other 30%.
 
     The controls are `outcome`, `variables` ("all", a named set, or "chosen" for those in
-    `chosen`), `pruning`, `min_cases`, `cost` (of missing the rarest class), `show` ("tree" or
+    `chosen`), `pruning`, `min_cases`, `cost` (of missing the positive class), `show` ("tree" or
     "rules") and `patient`, whose path is lit. A numeric outcome gets a `RegressionTree`.
 
     Parameters
@@ -32,6 +32,7 @@ class TreeExplorer(Explorer):
     table : a Dataset, which knows its outcomes and variable sets, or a DataFrame
     outcomes : for a DataFrame, every column that is known only afterwards. None is a variable.
     groups : the column of patient ids, if a patient has several rows
+    positive : the class of the main outcome to find, by default the rarest, as for the others
 
     Attributes
     ----------
@@ -55,6 +56,8 @@ class TreeExplorer(Explorer):
         table: pd.DataFrame | Dataset,
         outcomes: Any = (),
         groups: Hashable = None,
+        *,
+        positive: Any = None,
         **state: Any,
     ) -> None:
         data = as_dataset(table, outcomes, groups)
@@ -62,6 +65,7 @@ class TreeExplorer(Explorer):
             raise ValueError('Name the outcome column, as in TreeExplorer(table, "died").')
         self._frame, self._groups, names = data.frame, data.by, data.X.columns.tolist()
         self._sets: dict[str, Any] = {"all": names, **data.variable_sets}
+        self._positives = {data.label: positive}
         self._holdouts: dict[Hashable, Holdout] = {}
         self._settings: Any = None
         self._selected: int | None = None
@@ -87,7 +91,11 @@ class TreeExplorer(Explorer):
         """Grow again, unless only the view has changed."""
         if self.outcome not in self._holdouts:
             self._holdouts[self.outcome] = Holdout(
-                self._frame, self.outcome, self._sets["all"], self._groups
+                self._frame,
+                self.outcome,
+                self._sets["all"],
+                self._groups,
+                self._positives.get(self.outcome),
             )
         holdout, controls = self._holdouts[self.outcome], self._controls
         for name in ("show", "pruning", "cost"):

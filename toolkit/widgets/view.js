@@ -1,5 +1,11 @@
-// Draws a Vega-Lite specification. vl-convert bundles this with vegaEmbed.
+// Draws a Vega-Lite specification.
 const OPTIONS = { actions: false, renderer: "svg", config: { mark: { aria: false } } };
+
+// Vega's vegaEmbed, which is loaded once for the page.
+function load(library) {
+  const address = () => URL.createObjectURL(new Blob([library], { type: "text/javascript" }));
+  return (globalThis[Symbol.for(`toolkit vega ${library.length}`)] ??= import(address()));
+}
 
 // Parts the rows and the titles from the frame that holds them. While the frame stays the same, a
 // chart is refilled, which is several times faster than drawing it anew.
@@ -53,6 +59,7 @@ export default {
       const spec = { params: [], ...JSON.parse(frame), datasets: rows };
       spec.params.push(...Object.entries(titles).map(([name, value]) => ({ name, value })));
       const sheet = document.createElement("div");
+      const { default: vegaEmbed } = await load(model.get("library"));
       const next = await vegaEmbed(sheet, spec, OPTIONS);
       next.view.addEventListener("pointerdown", (event, item) => {
         swept = { action: item?.datum?.action, numbers: [], add: event.shiftKey };

@@ -1,5 +1,6 @@
 """A live chart that needs no network."""
 
+from contextlib import suppress
 from functools import cache
 from importlib.resources import files
 
@@ -8,27 +9,30 @@ import traitlets
 import vl_convert
 
 from toolkit.charts.gateway import VEGA_LITE
+from toolkit.io.writing import whole_or_nothing
+from toolkit.runtime.compiling import CACHE
 
 
 @cache
-def _script() -> str:
-    source = files("toolkit.widgets").joinpath("view.js").read_text()
-    return vl_convert.javascript_bundle(source, VEGA_LITE)
+def _library() -> str:
+    """Vega as one script. It takes two seconds to build, so it is kept on disk if it can be."""
+    path = CACHE / f"vega-{vl_convert.__version__}-{VEGA_LITE}.js"
+    with suppress(OSError):
+        return path.read_text(encoding="utf-8")
+    script = vl_convert.javascript_bundle("export default vegaEmbed;", VEGA_LITE)
+    with suppress(OSError):
+        CACHE.mkdir(parents=True, exist_ok=True)
+        with whole_or_nothing(path) as file:
+            file.write(script.encode())
+    return script
 
 
 class ChartView(anywidget.AnyWidget):
     spec = traitlets.Unicode().tag(sync=True)
-    _css = """
-        .toolkit-chart svg { max-width: 100%; height: auto; user-select: none; }
-        path.toolkit-swept { stroke: #1a1a1a; stroke-width: 1.5; }
-        .toolkit-stale .toolkit-chart { opacity: 0.25; }
-        .toolkit-message {
-            border-left: 4px solid var(--jp-warn-color1, #D55E00);
-            padding-left: 8px;
-            line-height: 1.5;
-        }
-    """
+    # A page never frees a script. So Vega travels as text, and only the first chart loads it.
+    library = traitlets.Unicode().tag(sync=True)
+    _esm = files("toolkit.widgets").joinpath("view.js").read_text(encoding="utf-8")
+    _css = files("toolkit.widgets").joinpath("view.css").read_text(encoding="utf-8")
 
     def __init__(self) -> None:
-        self._esm = _script()
-        super().__init__()
+        super().__init__(library=_library())

@@ -17,7 +17,7 @@ from toolkit.widgets.weights import WeightTuner
 class View(NamedTuple):
     title: str
     make: Callable[..., Any]
-    options: Callable[[Any], dict[str, Any]] = lambda positive: {}
+    options: Callable[[Any], dict[str, Any]] = lambda positive: {"positive": positive}
 
     @property
     def is_explorer(self) -> bool:
@@ -57,9 +57,9 @@ VIEWS = {
     ),
     "trees": View("Trees and rules", TreeExplorer),
     "map": View("Map", MapExplorer),
-    "clusters": View("Fuzzy clusters", FuzzyExplorer),
+    "clusters": View("Fuzzy clusters", FuzzyExplorer, lambda _: {}),
     "wowa": View(
         "WOWA", WeightTuner, lambda positive: {"model": WOWAClassifier(positive=positive)}
     ),
-    "models": View("Compare models", studies.validate, lambda positive: {"positive": positive}),
+    "models": View("Compare models", studies.validate),
 }

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from ipywidgets import Button, FloatSlider
+from ipywidgets import FloatSlider
 from sklearn.base import clone
 
 from toolkit import charts
@@ -53,7 +53,7 @@ class WeightTuner(Explorer):
     (False, 46)
     """
 
-    has_learned = False
+    has_learned, _label_width = False, "135px"
 
     def __init__(
         self,
@@ -80,14 +80,11 @@ class WeightTuner(Explorer):
         options = {f"{letter}: {words}": letter for letter, words in _TRUSTS.items()}
         for n, name in enumerate(self._names):
             controls[f"importance_{n}"] = FloatSlider(description=str(name), **share)
-            controls[f"curve_{n}"] = choice("trusts", options | {"as learned": "learned"})
+            controls[f"curve_{n}"] = choice("which trusts", options | {"as learned": "learned"})
         super().__init__(
             controls, **self._state_of(start) | {"threshold": start.threshold_} | state
         )
-        for name, control in controls.items():
-            control.style.description_width = "50px" if name.startswith("curve") else "135px"
-        button = Button(description="Learn from the data", layout={"width": "220px"})
-        button.on_click(lambda _: self._redraw(first=self.learn))
+        button = self._button("Learn from the data", self.learn)
         bar, *rest = self.children  # type: ignore[has-type]
         bar.layout.max_height, bar.layout.overflow = "300px", "hidden auto"
         self.children = (bar, button, *rest)
@@ -107,7 +104,7 @@ class WeightTuner(Explorer):
         return state
 
     def _by_name(self, kind: str) -> dict[Any, Any]:
-        return {name: self._controls[f"{kind}_{n}"].value for n, name in enumerate(self._names)}
+        return {name: self._values[f"{kind}_{n}"] for n, name in enumerate(self._names)}
 
     def _set_each(self, kind: str, values: Any) -> None:
         for name in dict(values):

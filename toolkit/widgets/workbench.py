@@ -1,44 +1,34 @@
 """From a clinic's file to a validated model and a report."""
 
-import warnings
 from collections.abc import Callable
-from html import escape
 from itertools import chain, count
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from ipywidgets import (
-    HTML,
-    Accordion,
-    Button,
-    Checkbox,
-    FileUpload,
-    HBox,
-    Text,
-    ToggleButtons,
-    VBox,
-)
+from ipywidgets import HTML, Accordion, Checkbox, FileUpload, HBox, Text, ToggleButtons, VBox
 
 from toolkit import charts, io, report, studies
 from toolkit.charts.gateway import quick_spec
 from toolkit.datasets import Dataset
 from toolkit.widgets import setting_up
-from toolkit.widgets.background import Background
 from toolkit.widgets.explorer import Explorer, grid
+from toolkit.widgets.notices import as_html, as_text, attempt
 from toolkit.widgets.patients import Selector
 from toolkit.widgets.trees import TreeExplorer
 from toolkit.widgets.views import VIEWS, call, steps
+
+_STEPS = ["read", "prepare", "narrow"]
 
 
 class Workbench(Explorer):
     """Open a file, say what its columns are, and run every study on it.
 
-    The controls are `outcome`, `positive`, `by`, `leave_out` and `categories`; for several rows a
-    patient, `method` and `any_row`, or `test`, `value`, `time`, `since` and `until`; `view`, which
-    is "profile", "complexity", "trees", "map", "clusters", "wowa" or "models"; `only_selected`; and
-    `path` with `read_table`'s keywords, as text.
+    The controls are `outcome`, `positive`, `by`, `leave_out`, `categories` and `numbers`; for
+    several rows a patient, `method` and `any_row`, or `test`, `value`, `time`, `since` and `until`;
+    `view`, which is "profile", "complexity", "trees", "map", "clusters", "wowa" or "models";
+    `only_selected`; and `path` with `read_table`'s keywords, as text.
 
     Parameters
     ----------
@@ -65,63 +55,56 @@ class Workbench(Explorer):
     def __init__(self, table: Any = None, **state: Any) -> None:
         self.table: Any = None
         self.shown: Any = None
+        self._source: Any = None  # a DataFrame or an upload
         self._selected = self._preset = pd.Index([])  # a view may open with a selection of its own
         self._made, self._first_states = dict[str, Any](), dict[str, Any]()
         self._keys: dict[str, Any] = {}  # what each step last worked from
         self._warnings: dict[str, list[str]] = {}
+        self._story, self._figures, self._code, self._stage = HTML(), HTML(), HTML(), VBox()
         path = Text(description="File", placeholder="Its path, then Enter", continuous_update=False)
         reading, columns = setting_up.reading_controls(), setting_up.column_controls()
-        views = ToggleButtons(options=[(view.title, name) for name, view in VIEWS.items()])
-        views.style.button_width = "auto"
+        columns["numbers"].observe(self._keep_numbers, "value")
+        titles = [(view.title, name) for name, view in VIEWS.items()]
+        views = ToggleButtons(options=titles, description="View", style={"button_width": "auto"})
         only = Checkbox(description="Only the selected patients", indent=False)
-        self._upload, save = (
-            FileUpload(description="Upload"),
-            Button(description="Write the report"),
-        )
-        self._story, self._code, self._stage, self._background = (
-            HTML(),
-            HTML(),
-            VBox(),
-            Background(),
-        )
-        self._ready = False
+        upload = FileUpload(description="Upload")
+        upload.observe(lambda _: self._respond(lambda: self._open(upload.value[0])), "value")
         super().__init__({"path": path, **reading, **columns, "view": views, "only_selected": only})
-        self._upload.observe(lambda _: self._open(self._upload.value[0]), "value")
-        save.on_click(lambda _: self._background.start(lambda: self._guarded(self._save_anew)))
+        bar = self.children[0]  # type: ignore[has-type]
+        bar.children = (path, upload)
         self.children = (
-            grid([path, self._upload]),
+            bar,
             Accordion([grid(reading.values())], titles=["How to read it, if a message asks"]),
             grid(columns.values()),
             self._story,
             views,
-            HBox([only, save]),
+            HBox([only, self._button("Write the report", self._save_anew)]),
             self._background,
             self._notice,
             self._stage,
             Accordion([self._code], titles=["The same in Python"]),
         )
+        self.add_class("toolkit-bench")
         if isinstance(table, Dataset):
             aside = [*table.outcomes, *table.aside]
-            table, state = (
-                table.frame,
-                {"outcome": table.label, "by": table.by, "leave_out": aside} | state,
-            )
-        self._ready, self._source = True, table if isinstance(table, pd.DataFrame) else None
-        self.update(**({"path": str(table)} if isinstance(table, str | PathLike) else {}) | state)
+            state = {"outcome": table.label, "by": table.by, "leave_out": aside} | state
+            table = table.frame
+        if isinstance(table, str | PathLike):
+            state = {"path": str(table)} | state
+        elif isinstance(table, pd.DataFrame):
+            self._source = table
+        elif table is not None:
+            raise TypeError(f"Give a DataFrame, a Dataset or a path, not a {type(table).__name__}.")
+        self.update(**state)
 
     def update(self, **state: Any) -> None:
         """Set controls, the earlier steps first, and wait for the result."""
-        if not self._ready:
-            return
-        for names, step in [
-            (["path", *setting_up.READING], self._read),
-            (["outcome"], self._classes),
-        ]:
-            self._set({name: state.pop(name) for name in names if name in state})
-            self._guarded(step)
-        self._set(state)
-        self._redraw()
-        self._background.wait()
+        self._set({n: state.pop(n) for n in ("path", *setting_up.READING) if n in state})
+        if not self._guarded(self._read) and self.table is None and "outcome" in state:
+            raise ValueError(self.message)
+        self._set({"outcome": state.pop("outcome")} if "outcome" in state else {})
+        self._guarded(self._classes)
+        super().update(**state)
 
     def _open(self, upload: Any) -> None:
         self._set({"path": ""})
@@ -129,47 +112,53 @@ class Workbench(Explorer):
         self._keys.pop("read", None)
         self._redraw()
 
+    def _keep_numbers(self, change: Any) -> None:
+        """Such a column was left out at first for its many levels, and is now wanted."""
+        leave_out, wanted = self._controls["leave_out"], set(change.new) - set(change.old)
+        with self._quietly():
+            leave_out.value = [name for name in leave_out.value if name not in wanted]
+
     def _guarded(self, step: Callable[[], Any]) -> bool:
         """Take a step. Its error, and each step's last warnings, show in place."""
-        problem = []
-        with warnings.catch_warnings(record=True) as caught:
-            try:
-                step()
-            except Exception as error:  # from a callback, it would vanish into the log
-                problem = [str(error) or repr(error)]
-        if caught:
-            self._warnings[step.__name__] = [str(warning.message) for warning in caught]
-        self._say(problem + list(dict.fromkeys(chain(*self._warnings.values()))))
+        problem, warned = attempt(step)
+        if warned:
+            self._warnings[step.__name__] = warned
+        self._say(problem + setting_up.still_true(chain(*self._warnings.values()), self.numbers))
         return not problem
 
     def _is_new(self, step: str, key: Any) -> bool:
         """Whether a step has new work. If so, the later ones have too."""
         if self._keys.get(step, self) == key:
             return False
-        kept = self.selected
-        order = ["read", "prepare", "narrow"]
-        for later in order[order.index(step) :]:
+        for later in _STEPS[_STEPS.index(step) :]:
             self._keys.pop(later, None)
-        self._warnings = {
-            name: self._warnings.get(name, []) for name in ["_read"] * (step != "read")
-        }
-        self._selected, self._made, self.shown = kept, {}, None
+        self._warnings = {} if step == "read" else {"_read": self._warnings.get("_read", [])}
+        self._clear()
+        for view in self._made.values():
+            if isinstance(view, Explorer):
+                view.close()
+        self._made = {}
         return True
 
-    def _redraw(self, change: Any = None, first: Any = None) -> None:
-        if self._quiet:
-            return
-        self._background.cancel()
+    def _clear(self) -> None:
         self._selected = self.selected
-        self.shown, self._stage.children, self._story.value = None, (), ""
+        self.shown, self._stage.children = None, ()
         self._write_code()
+
+    def _redraw(self) -> None:
+        self._background.stop()
+        self._clear()
         if all(map(self._guarded, [self._read, self._classes, self._prepare])):
-            if VIEWS[self.view].is_explorer:
-                self._guarded(self._show)
-            else:
-                self._background.start(lambda: self._guarded(self._show))
+            self._guarded(self._show)
         else:
+            self._story.value = ""
             self._keys.pop("narrow", None)  # so that no report is of earlier choices
+
+    def close(self) -> None:
+        views = [view for view in self._made.values() if isinstance(view, Explorer)]
+        if self.comm:
+            self._stage.children = (self._figures, self._view, *views)
+        super().close()
 
     def _read(self) -> None:
         options = {name: text for name in setting_up.READING if (text := getattr(self, name))}
@@ -187,14 +176,8 @@ class Workbench(Explorer):
             self._keys["read"] = key
 
     def _classes(self) -> None:
-        several = (
-            self.table is not None and self.by in self.table and not self.table[self.by].is_unique
-        )
-        for name in ("method", "any_row", *setting_up.LONG):
-            needed = name in ("any_row", "test") or (name == "method") == (self.test is None)
-            self._controls[name].layout.display = (
-                None if (several or self.test) and needed else "none"
-            )
+        repeats = self.by is not None and not self.table[self.by].is_unique
+        setting_up.show_needed(self._controls, repeats)
         if self.outcome is None:
             raise ValueError("Choose the outcome, and leave out all that is known only after it.")
         with self._quietly():
@@ -208,9 +191,8 @@ class Workbench(Explorer):
     def _prepare(self) -> None:
         if self._is_new("prepare", options := setting_up.preparation(self.state, self.table)):
             self._whole = studies.prepare(self.table, **options)
-            if self._keys.get("patients") != (
-                patients := (self._keys["read"], self.by, id(self._source))
-            ):
+            patients = self._keys["read"], self.by, id(self._source)
+            if self._keys.get("patients") != patients:
                 if "patients" in self._keys:  # its labels would now mean other people
                     self._selected = pd.Index([])
                     self._set({"only_selected": False})
@@ -225,7 +207,7 @@ class Workbench(Explorer):
                 )
             self.data = self._whole if rows is None else self._whole.among(rows)
             self._keys["narrow"] = key
-        self._story.value = _as_text(repr(self.data).removeprefix("Real data: "), "p")
+        self._story.value = as_text(repr(self.data).removeprefix("Real data: "))
 
     def _picked(self) -> pd.Index:
         chooses = isinstance(self.shown, Selector | TreeExplorer)
@@ -247,21 +229,16 @@ class Workbench(Explorer):
 
     def _show(self) -> None:
         shown = self._result(self.view)
-        if isinstance(shown, Selector) and len(self.selected) and not self.only_selected:
+        carried = isinstance(shown, Selector) and len(self.selected) and not self.only_selected
+        if carried and not shown.selected.equals(self.selected):
             shown.selected = self.selected
-        if isinstance(shown, Explorer):
-            self._stage.children = (shown,)
-        else:
-            self.shown, table = (
-                shown,
-                f'<div class="jp-RenderedHTMLCommon">{shown._repr_html_()}</div>',
-            )
-            self._view.spec, self._stage.children = (
-                quick_spec(self.chart),
-                (HTML(table), self._view),
-            )
         self.shown = shown
-        self._preset = self._picked()
+        if isinstance(shown, Explorer):
+            self._preset, self._stage.children = self._picked(), (shown,)
+        else:
+            self._figures.value = as_html(shown._repr_html_())
+            self._view.spec = quick_spec(self.chart)
+            self._stage.children = (self._figures, self._view)
         self._write_code()
 
     def chart(self) -> Any:
@@ -293,7 +270,7 @@ class Workbench(Explorer):
         return "\n".join([*lines, "view"])
 
     def _write_code(self) -> None:
-        self._code.value = _as_text(self.code, "pre")
+        self._code.value = as_text(self.code, "pre")
 
     def report(self, patients: bool = False) -> str:
         """`report.html` of the compared models, with the tree and the map if they were opened."""
@@ -314,18 +291,14 @@ class Workbench(Explorer):
         return report.html(self.data, validation, pictures, code=code, patients=patients)
 
     def _save_anew(self) -> None:
+        self._redraw()  # the click may have cut a view short
         page, names = self.report(), (Path(f"report-{n}.html") for n in count(1))
         path = next(name for name in names if not name.exists())
         path.write_text(page, encoding="utf-8")
-        self._story.value += _as_text(f"The report is {path}, in the notebook's folder.", "b")
+        self._story.value += as_text(f"The report is {path}, in the notebook's folder.", "b")
 
     def __repr__(self) -> str:
         return f"Workbench(outcome={self.outcome!r}, view={self.view!r})\n{self.message}".strip()
 
     def _twin(self) -> str:
         return "" if self.shown is None else quick_spec(self.chart)
-
-
-def _as_text(words: str, tag: str) -> str:
-    look = 'class="tex2jax_ignore mathjax_ignore" style="white-space: pre-wrap; line-height: 1.4"'
-    return f"<{tag} {look}>{escape(words)}</{tag}>"
