@@ -9,6 +9,7 @@ import pandas as pd
 
 from toolkit.aggregation import CURVES
 from toolkit.charts.gateway import Plot, as_listed
+from toolkit.charts.keys import Names, in_words, line_key
 from toolkit.charts.performance import roc_panel
 from toolkit.charts.theme import BLUE, GREY, INK, RED
 from toolkit.fuzzy import FuzzySet, LinguisticVariable
@@ -46,9 +47,8 @@ def memberships(
         alt.X("x:Q", title=title, scale={"domain": [low, high]}),
         alt.Y("y:Q", title="Membership"),
     )
-    look: dict[str, Any] = {"title": None, "scale": {"domain": list(variable.sets)}}
     lines = plot.data(curves, x="index", y="value", label="variable").mark_line()
-    layers = [lines.encode(x, y, alt.Color("label:N", **look), alt.StrokeDash("label:N", **look))]
+    layers = [lines.encode(x, y, *line_key("label", list(variable.sets)))]
     if mark is not None:
         degrees = variable.memberships(mark).loc[lambda each: each > 0]
         words = ", ".join(f"{degree:.2f} {label}" for label, degree in degrees.items())
@@ -63,7 +63,7 @@ def memberships(
     return plot.finish(alt.layer(*layers, width=600, height=200))
 
 
-def reliability_curves(curves: Any = CURVES) -> alt.Chart:
+def reliability_curves(curves: Any = CURVES, *, names: Names = None) -> alt.Chart:
     """What each curve makes of a value. It takes named curves, or a model's `curves_`.
 
     Examples
@@ -73,11 +73,11 @@ def reliability_curves(curves: Any = CURVES) -> alt.Chart:
     """
     table = curves if isinstance(curves, pd.DataFrame) else pd.DataFrame(curves).T
     heights = np.pad(table.to_numpy().cumsum(axis=1), [(0, 0), (1, 0)])
-    names = [str(name) for name in table.index]
+    labels = [in_words(name, names) for name in table.index]
     rows = pd.DataFrame(
         {
-            "name": np.repeat(names, 6),
-            "x": np.tile(np.arange(6) / 5, len(names)),
+            "name": np.repeat(labels, 6),
+            "x": np.tile(np.arange(6) / 5, len(labels)),
             "y": heights.ravel(),
         }
     )
@@ -88,15 +88,21 @@ def reliability_curves(curves: Any = CURVES) -> alt.Chart:
         plot.data(rows, *rows)
         .mark_line(point={"size": 20})
         .encode(
-            alt.X("x:Q", title="Value", axis={"tickCount": 2}),
+            alt.X("x:Q", title="Answer (0 to 1)", axis={"tickCount": 2}),
             alt.Y("y:Q", title="Counts as", axis={"tickCount": 2}),
-            alt.Facet("name:N", title=None, sort=names, columns=5),
+            alt.Facet(
+                "name:N",
+                title=None,
+                sort=labels,
+                columns=4 if names else 5,
+                header={"labelLimit": 240},
+            ),
         )
     )
-    return plot.finish(lines.properties(width=110, height=110))
+    return plot.finish(lines.properties(width=170 if names else 110, height=110))
 
 
-def answer_shares(model: Any, row: Any, names: Mapping[Any, str] | None = None) -> alt.VConcatChart:
+def answer_shares(model: Any, row: Any, names: Names = None) -> alt.VConcatChart:
     """One patient's WOWA score, and each answer's share of it. It shows that patient's answers.
 
     Examples
@@ -108,7 +114,7 @@ def answer_shares(model: Any, row: Any, names: Mapping[Any, str] | None = None) 
     'No answers, so no score.'
     """
     explanation = model.explain(row)
-    table, names = explanation.table, names or {}
+    table = explanation.table
     answered = table["value"].notna()
     plot = Plot(
         explanation.splitlines()[0],
@@ -117,7 +123,7 @@ def answer_shares(model: Any, row: Any, names: Mapping[Any, str] | None = None) 
         "For teaching and research. This is not a medical device.",
     )
     rows = pd.DataFrame(
-        {"name": [str(names.get(n, n)) for n in table.index], "place": range(len(table))}
+        {"name": [in_words(n, names) for n in table.index], "place": range(len(table))}
     )
     rows["share"] = table["share"].fillna(0).to_numpy()
     rows["text"] = [
@@ -167,15 +173,13 @@ def genetic_progress(model: Any, beside: Mapping[str, Any] | None = None) -> alt
         "The genetic algorithm's progress",
         "Simulated data. " * model.simulated_ + "On the training patients.",
     )
-    look: dict[str, Any] = {"title": None, "sort": None}
     lines = plot.data(
         history.melt(ignore_index=False).reset_index(), "generation", "variable", "value"
     )
     lines = lines.mark_line().encode(
         alt.X("generation:Q", title="Generation"),
-        alt.Y("value:Q", title="Loss for each patient", scale={"zero": False}),
-        alt.Color("variable:N", **look),
-        alt.StrokeDash("variable:N", **look),
+        alt.Y("value:Q", title="Loss for each patient", scale={"zero": False, "padding": 12}),
+        *line_key("variable", list(history)),
     )
     return plot.finish(alt.layer(lines, width=560, height=240))
 

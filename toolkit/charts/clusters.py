@@ -7,18 +7,20 @@ import numpy as np
 import pandas as pd
 
 from toolkit.charts.gateway import Plot, as_listed, simulated
-from toolkit.charts.theme import BLUE, CATEGORIES, GREY, INK, RED, SHAPES
+from toolkit.charts.keys import Names, in_words, signed_scale
+from toolkit.charts.theme import CATEGORIES, GREY, INK, SHAPES
 from toolkit.clustering import Components, FuzzyCMeans, Joining, principal_components
 
 _MOST_POINTS, _MOST_LEAVES = 1000, 400
 
 
 def fuzzy_clusters(
-    model: FuzzyCMeans, X: Any, components: Components | None = None
+    model: FuzzyCMeans, X: Any, components: Components | None = None, *, names: Names = None
 ) -> alt.HConcatChart:
     """Patients on two principal components, beside the variables on which the centres differ most.
 
-    It holds two scores and a membership for each of up to 1,000 rows, and no ids.
+    It holds two scores and a membership for each of up to 1,000 rows, and no ids. The centre of a
+    cluster of one would be that patient, so it is left blank.
 
     Examples
     --------
@@ -61,11 +63,11 @@ def fuzzy_clusters(
         )
     )
     return plot.finish(
-        alt.hconcat(points.properties(width=330, height=300), _centres(plot, model, sizes))
+        alt.hconcat(points.properties(width=330, height=300), _centres(plot, model, sizes, names))
     )
 
 
-def _centres(plot: Plot, model: FuzzyCMeans, sizes: np.ndarray) -> Any:
+def _centres(plot: Plot, model: FuzzyCMeans, sizes: np.ndarray, names: Names) -> Any:
     space = model.coordinates_
     raw = model.cluster_centers_[:, space.used]
     standard = (raw - space.centre[space.used]) / space.deviation[space.used]
@@ -74,13 +76,15 @@ def _centres(plot: Plot, model: FuzzyCMeans, sizes: np.ndarray) -> Any:
     ]
     rows = [(f"{cluster}", "(patients)", -1, 0.0, f"{size}") for cluster, size in enumerate(sizes)]
     for place, axis in enumerate(np.argsort(-np.ptp(standard, axis=0), kind="stable")[:14]):
-        for cluster, (value, z) in enumerate(zip(raw[:, axis], standard[:, axis], strict=True)):
+        name = in_words(space.used_names[axis], names)
+        for cluster in np.flatnonzero(sizes > 1):
+            value, z = raw[cluster, axis], standard[cluster, axis]
             text = (
                 ""
                 if dated[axis]
                 else f"{value:.{0 if abs(value) >= 100 else 1 if abs(value) >= 10 else 2}f}"
             )
-            rows.append((f"{cluster}", str(space.used_names[axis]), place, round(z, 2), text))
+            rows.append((f"{cluster}", name, place, round(z, 2), text))
     fields = ["column", "name", "place", "z", "text"]
     x = alt.X(
         "column:N",
@@ -88,17 +92,11 @@ def _centres(plot: Plot, model: FuzzyCMeans, sizes: np.ndarray) -> Any:
         sort=None,
         axis={"labelAngle": 0, "orient": "top", "ticks": False},
     )
-    base = plot.data(pd.DataFrame(rows, columns=fields), *fields).encode(x, as_listed("name", 160))
-    scale = {
-        "domain": [-3, 0, 3],
-        "range": [BLUE, "white", RED],
-        "clamp": True,
-        "interpolate": "rgb",
-    }
+    base = plot.data(pd.DataFrame(rows, columns=fields), *fields).encode(x, as_listed("name", 280))
     legend = {"gradientLength": 130, "gradientThickness": 8, "tickCount": 3}
     return alt.layer(
         base.mark_rect().encode(
-            alt.Fill("z:Q", scale=scale, legend=legend, title="Deviations from the mean")
+            alt.Fill("z:Q", scale=signed_scale(3), legend=legend, title="Deviations from the mean")
         ),
         base.mark_text(fontSize=11).encode(alt.Text("text:N")),
         width=alt.Step(34),
@@ -107,7 +105,7 @@ def _centres(plot: Plot, model: FuzzyCMeans, sizes: np.ndarray) -> Any:
 
 
 def dendrogram(
-    joining: Joining, n_factors: int | None = None, *, cut: float | None = None
+    joining: Joining, n_factors: int | None = None, *, cut: float | None = None, names: Names = None
 ) -> alt.LayerChart:
     """The joins, coloured by the factors that are left at a cut, if one is given.
 
@@ -118,10 +116,10 @@ def dendrogram(
     >>> dendrogram(joining, cut=0.5).title.text
     '3 variables in 2 factors'
     """
-    names, levels = joining.similarity.index, joining.steps["similarity"].to_numpy()
+    columns, levels = joining.similarity.index, joining.steps["similarity"].to_numpy()
     whole, top = n_factors is None and cut is None, np.diag(joining.similarity).max()
     factors = joining.factors(1 if whole else n_factors, cut=cut).to_numpy()
-    n, count, places = len(names), int(factors.max()), joining.order.get_indexer(names)
+    n, count, places = len(columns), int(factors.max()), joining.order.get_indexer(columns)
     if whole or cut is None:
         cut = np.nan if whole else np.r_[top, levels, levels[-1] - 0.04][n - count :][:2].mean()
     plot = Plot(
@@ -141,7 +139,8 @@ def dendrogram(
         lines.append((xs[-1], ys[pair[0]], xs[-1], ys[pair[1]], colours[-1]))
     shown, fields = min(n, _MOST_LEAVES), ["x", "y", "x2", "y2", "colour"]
     labels = [
-        str(name) if whole else f"{name}  {f}" for name, f in zip(names, factors, strict=True)
+        in_words(name, names) + f" · {f}" * (not whole)
+        for name, f in zip(columns, factors, strict=True)
     ]
     leaves = pd.DataFrame({"name": labels, "y": places}).query(f"y < {shown}")
     branches = pd.DataFrame(lines, columns=fields).query(f"y < {shown} or y2 < {shown}")
@@ -153,7 +152,7 @@ def dendrogram(
         .mark_rule(strokeWidth=2, clip=True)
         .encode(x, y, alt.Color("colour:N", scale=None), x2="x2", y2="y2"),
         plot.data(leaves, "name", "y")
-        .mark_text(align="right", x=-6, fontSize=12, limit=260)
+        .mark_text(align="right", x=-6, fontSize=12, limit=320)
         .encode(y, text="name:N"),
         plot.data(pd.DataFrame({"x": [cut]}).dropna(), "x")
         .mark_rule(color=INK, strokeDash=[5, 4])

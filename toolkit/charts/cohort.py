@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from toolkit.charts.gateway import Plot, as_listed, simulated
-from toolkit.charts.theme import BLUE, GREY, INK, ORANGE, PALE, RED
+from toolkit.charts.keys import Names, in_words, outcome_scale, signed_scale
+from toolkit.charts.theme import BLUE, INK, PALE
 from toolkit.clustering import join_variables
 from toolkit.tables.checks import check_choice, p_text
 
@@ -19,7 +20,7 @@ _ROW = 17
 
 
 def distributions(
-    profile: "Profile", variables: Sequence[Hashable] | None = None
+    profile: "Profile", variables: Sequence[Hashable] | None = None, *, names: Names = None
 ) -> alt.ConcatChart:
     """Histograms overlaid with the outcome, by default of the profile's first six variables.
 
@@ -34,13 +35,9 @@ def distributions(
     note = f"The figure beside a bar is its share of {positive!r}." * (positive is not None)
     plot = Plot("Distributions", simulated(profile.table) + note)
     classes = sorted(counts["outcome"].unique().tolist(), key=lambda name: name != positive)
-    colours = [RED, PALE, BLUE, GREY, ORANGE] if positive is not None else [BLUE]
-    colour = alt.Color(
-        "outcome:N",
-        scale={"domain": list(map(str, classes))}
-        | ({"range": colours} if len(classes) <= 5 else {}),
-        **{"title": "Outcome"} if positive is not None else {"legend": None},
-    )
+    colour: Any = alt.ColorValue(BLUE)
+    if positive is not None:
+        colour = alt.Color("outcome:N", title="Outcome", scale=outcome_scale(classes, positive))
     for name in profile.table.index[:6] if variables is None else variables:
         check_choice("variable", name, profile.table.index)
         own = counts[counts["variable"] == name]
@@ -52,13 +49,13 @@ def distributions(
         )
         y, x = as_listed("bin"), alt.X("rows:Q", title="Rows", axis={"tickCount": 3})
         bars = plot.data(own, "bin", "place", "rows", "outcome", "stack").mark_bar()
-        layers = [bars.encode(y, x, colour, order="stack:Q")]
+        layers = [bars.encode(y, x, color=colour, order="stack:Q")]
         if positive is not None:
             sums = own.groupby(["place", "bin"], as_index=False)[["rows", "hits"]].sum()
             sums = sums[sums["rows"] > 0].eval("share = hits / rows")
             text = plot.data(sums, "bin", "place", "rows", "share").mark_text(align="left", dx=3)
             layers.append(text.encode(y, x, alt.Text("share:Q", format=".0%")))
-        title = alt.Title(str(name), fontSize=12, limit=230)
+        title = alt.Title(in_words(name, names), fontSize=12, limit=290)
         panels.append(alt.layer(*layers, title=title, width=130, height=alt.Step(_ROW - 2)))
     return plot.finish(alt.concat(*panels, columns=3))
 
@@ -85,11 +82,11 @@ def selection_bars(
     )
 
 
-def difference_bars(plot: Plot, table: pd.DataFrame | None) -> Any:
+def difference_bars(plot: Plot, table: pd.DataFrame | None, names: Names = None) -> Any:
     """Rows of `contrast` as bars, or an empty panel of the same make."""
     rows = [
         (
-            str(name),
+            in_words(name, names),
             place,
             row.difference,
             _pair(row.subgroup, row.rest)
@@ -99,7 +96,7 @@ def difference_bars(plot: Plot, table: pd.DataFrame | None) -> Any:
         for place, (name, row) in enumerate(() if table is None else table.iterrows())
     ]
     fields = ["name", "place", "size", "text", "colour"]
-    base = plot.data(pd.DataFrame(rows, columns=fields), *fields).encode(as_listed("name", 170))
+    base = plot.data(pd.DataFrame(rows, columns=fields), *fields).encode(as_listed("name", 230))
     x = alt.X("size:Q", title="Difference", scale={"domain": [0, 1]}, axis={"tickCount": 2})
     subtitle = "Pale bars could be chance, after Holm's correction." if rows else "Select some."
     return alt.layer(
@@ -118,7 +115,7 @@ def _pair(own: str, rest: str) -> str:
     return f"{own.split()[0]} against {rest}"
 
 
-def contrast(table: pd.DataFrame, n: int = 12) -> alt.HConcatChart:
+def contrast(table: pd.DataFrame, most: int = 12, *, names: Names = None) -> alt.HConcatChart:
     """The first rows of `studies.contrast`.
 
     Examples
@@ -129,10 +126,10 @@ def contrast(table: pd.DataFrame, n: int = 12) -> alt.HConcatChart:
     'What sets them apart?'
     """
     plot = Plot("What sets them apart?", simulated(table))
-    return plot.finish(alt.hconcat(difference_bars(plot, table[:n])))
+    return plot.finish(alt.hconcat(difference_bars(plot, table[:most], names)))
 
 
-def associations(matrix: pd.DataFrame, most: int = 40) -> alt.Chart:
+def associations(matrix: pd.DataFrame, most: int = 40, *, names: Names = None) -> alt.Chart:
     """A matrix as a heat map, with like variables together. Past `most`, those most related.
 
     Examples
@@ -151,16 +148,17 @@ def associations(matrix: pd.DataFrame, most: int = 40) -> alt.Chart:
         "Which variables say the same thing?",
         simulated(matrix) + note + "Pairs with a nominal variable have no sign.",
     )
-    names = [str(name) for name in order]
-    cells = pd.DataFrame({"x": np.tile(names, len(names)), "y": np.repeat(names, len(names))})
+    labels = [in_words(name, names) for name in order]
+    cells = pd.DataFrame({"x": np.tile(labels, len(labels)), "y": np.repeat(labels, len(labels))})
     cells["value"] = matrix.loc[order, order].to_numpy().ravel()
     look: dict[str, Any] = {
         "title": None,
-        "sort": names,
-        "axis": {"ticks": False, "labelColor": INK},
+        "sort": labels,
+        "axis": {"ticks": False, "labelColor": INK, "labelLimit": 290},
     }
-    step = alt.Step(min(22, 600 // len(names)))
-    scale = {"domain": [-1, 0, 1], "range": [BLUE, "white", RED], "interpolate": "rgb"}
+    step = alt.Step(min(22, 560 // len(labels)))
     chart = plot.data(cells, "x", "y", "value").mark_rect().properties(width=step, height=step)
-    colour = alt.Color("value:Q", title="Association", scale=scale, legend={"orient": "right"})
+    colour = alt.Color(
+        "value:Q", title="Association", scale=signed_scale(1), legend={"orient": "right"}
+    )
     return plot.finish(chart.encode(alt.X("x:N", **look), alt.Y("y:N", **look), colour))

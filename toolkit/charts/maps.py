@@ -1,8 +1,10 @@
 """Pictures of a Kohonen map. They hold cells and no ids.
 
-A cell that only one patient pulls on takes that patient's values in the planes that are drawn.
+A cell that only one patient pulls on takes that patient's values, so by default the planes and
+the outcome leave out the cells with fewer than two.
 """
 
+import textwrap
 from collections.abc import Collection, Hashable, Sequence
 from typing import Any
 
@@ -11,10 +13,11 @@ import numpy as np
 import pandas as pd
 
 from toolkit.charts.gateway import MOST_ROWS, Plot
-from toolkit.charts.theme import GREEN, INK, RED
+from toolkit.charts.keys import Names, in_words
+from toolkit.charts.theme import GREEN, INK, PALE, RED
 from toolkit.clustering import SOM
 from toolkit.studies.profile import overlay
-from toolkit.tables.checks import as_column, check_choice
+from toolkit.tables.checks import as_column, check_choice, check_number
 
 _HEXAGON = "M0,-1.155L1,-.577L1,.577L0,1.155L-1,.577L-1,-.577Z"
 _SURE = 5  # patients for a cell's outcome to be drawn at full size
@@ -28,6 +31,8 @@ def som_map(
     positive: Any = None,
     highlight: Collection[int] = (),
     n_clusters: int | None = None,
+    names: Names = None,
+    min_cases: int = 2,
 ) -> alt.ConcatChart:
     """The U-matrix, the hits, a component plane, and each cell's share of the positive outcome.
 
@@ -37,21 +42,34 @@ def som_map(
     variable : the plane to draw, by default the one that varies most across the map
     highlight : cells to outline
     n_clusters : if given, the clusters of cells are numbered on the U-matrix
+    names : what to call the columns, such as a Dataset's `dictionary`
+    min_cases : a cell with fewer patients is grey, and the chart holds neither its value nor its
+        outcome. With 0, all are drawn, and a lone patient's values can be read from the chart.
 
     Examples
     --------
     >>> from toolkit.datasets import make_icu
     >>> icu = make_icu()
-    >>> [panel.title.text for panel in som_map(SOM().fit(icu.X), icu.y, "age").concat]
+    >>> [panel.title.text[0] for panel in som_map(SOM().fit(icu.X), icu.y, "age").concat]
     ['Distance to neighbours', 'Patients', 'age', "Share 'died'"]
     """
     plot = Plot("Kohonen map", "Simulated data." * som.simulated_)
-    panels = map_panels(plot, som, y, variable, positive, highlight, n_clusters, 330)
+    panels = map_panels(
+        plot, som, y, variable, positive, highlight, n_clusters, 330, names, min_cases
+    )
     return plot.finish(alt.concat(*panels, columns=2).resolve_scale(fill="independent"))
 
 
-def component_planes(som: SOM, variables: Sequence[Hashable] | None = None) -> alt.ConcatChart:
+def component_planes(
+    som: SOM,
+    variables: Sequence[Hashable] | None = None,
+    *,
+    names: Names = None,
+    min_cases: int = 2,
+) -> alt.ConcatChart:
     """A map for each variable, by default for the eight that vary most across it.
+
+    `names` and `min_cases` are as for `som_map`.
 
     Examples
     --------
@@ -61,10 +79,10 @@ def component_planes(som: SOM, variables: Sequence[Hashable] | None = None) -> a
     """
     plot = Plot("Component planes", "Simulated data." * som.simulated_)
     cells, variables = _cells(som, ()), by_spread(som)[:8] if variables is None else variables
-    panels = [
-        _panel(plot.data(cells.assign(v=_plane(som, name)), *cells, "v"), som, "v", name, 170)
-        for name in variables
-    ]
+    shown, panels = _shown(plot, som, min_cases), []
+    for name in variables:
+        base = plot.data(cells.assign(v=_plane(som, name) * shown), *cells, "v")
+        panels.append(_panel(base, som, "v", in_words(name, names), 190))
     return plot.finish(alt.concat(*panels, columns=4).resolve_scale(fill="independent"))
 
 
@@ -84,18 +102,21 @@ def map_panels(
     highlight: Collection[int],
     n_clusters: int | None,
     width: int,
+    names: Names = None,
+    min_cases: int = 2,
 ) -> list[Any]:
     variable, hits = by_spread(som)[0] if variable is None else variable, som.hits().ravel()
+    shown = _shown(plot, som, min_cases)
     cells = _cells(som, highlight).assign(
-        u=som.u_matrix().ravel(), hits=hits, v=_plane(som, variable)
+        u=som.u_matrix().ravel(), hits=hits, v=_plane(som, variable) * shown
     )
     cells["cluster"] = som.clusters(n_clusters).astype(str) if n_clusters else ""
     if y is not None:
         if len(y) != len(som.cells_):
             raise ValueError(f"The map was fitted on {len(som.cells_)} rows, and y has {len(y)}.")
-        codes, names, positive = overlay(as_column(y).iloc[:, 0], positive)
-        events = np.bincount(som.cells_ + 1, codes == names.index(positive), len(hits) + 1)[1:]
-        cells = cells.assign(rate=events / hits.clip(1), sure=hits.clip(max=_SURE) / _SURE)
+        codes, classes, positive = overlay(as_column(y).iloc[:, 0], positive)
+        events = np.bincount(som.cells_ + 1, codes == classes.index(positive), len(hits) + 1)[1:]
+        cells = cells.assign(rate=events / hits.clip(1) * shown, sure=hits.clip(max=_SURE) / _SURE)
         plot.notes.append(f"An outcome from fewer than {_SURE} patients is drawn smaller.")
     base = plot.data(cells.round(4), *cells)
     panels = [
@@ -109,7 +130,7 @@ def map_panels(
             text="cluster",
         ),
         _panel(base, som, "hits", "Patients", width, scheme="blues"),
-        _panel(base, som, "v", variable, width),
+        _panel(base, som, "v", in_words(variable, names), width),
     ]
     if y is not None:
         look: dict[str, Any] = {"domain": [0, 1], "range": ["#f3e6dc", RED, "#4a1400"]}
@@ -124,13 +145,25 @@ def _cells(som: SOM, highlight: Collection[int]) -> pd.DataFrame:
     return cells.assign(number=cells.index, on=cells.index.isin(list(highlight)))
 
 
+def _shown(plot: Plot, som: SOM, min_cases: int) -> np.ndarray:
+    """A factor for each cell's values: 1, or NaN where they are withheld."""
+    check_number("min_cases", min_cases, 0, whole=True)
+    few = som.hits().ravel() < min_cases
+    if min_cases and som.start == "random" and len(som.history_) == 1 and hasattr(som, "cells_"):
+        plot.notes.append("A random start is a sample of the patients, so its values are withheld.")
+        few[:] = True
+    elif few.any():
+        plot.notes.append(f"Grey cells have fewer than {min_cases} patients: values are withheld.")
+    return np.where(few, np.nan, 1)
+
+
 def _plane(som: SOM, variable: Hashable) -> np.ndarray:
     check_choice("variable", variable, som.coordinates_.names)
     return som.prototypes_[:, som.coordinates_.names.index(variable)]
 
 
 def _panel(
-    base: Any, som: SOM, field: str, title: Any, width: int, text: str = "", **scale: Any
+    base: Any, som: SOM, field: str, title: str, width: int, text: str = "", **scale: Any
 ) -> Any:
     across, down = som.grid_.positions.max(axis=0) + 1
     step, rate = min(width / across, 1.2 * width / down, 40), field == "rate"
@@ -145,6 +178,7 @@ def _panel(
     cells = base.mark_point(
         shape=_HEXAGON if som.grid_.hexagonal else "square",
         opacity=1,
+        invalid="show",
         cursor="pointer",
         size={"expr": f"{step**2:.1f} * {'datum.sure' if rate else 1} * (datum.on ? 0.8 : 1)"},
         stroke={"expr": f"datum.on ? '{INK}' : null"},
@@ -154,6 +188,7 @@ def _panel(
         y,
         alt.Fill(
             f"{field}:Q",
+            condition={"test": f"!isValid(datum.{field})", "value": PALE},
             title=None,
             scale=scale or {"scheme": "viridis"},
             legend=legend | ({"format": ".0%"} if rate else {}),
@@ -163,5 +198,7 @@ def _panel(
         cells = alt.layer(
             cells, base.mark_text(fontSize=min(step * 0.7, 12)).encode(x, y, text=f"{text}:N")
         )
-    heading = alt.Title(str(title), fontSize=12, limit=width)
+    heading = alt.Title(
+        textwrap.wrap(title, width // 6, max_lines=2), fontSize=12, limit=width + 10
+    )
     return cells.properties(title=heading, width=round(step * across), height=round(step * down))

@@ -6,6 +6,7 @@ import altair as alt
 import pandas as pd
 
 from toolkit.charts.gateway import Plot, simulated
+from toolkit.charts.keys import line_key
 from toolkit.charts.theme import GREY, INK
 from toolkit.tables.checks import p_text
 
@@ -14,8 +15,10 @@ if TYPE_CHECKING:
     from toolkit.survival import Survival
 
 
-def survival_curves(result: "Survival", unit: str = "") -> alt.LayerChart:
-    """Kaplan-Meier curves with their 95% bands.
+def survival_curves(
+    result: "Survival", unit: str = "", *, title: str = "Still without the event"
+) -> alt.LayerChart:
+    """Kaplan-Meier curves with their 95% bands. `title` says what the height means.
 
     Examples
     --------
@@ -28,18 +31,15 @@ def survival_curves(result: "Survival", unit: str = "") -> alt.LayerChart:
     names = {group: f"{group} (n = {n:,})" for group, n in result.table["patients"].items()}
     curves = result.curves.assign(group=result.curves["group"].map(names))
     curves = curves.drop_duplicates(["group", "time"], keep="last")
-    title = result.table.index.name
-    look: dict[str, Any] = {"title": title and str(title), "scale": {"domain": [*names.values()]}}
-    y: dict[str, Any] = {"title": "Still without the event", "axis": {"format": ".0%"}}
-    base = plot.data(curves, "group", "time", "survival", "low", "high", band="group")
+    by = result.table.index.name
+    colour, dash = line_key("group", [*names.values()], by and str(by))
+    y: dict[str, Any] = {"title": title, "axis": {"format": ".0%"}}
+    base = plot.data(curves, "group", "time", "survival", "low", "high")
     base = base.encode(alt.X("time:Q", title=f"Time ({unit})" if unit else "Time"))
     band = base.mark_area(interpolate="step-after", opacity=0.15)
-    lines = base.mark_line(interpolate="step-after").encode(
-        alt.Y("survival:Q", **y), alt.Stroke("group:N", **look), alt.StrokeDash("group:N", **look)
-    )
-    fill = alt.Fill("band:N", scale=look["scale"], legend=None)
+    lines = base.mark_line(interpolate="step-after").encode(alt.Y("survival:Q", **y), colour, dash)
     return plot.finish(
-        alt.layer(band.encode(alt.Y("low:Q", **y), fill, y2="high"), lines, width=560, height=260)
+        alt.layer(band.encode(alt.Y("low:Q", **y), colour, y2="high"), lines, width=560, height=260)
     )
 
 
@@ -56,7 +56,7 @@ def observed_against_expected(result: "Expectation | Calibration") -> alt.LayerC
     note = "Above the line, the score expects too few. Bars are 95% intervals."
     plot = Plot("Observed against expected", simulated(result.table) + note)
     look: dict[str, Any] = {"axis": {"format": ".0%"}, "scale": {"domain": [0, 1]}}
-    x, y = alt.X("x:Q", title="Expected", **look), alt.Y("y:Q", title="Observed", **look)
+    x, y = alt.X("x:Q", title="Expected risk", **look), alt.Y("y:Q", title="Observed rate", **look)
     line = plot.data(pd.DataFrame({"x": [0, 1]}), "x", y="x").mark_line(color=GREY, strokeWidth=1)
     bars = plot.data(result.table, "high", x="expected_rate", y="low").mark_rule()
     points = plot.data(result.table, x="expected_rate", y="observed_rate").mark_point(opacity=1)
@@ -101,13 +101,14 @@ def decision_curve(table: pd.DataFrame) -> alt.LayerChart:
     )
     x = alt.X("threshold:Q", title="The risk from which one would treat", axis={"format": "%"})
     y: dict[str, Any] = {"title": "Net benefit", "scale": {"domain": [-top / 5, top]}}
-    look: dict[str, Any] = {"title": "Treating", "sort": [*names.values()]}
     band = plot.data(table.reset_index(), "threshold", "low", "high").mark_area(
         opacity=0.15, clip=True
     )
     curves = plot.data(lines.reset_index(), "threshold", "variable", "value").mark_line(clip=True)
     layers = (
         band.encode(x, alt.Y("low:Q", **y), y2="high"),
-        curves.encode(x, alt.Y("value:Q", **y), alt.Color("variable:N", **look)),
+        curves.encode(
+            x, alt.Y("value:Q", **y), *line_key("variable", [*names.values()], "Treating")
+        ),
     )
     return plot.finish(alt.layer(*layers, width=520, height=280))

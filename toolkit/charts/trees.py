@@ -12,8 +12,9 @@ import pandas as pd
 from sklearn.base import is_regressor
 
 from toolkit.charts.gateway import Plot
+from toolkit.charts.keys import Names, in_words, outcome_scale
 from toolkit.charts.theme import BLUE, GREY, INK
-from toolkit.tables.checks import percent
+from toolkit.tables.checks import check_choice, percent
 
 _WIDTH, _TEXT, _BAR, _LINE = 760, 440, 120, 15  # pixels
 _LIT, _SELECTED = "#fff2b3", "#cfe6f5"
@@ -41,6 +42,8 @@ def tree(
     unfolded: Collection[int] | str | None = None,
     selected: int | None = None,
     notes: Sequence[str] = (),
+    names: Names = None,
+    positive: Any = None,
 ) -> alt.LayerChart:
     """A fitted tree as an outline, with each node's class shares or mean.
 
@@ -49,6 +52,8 @@ def tree(
     patient : one row, whose path is opened and lit
     unfolded : the nodes to open, or "all". By default, as many as fit in 30 rows.
     selected : a node to mark
+    names : what to call the columns, such as a Dataset's `dictionary`
+    positive : the class to draw in red, by default the rarest
 
     Examples
     --------
@@ -90,7 +95,7 @@ def tree(
     rows = rows.assign(
         x=indent,
         shape=np.where(folded, "triangle-right", "triangle-down"),
-        text=rows["condition"] + hidden,
+        text=_in_words(rows["condition"], names) + hidden,
         verdict=predictions.where(rows["leaf"], ""),
         lit=pd.Series(lit, dtype=float),
     )
@@ -101,7 +106,7 @@ def tree(
     if explanation:
         plot.notes.append(f"Lit: the path of one patient. {explanation.splitlines()[0]}.")
         plot.notes += ["× marks each leaf's share of the blend."] * (len(explanation.table) > 1)
-    rows, layers = _table(plot, model, rows, selected)
+    rows, layers = _table(plot, model, rows, selected, positive)
     above = rows.reindex(rows["parent"][1:])
     start, end = (
         (above["x"].to_numpy() - 9, above["y"].to_numpy() + 6),
@@ -123,9 +128,17 @@ def tree(
 
 
 def rules(
-    model: Any, patient: Any = None, *, selected: int | None = None, notes: Sequence[str] = ()
+    model: Any,
+    patient: Any = None,
+    *,
+    selected: int | None = None,
+    notes: Sequence[str] = (),
+    names: Names = None,
+    positive: Any = None,
 ) -> alt.LayerChart:
     """Fitted rules in their order. The one that decides for `patient` is lit.
+
+    The other arguments are as for `tree`.
 
     Examples
     --------
@@ -140,7 +153,7 @@ def rules(
     explanation = None if patient is None else model.explain(patient)
     rows = rows.assign(
         x=4,
-        text=[f"{number}. {conditions}" for number, conditions in rows["conditions"].items()],
+        text=[f"{k}. {text}" for k, text in _in_words(rows["conditions"], names).items()],
         verdict=[
             f"{label} {percent(share)}"
             for label, share in rows[["prediction", "confidence"]].to_numpy()
@@ -154,8 +167,19 @@ def rules(
     )
     if explanation:
         plot.notes.append(f"Lit: the rule of one patient. {explanation.splitlines()[0]}.")
-    rows, layers = _table(plot, model, rows, selected)
+    rows, layers = _table(plot, model, rows, selected, positive)
     return plot.finish(alt.layer(*layers, width=_WIDTH, height=float(rows["bottom"].max())))
+
+
+def _in_words(conditions: pd.Series, names: Names) -> pd.Series:
+    """A column's name stands at the start of a test, and before its sign."""
+    if not names:
+        return conditions
+    words = {str(name): in_words(name, names) for name in names}
+    columns = "|".join(map(re.escape, words))
+    test = re.compile(rf"(?:^|(?<= and ))({columns})(?: = (True|False)\b|(?= (?:<=|>|=|in|is) ))")
+    answers = {"True": ": yes", "False": ": no", None: ""}
+    return conditions.str.replace(test, lambda it: words[it[1]] + answers[it[2]], regex=True)
 
 
 def _at(x: str = "x", y: str = "y") -> tuple[alt.X, alt.Y]:
@@ -170,9 +194,11 @@ def _wrap(text: str, pixels: float) -> list[str]:
 
 
 def _table(
-    plot: Plot, model: Any, rows: pd.DataFrame, selected: int | None
+    plot: Plot, model: Any, rows: pd.DataFrame, selected: int | None, positive: Any
 ) -> tuple[pd.DataFrame, list[Any]]:
     """A row's text, bar, cases and verdict, on a band that can be lit and clicked."""
+    if not is_regressor(model):
+        positive = _positive(model, rows, positive)
     if len(rows) > 1000:
         plot.notes.append(f"Only the first 1,000 of {len(rows):,} rows are drawn.")
         rows = rows[:1000]
@@ -230,18 +256,30 @@ def _table(
         color=alt.ExprRef("datum.ink"),
         cursor="pointer",
     )
-    return rows, [bands, text.encode(*_at(), text="text:N"), _bars(plot, model, rows)]
+    return rows, [bands, text.encode(*_at(), text="text:N"), _bars(plot, model, rows, positive)]
 
 
-def _bars(plot: Plot, model: Any, rows: pd.DataFrame) -> alt.Chart:
+def _positive(model: Any, rows: pd.DataFrame, named: Any) -> Any:
+    """The named class, or else the rarest: at a tree's root, or over all rules."""
+    classes = model.classes_.tolist()
+    if named is not None:
+        check_choice("class", named, classes)
+        return named
+    rows = rows[:1] if "parent" in rows else rows
+    cases = rows["cases"].to_numpy() @ rows[[f"p({label})" for label in classes]].to_numpy()
+    return classes[::-1][cases[::-1].argmin()]
+
+
+def _bars(plot: Plot, model: Any, rows: pd.DataFrame, positive: Any) -> alt.Chart:
     if is_regressor(model):
         low, high = min(rows["prediction"].min(), 0), max(rows["prediction"].max(), 0)
         shares, labels = (rows[["prediction"]].to_numpy() - low) / ((high - low) or 1), ["mean"]
         colour: Any = alt.ColorValue(BLUE)
     else:
-        labels = [str(label) for label in model.classes_[model.precedence_]]
+        scale = outcome_scale(model.classes_[model.precedence_].tolist(), positive)
+        labels = scale["domain"]
         shares = rows[[f"p({label})" for label in labels]].to_numpy()
-        colour = alt.Color("label:N", title=None, scale={"domain": labels}, legend={"columns": 5})
+        colour = alt.Color("label:N", title=None, scale=scale, legend={"columns": 5})
     ends = _TEXT + _BAR * shares.cumsum(axis=1)
     bars = pd.DataFrame(
         {"x": (ends - _BAR * shares).ravel(), "x2": ends.ravel(), "share": shares.ravel()}
