@@ -1,25 +1,66 @@
-"""What a person waits for: imports, first calls, notebooks and controls."""
+"""What a person waits for. `python -m benchmarks.waits controls memory` runs those parts alone."""
 
 import os
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
 
-from tests.browser.lab import jupyterlab
-from tests.needs import ROOT
+from tests.browser.lab import Lab, jupyterlab, write
+from tests.needs import ROOT, data_folder
+
+Waits = Iterator[tuple[str, float, float]]  # each wait, its seconds and its target
 
 _FIRST_CALLS = {
+    "`flatten`, medoid": "flattening.flatten(table, 'patient', 'y', 'medoid')",
+    "both measures": "complexity.measure(X, y)",
+    "all measures": "complexity.measure(X, y, 'all')",
+    "IBk": "neighbors.IBkClassifier(3).fit(X, y).predict(X)",
     "C4.5": "trees.C45Classifier().fit(X, y).predict(X)",
     "rules": "trees.C45RulesClassifier().fit(X, y).predict(X)",
-    "the measures": "complexity.measure(X, y)",
-    "the map": "clustering.SOM().fit(X)",
+    "regression tree": "trees.RegressionTree().fit(X, X[:, 0]).predict(X)",
+    "forest": "trees.ForestClassifier().fit(X, y).predict(X)",
+    "ReliefF": "relevance.relieff(X, y)",
+    "LVQ": "evaluation.LVQClassifier().fit(X, y).predict(X)",
+    "Kohonen map": "clustering.SOM().fit(X)",
     "fuzzy c-means": "clustering.FuzzyCMeans().fit(X)",
+    "Condorcet clusters": "clustering.CondorcetClustering().fit(X)",
     "WOWA": "aggregation.WOWAClassifier().fit(X, y)",
 }
+_TUMOURS = """
+import pandas, sklearn.datasets, sklearn.tree
+X, y = sklearn.datasets.load_breast_cancer(return_X_y=True)
+table = pandas.DataFrame(X).assign(patient=lambda rows: rows.index // 3, y=0)
+"""
+_COHORTS = """
+import gc, psutil
+from toolkit import aggregation, association, clustering, datasets, studies, widgets
+icu, apnea = datasets.make_icu(), datasets.make_apnea()
+mammograms = datasets.make_microcalcifications()
+wowa = aggregation.WOWAClassifier(**datasets.apnea_expert(), positive="apnea")
+"""
+_WIDGETS = [
+    "FlatteningExplorer(mammograms, method='lowest')",
+    "ComplexityExplorer()",
+    "StudyExplorer(studies.compare_flattenings(mammograms.frame, n_repeats=1))",
+    "ComplexityMap(studies.competence(datasets.make_problems(4)))",
+    "ForestExplorer(datasets.load_wdbc())",
+    "CohortExplorer(icu)",
+    "TreeExplorer(icu)",
+    "TreeExplorer(datasets.fetch_physionet2012(), min_cases=50)",
+    "MapExplorer(icu)",
+    "FuzzyExplorer(icu)",
+    "JoiningExplorer(clustering.join_variables(association.matrix(icu.X)))",
+    "MembershipEditor()",
+    "Questionnaire(wowa.fit(apnea.X, apnea.y), apnea.X.iloc[1])",
+    "WeightTuner(apnea, model=wowa)",
+]
 
 
 def _in_a_new_process(setup: str, timed: str, **environment: str) -> float:
@@ -31,27 +72,29 @@ def _in_a_new_process(setup: str, timed: str, **environment: str) -> float:
     )
 
 
-def waits() -> Iterator[tuple[str, float, float]]:
-    """Each wait, its seconds and its target."""
+def imports() -> Waits:
     yield "`import toolkit`", _in_a_new_process("", "import toolkit"), 0.1
-    setup = (
-        "import sklearn.datasets as d, sklearn.tree; X, y = d.load_breast_cancer(return_X_y=True)"
-    )
+
+
+def first_calls() -> Waits:
     for name, call in _FIRST_CALLS.items():
         call = f"from toolkit import {call.split('.')[0]}; {call}"
         with tempfile.TemporaryDirectory() as cache:
             for when, target in [("ever", 15), ("in a new kernel", 0.5)]:
-                seconds = _in_a_new_process(setup, call, NUMBA_CACHE_DIR=cache)
+                seconds = _in_a_new_process(_TUMOURS, call, NUMBA_CACHE_DIR=cache)
                 yield f"First call {when}: {name}", seconds, target
+
+
+def learning() -> Waits:
     setup = (
         "from toolkit import aggregation as a, datasets as d; c = d.make_apnea(); a.wowa([0, 1]);"
         "model = a.WOWAClassifier(**d.apnea_expert(), positive='apnea', learner='genetic')"
     )
-    yield (
-        "200 generations, with five more fits to calibrate",
-        _in_a_new_process(setup, "model.fit(c.X, c.y)"),
-        0.5,
-    )
+    seconds = _in_a_new_process(setup, "model.fit(c.X, c.y)")
+    yield "200 generations, with five more fits to calibrate", seconds, 0.5
+
+
+def notebooks() -> Waits:
     with tempfile.TemporaryDirectory() as folder, jupyterlab(folder) as lab:
         for path in sorted(ROOT.glob("notebooks/*.ipynb")):
             shutil.copy(path, folder)
@@ -60,8 +103,121 @@ def waits() -> Iterator[tuple[str, float, float]]:
             lab.run_all()
             real = '"needs"' in path.read_text(encoding="utf-8")
             yield f"`{path.stem}`, all cells", time.perf_counter() - start, 60 if real else 20
-            lab.page.locator(".toolkit-chart svg").first.scroll_into_view_if_needed()
-            moves = [
-                lab.milliseconds_to_redraw(lambda s=s: lab.move_a_control(s)) for s in range(1, 12)
-            ]
-            yield f"`{path.stem}`, control to picture", statistics.median(moves) / 1000, 0.2
+            lab.page.evaluate("jupyterapp.serviceManager.sessions.shutdownAll()")
+
+
+@contextmanager
+def _notebook() -> Iterator[Lab]:
+    with tempfile.TemporaryDirectory() as folder, jupyterlab(folder) as lab:
+        write(Path(folder, "waits.ipynb"), _COHORTS)
+        lab.open("waits.ipynb")
+        lab.run_all()
+        yield lab
+
+
+def _two_moves(control: Any) -> list[Callable[[], Any]]:
+    """To each of its ends, beginning with one that it is not at."""
+    if (slider := control.locator(".noUi-handle")).count():
+        moves = [partial(slider.press, key) for key in ("End", "Home")]
+        at_the_end = slider.get_attribute("aria-valuenow") == slider.get_attribute("aria-valuemax")
+    elif (menu := control.locator("select")).count():
+        last, chosen = menu.evaluate("menu => [menu.length - 1, menu.selectedIndex]")
+        moves = [partial(menu.select_option, index=place) for place in (last, 0) if last]
+        at_the_end = chosen == last
+    else:
+        moves = [partial(control.locator("input").fill, text) for text in ("41.5", "30.5")]
+        at_the_end = False
+    return moves[::-1] if at_the_end else moves
+
+
+def _seconds(lab: Lab, moves: list[Callable[[], Any]]) -> float:
+    """The slowest of the moves, each at the better of two tries."""
+    tries = [[lab.milliseconds_to_redraw(move) for move in moves] for _ in range(2)]
+    return max(map(min, *tries), default=0) / 1000
+
+
+def each_control(lab: Lab, widget: str) -> dict[str, float]:
+    """The seconds of every control on show, and of a click on the picture."""
+    lab.show(f"view = widgets.{widget}; first = view.state; view")
+    seconds, outputs = {}, lab.page.locator(".jp-OutputArea")
+    for control in outputs.locator(".widget-gridbox > :visible").all():
+        if not control.locator("[disabled]").count():
+            label = control.locator("label").first.inner_text()
+            seconds[label] = max(_seconds(lab, _two_moves(control)), seconds.get(label, 0))
+            lab.ask("view.update(**first)")
+    if (marks := outputs.locator(".toolkit-chart path[style*='cursor']")).count():
+        clicks = [partial(marks.nth(place).click, force=True) for place in (0, 1)]
+        seconds["a click"] = _seconds(lab, clicks)
+    return seconds
+
+
+def controls() -> Waits:
+    with _notebook() as lab:
+        for widget in _WIDGETS:
+            if (real := "physionet" in widget) and not data_folder("physionet2012"):
+                continue
+            seconds = each_control(lab, widget)
+            name, worst = widget.split("(")[0], max(seconds, key=seconds.__getitem__)
+            yield f"`{name}`{', PhysioNet' * real}, slowest control: {worst}", seconds[worst], 0.2
+        lab.show("widgets.Workbench(icu)")
+        titles = ["Trees and rules", "Map", "Fuzzy clusters", "WOWA", "Profile"]
+        moves = [lab.page.get_by_role("button", name=t, exact=True).click for t in titles]
+        first = max(map(lab.milliseconds_to_redraw, moves)) / 1000
+        yield "`Workbench`, opening its slowest explorer, with progress", first, 0.2
+        yield "`Workbench`, back to an explorer", _seconds(lab, moves), 0.2
+
+
+def memory() -> Waits:
+    """Megabytes in place of seconds, counted once twenty moves have filled the caches."""
+
+    def megabytes() -> tuple[float, float]:
+        kernel = lab.ask("(gc.collect(), psutil.Process().memory_info().rss)[1]")
+        return kernel / 1e6, lab.weigh()["JSHeapUsedSize"] / 1e6
+
+    with _notebook() as lab:
+        for widget, label in [("TreeExplorer", "Cost of missing"), ("Workbench", "Positive class")]:
+            lab.show(f"widgets.{widget}(icu)")
+            moves = _two_moves(lab.page.locator(".widget-gridbox > *", has_text=label))
+            weights = []
+            for count in (20, 100):
+                for move in moves * (count // 2):
+                    lab.milliseconds_to_redraw(move)
+                weights.append(megabytes())
+            for place, before, after in zip(["kernel", "page"], *weights, strict=True):
+                yield f"`{widget}`, 100 moves: MB more in the {place}", after - before, 5
+
+
+def workbench() -> Waits:
+    """From a real file, through every view, to the report."""
+    if not (folder := data_folder("physionet2012")):
+        return
+    with _notebook() as lab:
+        page, start = lab.page, time.perf_counter()
+        lab.show("widgets.Workbench()")
+        path = page.get_by_label("File", exact=True)
+        path.fill(str(folder.resolve() / "PhysionetChallenge2012-set-a.csv.gz"))
+        path.press("Enter")
+        later = ["recordid (number)", "Length_of_stay (number)", "Survival (number)"]
+        page.get_by_label("Leave out").select_option(label=later)
+        lab.milliseconds_to_redraw(lambda: lab.choose("Outcome", "In-hospital_death"))
+        for view in page.locator(".widget-toggle-buttons button").all()[1:]:
+            lab.milliseconds_to_redraw(view.click)
+        page.get_by_role("button", name="Write the report").click()
+        page.get_by_text("The report is report-1.html").wait_for()
+        yield "PhysioNet set A, from the file to the report", time.perf_counter() - start, 120
+
+
+PARTS = {
+    part.__name__: part
+    for part in (imports, first_calls, learning, notebooks, controls, memory, workbench)
+}
+
+
+def waits(*parts: str) -> Waits:
+    for name in parts or PARTS:
+        yield from PARTS[name]()
+
+
+if __name__ == "__main__":
+    for name, took, target in waits(*sys.argv[1:]):
+        print(f"| {name} | {took:.3g} | {target}{', missed' * (took > target)} |", flush=True)

@@ -1,5 +1,6 @@
 """A real JupyterLab on this machine, in headless Chromium that can reach nothing else."""
 
+import ast
 import json
 import os
 import secrets
@@ -10,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlparse
 
+import nbformat
 from playwright.sync_api import expect, sync_playwright
 
 from tests.needs import browser_path
@@ -19,6 +21,23 @@ _SETTINGS = {
     "notebook-extension/tracker": {"windowingMode": "none"},
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
 }
+
+_KERNEL = "jupyterapp.shell.currentWidget.sessionContext.session.kernel"
+# Resolves once no widget is working or drawing, and the page has been painted.
+_SETTLED = """async () => {
+    const shown = (selector) => [...document.querySelectorAll(selector)].some(
+        (element) => element.checkVisibility());
+    const busy = ".jp-OutputArea .progress, .toolkit-chart:empty, .toolkit-chart[aria-busy=true]";
+    do await new Promise(requestAnimationFrame);
+    while (shown(busy) || !shown(".toolkit-chart, .toolkit-message"));
+    await new Promise(setTimeout);
+}"""
+
+
+def write(path, *cells):
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
+    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+    nbformat.write(notebook, path)
 
 
 class Lab:
@@ -44,25 +63,53 @@ class Lab:
         self.command("notebook:run-all-cells")
         expect(self.page.locator(".jp-InputPrompt", has_text="*")).to_have_count(0, timeout=240_000)
 
+    def show(self, source):
+        """Run this in place of the first cell, and wait for its widget's picture."""
+        cell = "jupyterapp.shell.currentWidget.content.widgets[0].model.sharedModel"
+        self.page.evaluate(f"(source) => {cell}.setSource(source)", source)
+        self.run_all()
+        assert not self.page.locator("[data-mime-type$='.stderr']").all_inner_texts()
+        self.page.evaluate(_SETTLED)
+
+    def ask(self, expression):
+        """Its value in the kernel, which must be one that JSON can hold."""
+        reply = self.page.evaluate(
+            f"""async (value) => (await {_KERNEL}.requestExecute(
+                {{code: "", silent: true, user_expressions: {{value}}}}).done).content""",
+            f"__import__('json').dumps({expression})",
+        )["user_expressions"]["value"]
+        assert reply["status"] == "ok", reply
+        return json.loads(ast.literal_eval(reply["data"]["text/plain"]))
+
+    def weigh(self):
+        """The page's "Nodes", "JSEventListeners" and "JSHeapUsedSize", with no garbage."""
+        tools = self.page.context.new_cdp_session(self.page)
+        for order in ("HeapProfiler.collectGarbage",) * 2 + ("Performance.enable",):
+            tools.send(order)
+        figures = tools.send("Performance.getMetrics")["metrics"]
+        tools.detach()
+        return {figure["name"]: figure["value"] for figure in figures}
+
     def milliseconds_to_redraw(self, act):
-        """From a key press or a choice until the first chart shows something else."""
+        """From a key press, a choice or a click until the kernel's answer has been painted."""
         self.page.evaluate(
-            """() => {
-                const chart = document.querySelector(".toolkit-chart");
+            f"""() => {{
+                let start, kinds = ["keydown", "input", "change", "pointerup"];
+                const begin = () => (start ??= performance.now());
+                for (const kind of kinds) addEventListener(kind, begin, true);
                 window.took = null;
-                const once = {capture: true, once: true};
-                let start;
-                for (const kind of ["keydown", "change"])
-                    addEventListener(kind, () => start ??= performance.now(), once);
-                const watcher = new MutationObserver(() => {
-                    watcher.disconnect();
-                    requestAnimationFrame(() => window.took = performance.now() - start);
-                });
-                watcher.observe(chart, {childList: true, subtree: true});
-            }"""
+                {_KERNEL}.iopubMessage.connect(async function hear(kernel, message) {{
+                    if (!start || message.content.execution_state != "idle") return;
+                    if (message.parent_header.msg_type != "comm_msg") return;
+                    kernel.iopubMessage.disconnect(hear);
+                    for (const kind of kinds) removeEventListener(kind, begin, true);
+                    await ({_SETTLED})();
+                    window.took = performance.now() - start;
+                }});
+            }}"""
         )
         act()
-        return self.page.wait_for_function("window.took").json_value()
+        return self.page.wait_for_function("window.took", polling=50).json_value()
 
     def choose(self, description, entry):
         self.page.get_by_label(description, exact=True).select_option(label=entry)

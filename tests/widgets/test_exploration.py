@@ -53,9 +53,11 @@ def test_the_map_shows_each_cells_death_rate():
     explorer = widgets.MapExplorer(ICU, variable="age")
     tables = map(pd.DataFrame, json.loads(explorer._view.spec)["datasets"].values())
     cells = next(table for table in tables if "rate" in table)
-    rates = (ICU.y == "died").groupby(explorer.som.cells_).mean()
+    patients = (ICU.y == "died").groupby(explorer.som.cells_)
+    rates = patients.mean().where(patients.size() > 1)  # a lone patient's is withheld
+    ages = explorer.som.planes()["age"].where(explorer.som.hits().ravel() > 1)
     np.testing.assert_allclose(cells["rate"][rates.index], rates, atol=1e-4)
-    np.testing.assert_allclose(cells["v"], explorer.som.planes()["age"], atol=1e-4)
+    np.testing.assert_allclose(cells["v"], ages, atol=1e-4)
 
 
 def test_merged_clusters_are_named_in_place():

@@ -119,23 +119,78 @@ def test_several_rows_are_flattened_and_a_long_table_keeps_to_its_window():
     assert rerun(bench).selected.equals(bench.shown.selected)
 
 
-def test_long_work_shows_progress_and_can_be_cancelled(bench, monkeypatch):
+def test_a_view_can_be_cancelled_and_no_choice_is_lost(bench, monkeypatch):
     started = threading.Event()
 
     def endless(X, y, positive):
         with Progress("Counting", 4) as progress:
-            progress.advance()
             while True:
                 started.set()
                 progress.advance(0)
 
+    monkeypatch.setattr("toolkit.widgets.background.PATIENCE", 0)
     monkeypatch.setitem(VIEWS, "models", VIEWS["models"]._replace(make=endless))
     bench._controls["view"].value = "models"  # as a click does, which does not wait
-    bar, task, button = bench._background.children
-    assert started.wait(30) and (bar.value, task.value) == (0.25, "Counting")
-    button.click()
+    assert started.wait(30)
+    bench._background.children[1].click()
     bench._background.wait()
     assert "Cancelled" in bench.message and bench.outcome == "éxito"
+
+
+@pytest.mark.parametrize("view", ["profile", "trees", "map", "wowa"])
+def test_the_positive_class_reaches_every_view(bench, view):
+    bench.update(view=view, positive="vivo")
+    shown, alive = bench.shown, bench.data.y == "vivo"
+    if view == "profile":
+        assert shown.selected.equals(alive.index[alive])
+    elif view == "map":
+        assert "Share 'vivo'" in shown._view.spec
+    else:
+        assert shown.evaluation.positive == "vivo"
+    assert "positive='vivo'" in bench.code
+
+
+def test_text_that_is_mostly_numbers_can_be_read_as_numbers(tmp_path):
+    crp = ["<0,5", "> 200", "hemolizada", None, *(f"{k},5" for k in range(146))]
+    clinic().assign(crp=crp).to_csv(tmp_path / "crp.csv", sep=";", decimal=",", index=False)
+    bench = widgets.Workbench(tmp_path / "crp.csv", outcome="éxito")
+    assert "crp" in bench.leave_out and "Text that is numbers" in bench.message
+    bench._controls["numbers"].value = ["crp"]
+    expected = [0.5, 200, np.nan, np.nan, *np.arange(146) + 0.5]
+    np.testing.assert_array_equal(bench.data.X["crp"], expected)
+    assert "2 cell(s) lost a sign such as <, and 1 of other" in bench.data.description
+    assert not bench.message and "crp" in rerun(bench).patients
+
+
+def test_a_comma_that_could_be_either_mark_is_not_guessed():
+    table = pd.DataFrame({"died": [0, 1], "count": ["<5", "1,200"]})
+    with pytest.raises(ValueError, match="Pass decimal="):
+        studies.prepare(table, "died", numbers=["count"])
+    assert studies.prepare(table, "died", numbers=["count"], decimal=".").X["count"][1] == 1200
+
+
+def test_wowa_names_the_text_that_it_leaves_out_and_takes_one_class_against_the_rest():
+    snores = ["never", "often", "always", "rarely", "no idea"] * 30
+    table = clinic().assign(ward=[*"abc"] * 50, snores=snores)
+    bench = widgets.Workbench(table, outcome="éxito", view="wowa")
+    assert "'snores' is left out" in bench.shown.message and "'no idea'" in bench.shown.message
+    assert "ward" in bench.shown.model.importance_
+    bench.update(outcome="ward", positive="b")
+    truth = bench.shown.evaluation.predictions["true"]
+    assert ((truth == "b") == (bench.data.y[truth.index] == "b")).all() and truth.nunique() == 2
+
+
+def test_visits_after_the_moment_of_prediction_can_be_cut_off():
+    table = visits().assign(admitted=pd.Timestamp("2020-01-01"), pulse=[60, 70, 200] * 40)
+    window = {"time": "day", "since": "admitted", "until": 48, "method": "mean"}
+    bench = widgets.Workbench(table, outcome="éxito", **window)
+    assert set(bench.data.X["pulse"]) == {65} and not bench.message
+    assert not {"day", "admitted"} & set(bench.data.X)
+
+
+def test_a_file_that_cannot_be_read_is_what_the_error_names():
+    with pytest.raises(ValueError, match=r"nowhere\.csv"):
+        widgets.Workbench("nowhere.csv", outcome="died")
 
 
 def visits():

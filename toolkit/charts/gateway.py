@@ -2,12 +2,13 @@
 
 import base64
 import io
+import itertools
 import json
 import textwrap
 import threading
 from collections.abc import Callable, Hashable
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, Self
 
 import altair as alt
 import pandas as pd
@@ -24,11 +25,22 @@ _SHARPNESS = 2  # pixels of a picture for each one on the page
 _hurried, _one_at_a_time = ContextVar("hurried", default=False), threading.Lock()
 
 
-class _Unprinted(pd.DataFrame):
-    """Altair prints a chart's table in order to hash it, which takes longer than all else."""
+class _Draft(alt.Chart):
+    """A chart that is used once, without the three habits that take most of Altair's time."""
 
-    def __str__(self) -> str:
-        return str(self.shape)
+    _numbers = itertools.count()
+
+    def _compute_hash(self) -> str:  # it would print the table
+        return f"view_{next(self._numbers)}"
+
+    def __deepcopy__(self, _: Any) -> Self:  # each layering would copy every setting twice
+        return self.copy(deep=["encoding"])
+
+    def encode(self, *channels: Any, **named: Any) -> Self:  # it would search all of its classes
+        for name, field in named.items():
+            if isinstance(field, str):
+                named[name] = getattr(alt, name[0].upper() + name[1:])(field)
+        return super().encode(*channels, **named)
 
 
 class Plot:
@@ -57,7 +69,7 @@ class Plot:
             self.notes += [note] * (note not in self.notes)
             table = table.sample(self.most, random_state=0)
         columns = {safe: table[name].array for safe, name in fields.items()}
-        return alt.Chart((_Unprinted if _hurried.get() else pd.DataFrame)(columns))
+        return (_Draft if _hurried.get() else alt.Chart)(pd.DataFrame(columns))
 
     def finish(self, chart: Any) -> Any:
         lines = [line for note in self.notes for line in textwrap.wrap(note, 110)]
@@ -79,8 +91,7 @@ def as_listed(field: str, limit: int = 130) -> alt.Y:
 def quick_spec(draw: Callable[[], Any]) -> str:
     """Make a chart and give its JSON, for a control that must answer at once.
 
-    Altair would spend most of the time checking each piece, printing tables in order to hash them,
-    and copying their rows.
+    Altair would spend most of the time checking each piece, and copying the tables' rows.
     """
     tables: list[str] = []
 

@@ -93,6 +93,8 @@ def prepare(
             raise ValueError('method="all" keeps several rows for a patient. Choose another.')
         steps.append(f"{len(frame):,} rows were flattened to one for each patient, by {method}.")
         frame = flatten(frame, by, outcome, method, **flattening)
+        if "window" in flattening:
+            steps.append(f"Only those in the window {flattening['window']} were used.")
     return Dataset(frame, outcome, " ".join(steps), is_simulated(table))
 
 
@@ -116,7 +118,7 @@ def _check_patients(
             warnings.warn(
                 f"{varies.idxmax()!r} differs between a patient's rows, and all of them are used. "
                 "Rows from after the moment of prediction give the outcome away: remove them, or "
-                "for a long table, choose its test, value and time.",
+                "give the time of each row and a window.",
                 DataWarning,
                 stacklevel=3,
             )

@@ -7,6 +7,7 @@ import pandas as pd
 from ipywidgets import FloatSlider, IntSlider, SelectionSlider
 
 from toolkit import charts
+from toolkit.charts.keys import Names
 from toolkit.clustering import FuzzyCMeans, Joining, principal_components
 from toolkit.clustering.cmeans import NORMS
 from toolkit.datasets import Dataset
@@ -34,7 +35,8 @@ class FuzzyExplorer(Explorer):
     """
 
     def __init__(self, table: pd.DataFrame | Dataset, outcomes: Any = (), **state: Any) -> None:
-        self._X = as_dataset(table, outcomes).X
+        data = as_dataset(table, outcomes)
+        self._X, self._names = data.X, data.dictionary
         self._components = principal_components(self._X)
         controls = {
             "n_clusters": IntSlider(3, min=2, max=8, description="Clusters"),
@@ -47,7 +49,7 @@ class FuzzyExplorer(Explorer):
 
     def chart(self) -> Any:
         self.model = FuzzyCMeans(**self.state, tol=1e-3).fit(self._X)
-        return charts.fuzzy_clusters(self.model, self._X, self._components)
+        return charts.fuzzy_clusters(self.model, self._X, self._components, names=self._names)
 
     @property
     def memberships(self) -> pd.DataFrame:
@@ -57,6 +59,8 @@ class FuzzyExplorer(Explorer):
 class JoiningExplorer(Explorer):
     """A dendrogram whose `cut` can be moved. `factors` gives each variable's factor there.
 
+    `names` gives the variables in words, like a Dataset's dictionary.
+
     Examples
     --------
     >>> from toolkit.clustering import join_variables
@@ -65,7 +69,8 @@ class JoiningExplorer(Explorer):
     [1, 1, 2]
     """
 
-    def __init__(self, joining: Joining, **state: Any) -> None:
+    def __init__(self, joining: Joining, names: Names = None, **state: Any) -> None:
+        self._names = names
         self.joining, levels = joining, joining.steps["similarity"]
         top = joining.similarity.to_numpy().max()
         step = 10.0 ** (math.ceil(math.log10(top)) - 2)
@@ -80,4 +85,4 @@ class JoiningExplorer(Explorer):
         return self.joining.factors(cut=self.cut)
 
     def chart(self) -> Any:
-        return charts.dendrogram(self.joining, cut=self.cut)
+        return charts.dendrogram(self.joining, cut=self.cut, names=self._names)

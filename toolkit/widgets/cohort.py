@@ -8,10 +8,11 @@ import pandas as pd
 
 from toolkit.charts.cohort import selection_bars
 from toolkit.charts.gateway import Plot, simulated
+from toolkit.charts.keys import in_words
 from toolkit.datasets import Dataset
 from toolkit.studies.profile import bins
 from toolkit.tables.encoding import Column
-from toolkit.widgets.explorer import choice
+from toolkit.widgets.explorer import choice, columns
 from toolkit.widgets.patients import Selector
 
 
@@ -50,7 +51,7 @@ class CohortExplorer(Selector):
         if self._data.label is not None:
             self._inside = self._events
         controls = {
-            "variable": choice("Variable", self._data.frame.columns),
+            "variable": choice("Variable", columns(self._data.frame, self._data.dictionary)),
             "combine": choice(
                 "New bars", {f"{w} the selection": w for w in ("replace", "narrow", "widen")}
             ),
@@ -66,7 +67,7 @@ class CohortExplorer(Selector):
             simulated(self._data.frame) + "Click a bar, or drag over several.",
         )
         codes, labels = self._bins()
-        name = self._data.dictionary.get(self.variable, self.variable)
+        name = in_words(self.variable, self._data.dictionary)
         bars = selection_bars(plot, name, labels, codes, self._inside)
         return plot.finish(alt.hconcat(bars, self._differences(plot, 12)))
 

@@ -10,6 +10,7 @@ import ipywidgets
 from IPython.display import display
 
 from toolkit.charts.gateway import picture, quick_spec
+from toolkit.charts.keys import Names, in_words
 from toolkit.tables.checks import check_choice, check_number
 from toolkit.widgets.background import Background
 from toolkit.widgets.notices import as_alert, attempt
@@ -202,9 +203,14 @@ def _close(widget: Any) -> None:
 
 
 def grid(controls: Iterable[Any]) -> ipywidgets.GridBox:
-    columns = "repeat(auto-fill, minmax(300px, 1fr))"
-    layout = {"grid_template_columns": columns, "grid_gap": "0 16px", "max_width": "780px"}
+    tracks = "repeat(auto-fill, minmax(300px, 1fr))"
+    layout = {"grid_template_columns": tracks, "grid_gap": "0 16px", "max_width": "780px"}
     return ipywidgets.GridBox(list(controls), layout=layout)
+
+
+def columns(names: Iterable[Any], dictionary: Names) -> dict[str, Any]:
+    """Options for a choice among columns, which show in words."""
+    return {in_words(name, dictionary): name for name in names}
 
 
 def choice(description: str, values: Any) -> ipywidgets.Dropdown:

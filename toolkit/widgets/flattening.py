@@ -12,7 +12,7 @@ from toolkit.flattening.flatten import split_table
 from toolkit.studies import FlatteningStudy
 from toolkit.studies.flattening_trial import CLASSIFIERS, MEASURES
 from toolkit.tables.encoding import kind_of
-from toolkit.widgets.explorer import Explorer, choice
+from toolkit.widgets.explorer import Explorer, choice, columns
 
 
 class FlatteningExplorer(Explorer):
@@ -50,12 +50,13 @@ class FlatteningExplorer(Explorer):
         if not numbers:
             raise ValueError("The table has no numeric column to draw a patient's rows on.")
         self._flattened: tuple[Flattening, pd.DataFrame] | None = None
+        options = columns(numbers, self._names)
         controls = {
             "patient": choice(str(by).capitalize(), self._patients.ids.tolist()),
             "method": choice("Method", METHODS),
-            "column": choice("Extreme of", numbers),
-            "x": choice("Across", numbers),
-            "y": choice("Up", numbers),
+            "column": choice("Extreme of", options),
+            "x": choice("Across", options),
+            "y": choice("Up", options),
         }
         super().__init__(controls, **{"method": "mean", "y": numbers[:2][-1], **state})
 

@@ -12,7 +12,7 @@ from toolkit.charts.maps import by_spread, map_panels
 from toolkit.clustering import SOM
 from toolkit.datasets import Dataset
 from toolkit.tables.checks import check_number
-from toolkit.widgets.explorer import choice
+from toolkit.widgets.explorer import choice, columns
 from toolkit.widgets.patients import Selector
 
 
@@ -58,9 +58,10 @@ class MapExplorer(Selector):
         )
         self._epochs: dict[int, tuple[SOM, str]] = {}
         last, size = len(self._trained.history_) - 1, len(self._trained.history_[0])
+        planes = columns(self._trained.coordinates_.used_names, self._data.dictionary)
         controls = {
             "epoch": IntSlider(last, min=0, max=last, description="Epoch"),
-            "variable": choice("Plane", self._trained.coordinates_.used_names),
+            "variable": choice("Plane", planes),
             "n_clusters": IntSlider(1, min=1, max=min(size, 10), description="Clusters"),
             "pick": choice("A click selects", {"a cell": "cell", "its whole cluster": "cluster"}),
         }
@@ -94,7 +95,15 @@ class MapExplorer(Selector):
         )
         clusters = self.n_clusters * (self.n_clusters > 1)
         panels = map_panels(
-            plot, som, self._y, self.variable, self._positive, self.cells, clusters, 205
+            plot,
+            som,
+            self._y,
+            self.variable,
+            self._positive,
+            self.cells,
+            clusters,
+            205,
+            data.dictionary,
         )
         maps = alt.concat(*panels, columns=2).resolve_scale(fill="independent")
         return plot.finish(alt.hconcat(maps, self._differences(plot, 14)))

@@ -8,6 +8,7 @@ import pandas as pd
 
 from toolkit.charts.cohort import difference_bars
 from toolkit.charts.gateway import Plot
+from toolkit.charts.keys import in_words
 from toolkit.datasets import Dataset
 from toolkit.datasets.dataset import as_dataset
 from toolkit.evaluation.metrics import wilson
@@ -94,15 +95,15 @@ class Selector(Explorer):
         """The panel of what sets the selection apart. Its size and outcome go in the notes."""
         inside, n = self._inside, int(self._inside.sum())
         note = f"Selected: {n:,} of {len(inside):,}."
-        if self._data.label is not None and 0 < n < len(inside) and (inside != self._events).any():
+        names, some = self._data.dictionary, 0 < n < len(inside)
+        outcome = f"{in_words(self._data.label, names)} is {self._positive!r}"
+        if some and self._y is not None and (inside != self._events).any():
             share, low, high = wilson(self._events[inside].mean(), 0, n)
             note += (
-                f" {self._data.label} is {self._positive!r} in {share:.0%} (95% interval {low:.0%} "
-                f"to {high:.0%}), and in {self._events[~inside].mean():.0%} of the rest."
+                f" {outcome} in {share:.0%} (95% interval {low:.0%} to {high:.0%}), and in "
+                f"{self._events[~inside].mean():.0%} of the rest."
             )
-        elif self._data.label is not None and 0 < n < len(inside):
-            note += f" They are those whose {self._data.label} is {self._positive!r}."
+        elif some and self._y is not None:
+            note += f" For them, and for no others, {outcome}."
         plot.notes.append(note)
-        return difference_bars(
-            plot, self._contrasts.of(inside, most) if 0 < n < len(inside) else None
-        )
+        return difference_bars(plot, self._contrasts.of(inside, most) if some else None, names)

@@ -19,8 +19,15 @@ READING = {
     "sep": "Separator",
     "encoding": "Encoding",
 }
-LONG = ("test", "value", "time", "since", "until")
-_NONE = {"(none)": None}
+_NONE, _STRAYS = {"(none)": None}, " is mostly numbers but "
+_HINTS = {
+    _STRAYS: "Or pick it under “Text that is numbers”.",
+    "mixed_labels=": "Here, tick “One positive row makes a patient positive”.",
+    **{
+        f" {name}=": f"Here, that is “{words}”, under “How to read it”."
+        for name, words in READING.items()
+    },
+}
 
 
 def reading_controls() -> dict[str, Any]:
@@ -41,7 +48,7 @@ def column_controls() -> dict[str, Any]:
         "any_row": Checkbox(description="One positive row makes a patient positive", indent=False),
         "test": choice("Long table: test", _NONE),
         "value": choice("Its value", _NONE),
-        "time": choice("Its time", _NONE),
+        "time": choice("Time of each row", _NONE),
         "since": choice("Counted from", _NONE),
         "until": FloatText(24, description="Known until (hours, for dates)"),
     }
@@ -78,19 +85,23 @@ def offer_columns(controls: dict[str, Any], table: pd.DataFrame) -> None:
 
 def show_needed(controls: dict[str, Any], repeats: bool) -> None:
     """Hide the controls that this table has no use for. `repeats` says whether patients do."""
-    long = controls["test"].value is not None
-    needed = dict.fromkeys(LONG, long) | dict.fromkeys(["test", "any_row"], repeats or long)
-    needed |= {"method": repeats and not long, "numbers": bool(controls["numbers"].options)}
+    long, timed = (controls[name].value is not None for name in ("test", "time"))
+    needed = dict.fromkeys(["any_row", "test", "time"], repeats or long)
+    needed |= dict.fromkeys(["since", "until"], timed and needed["time"])
+    needed |= {"method": repeats and not long, "value": long}
+    needed["numbers"] = bool(controls["numbers"].options)
     for name, shown in needed.items():
         controls[name].layout.display = None if shown else "none"
 
 
-def still_true(warnings: Iterable[str], numbers: Iterable[Any]) -> list[str]:
-    """The reader's word on a column of text, with the way out, until that way is taken."""
-    words = " is mostly numbers but "
-    mended = tuple(f"Column {name!r}{words}" for name in numbers)
-    hint = " Or pick it under “Text that is numbers”."
-    return [text + hint * (words in text) for text in warnings if not text.startswith(mended)]
+def with_hints(messages: Iterable[str], numbers: Iterable[Any]) -> list[str]:
+    """Where a message speaks of code, name the control. Drop those on columns since mended."""
+    mended = tuple(f"Column {name!r}{_STRAYS}" for name in numbers)
+    return [
+        " ".join([text, *(hint for words, hint in _HINTS.items() if words in text)])
+        for text in messages
+        if not text.startswith(mended)
+    ]
 
 
 def offer_classes(control: Any, outcomes: pd.Series, anew: bool) -> None:
@@ -107,9 +118,9 @@ def offer_classes(control: Any, outcomes: pd.Series, anew: bool) -> None:
 
 
 def preparation(state: dict[str, Any], table: pd.DataFrame) -> dict[str, Any]:
-    """The arguments of `studies.prepare`, without those that change nothing."""
+    """The keywords of `studies.prepare`, without those that change nothing."""
     by = state["by"]
-    options = {"outcome": state["outcome"]} | ({} if by is None else {"by": by})
+    options = {} if by is None else {"by": by}
     for name in ("leave_out", "categories", "numbers"):
         if names := [column for column in state[name] if column != by]:
             options[name] = names
@@ -120,12 +131,12 @@ def preparation(state: dict[str, Any], table: pd.DataFrame) -> dict[str, Any]:
     if state["any_row"]:
         options["mixed_labels"] = state["positive"]
     if state["test"] is None:
-        return options | {"method": state["method"]}
-    if state["value"] is None or state["time"] is None:
+        options["method"] = state["method"]
+    elif state["value"] is None or state["time"] is None:
         raise ValueError("Choose the columns of the test's value and of its time.")
-    until = state["until"] if kind_of(table[state["time"]]) == "number" else f"{state['until']:g}h"
-    return (
-        options
-        | {name: state[name] for name in LONG[1:-1]}
-        | {"variable": state["test"], "window": (None, until)}
-    )
+    else:
+        options |= {"variable": state["test"], "value": state["value"]}
+    if (time := state["time"]) is not None:
+        until = state["until"] if kind_of(table[time]) == "number" else f"{state['until']:g}h"
+        options |= {"time": time, "since": state["since"], "window": (None, until)}
+    return options

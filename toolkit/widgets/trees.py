@@ -14,7 +14,7 @@ from toolkit.datasets.dataset import as_dataset
 from toolkit.studies.holdout import Holdout
 from toolkit.tables.checks import check_choice
 from toolkit.trees import C45Classifier, C45RulesClassifier, RegressionTree
-from toolkit.widgets.explorer import Explorer, choice
+from toolkit.widgets.explorer import Explorer, choice, columns
 
 _PRUNING = {"none": None, "light": 0.5, "usual": 0.25, "firm": 0.1, "hard": 0.01}
 _LISTED = 10_000  # patients in the dropdown
@@ -65,12 +65,13 @@ class TreeExplorer(Explorer):
             raise ValueError('Name the outcome column, as in TreeExplorer(table, "died").')
         self._frame, self._groups, names = data.frame, data.by, data.X.columns.tolist()
         self._sets: dict[str, Any] = {"all": names, **data.variable_sets}
+        self._names, variables = data.dictionary, columns(names, data.dictionary)
         self._positives = {data.label: positive}
         self._holdouts: dict[Hashable, Holdout] = {}
         self._settings: Any = None
         self._selected: int | None = None
         controls = {
-            "outcome": choice("Outcome", [data.label, *data.outcomes]),
+            "outcome": choice("Outcome", columns([data.label, *data.outcomes], self._names)),
             "show": choice("Show", ["tree", "rules"]),
             "pruning": SelectionSlider(
                 options=[(name, name) for name in _PRUNING], value="usual", description="Pruning"
@@ -82,7 +83,7 @@ class TreeExplorer(Explorer):
             ),
             "variables": choice("Variables", [*self._sets, "chosen"]),
             "chosen": SelectMultiple(
-                options=[(str(n), n) for n in names], value=names[:3], description="Chosen", rows=6
+                options=list(variables.items()), value=names[:3], description="Chosen", rows=6
             ),
         }
         super().__init__(controls, **state)
@@ -132,7 +133,8 @@ class TreeExplorer(Explorer):
     def chart(self) -> Any:
         self._fit()
         patient = None if self.patient is None else self._frame.loc[[self.patient]][:1]
-        notes = [self._holdouts[self.outcome].describe(self.evaluation)]
+        holdout = self._holdouts[self.outcome]
+        notes = [holdout.describe(self.evaluation)]
         if self._selected is not None:
             partly = (self.shares < 1).sum()
             notes.append(
@@ -140,14 +142,14 @@ class TreeExplorer(Explorer):
                 + f" ({partly} of them in part, through a gap)" * bool(partly)
                 + "."
             )
+        look: dict[str, Any] = {"selected": self._selected, "notes": notes, "names": self._names}
+        look["positive"] = None if holdout.numeric else holdout.positive
         if self._shows_rules:
-            return charts.rules(self.model, patient, selected=self._selected, notes=notes)
+            return charts.rules(self.model, patient, **look)
         if patient is not None and self._lit != self.patient:
             self._unfolded |= set(self.model.explain(patient).nodes)
         self._lit = self.patient
-        return charts.tree(
-            self.model, patient, unfolded=self._unfolded, selected=self._selected, notes=notes
-        )
+        return charts.tree(self.model, patient, unfolded=self._unfolded, **look)
 
     def _clicked(self, action: str, numbers: list[int], add: bool = False) -> None:
         number = numbers[-1]

@@ -73,7 +73,7 @@ export default {
 
     async function draw() {
       if (drawing) return; // the drawing under way will catch up with the newest
-      drawing = true;
+      el.ariaBusy = drawing = true;
       let json = "";
       while (json !== model.get("spec")) {
         json = model.get("spec");
@@ -82,7 +82,7 @@ export default {
           el.textContent = `The chart could not be drawn: ${error.message}`;
         });
       }
-      drawing = false;
+      el.ariaBusy = drawing = false;
     }
 
     model.on("change:spec", draw);

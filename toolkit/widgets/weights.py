@@ -1,5 +1,6 @@
 """Tuning a WOWA model by hand, or from the data."""
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -10,12 +11,15 @@ from sklearn.base import clone
 
 from toolkit import charts
 from toolkit.aggregation import CURVES, WOWAClassifier, orness, orness_weights
+from toolkit.aggregation.scaling import Reading
 from toolkit.charts.gateway import simulated
+from toolkit.charts.keys import in_words
 from toolkit.datasets import Dataset
 from toolkit.datasets.dataset import as_dataset
 from toolkit.evaluation import Evaluation, evaluate_fitted
 from toolkit.studies.holdout import Holdout
-from toolkit.tables.checks import check_choice
+from toolkit.tables.checks import DataWarning, check_choice
+from toolkit.tables.encoding import Column
 from toolkit.widgets.explorer import Explorer, choice
 
 _TRUSTS = {
@@ -25,6 +29,17 @@ _TRUSTS = {
     "O": "both ends",
     "M": "the middle",
 }
+
+
+def _unreadable(X: pd.DataFrame) -> dict[Any, str]:
+    """The columns that WOWA would refuse, such as "never" to "always" with a stray, and why."""
+    reasons = {}
+    for name, cells in X.items():
+        try:
+            Reading.learn(Column.learn(cells)[0]).numbers(cells)
+        except ValueError as error:
+            reasons[name] = str(error)
+    return reasons
 
 
 class WeightTuner(Explorer):
@@ -37,7 +52,8 @@ class WeightTuner(Explorer):
     ----------
     table, outcomes : as for `CohortExplorer`
     model : a `WOWAClassifier` whose settings to start from. What it may have learned is not used,
-        since it could have seen the held-out patients.
+        since it could have seen the held-out patients. Of three classes or more, its `positive`
+        is set against the rest. With no `importance`, text that it cannot rank is left out.
 
     Attributes
     ----------
@@ -53,7 +69,7 @@ class WeightTuner(Explorer):
     (False, 46)
     """
 
-    has_learned, _label_width = False, "135px"
+    has_learned, _label_width = False, "200px"
 
     def __init__(
         self,
@@ -65,8 +81,17 @@ class WeightTuner(Explorer):
         data = as_dataset(table, outcomes)
         if data.label is None:
             raise ValueError('Name the outcome column, as in WeightTuner(table, "diagnosis").')
-        self._holdout = Holdout(data.frame, data.label, data.X.columns.tolist(), data.by)
         self._base = WOWAClassifier() if model is None else clone(model)
+        frame, y, positive = data.frame.copy(), data.y, self._base.positive
+        if y.nunique() > 2 and positive is not None:
+            check_choice("class", positive, y.dropna().unique().tolist())
+            frame[data.label] = (y == positive).map({True: str(positive), False: "any other"})
+            frame[data.label] = frame[data.label].where(y.notna())
+            self._base.positive = str(positive)
+        self._holdout = Holdout(frame, data.label, data.X.columns.tolist(), data.by)
+        self._left_out = _unreadable(data.X) if self._base.importance is None else {}
+        if self._left_out:
+            self._base.importance = {name: 1 for name in data.X if name not in self._left_out}
         start = self._fit(clone(self._base).set_params(learner=None, calibrate=False))
         self._base.set_params(positive=start.positive_, sensitivity=None)
         self._names, self._learned = start.importance_.index.tolist(), start.curves_
@@ -79,7 +104,9 @@ class WeightTuner(Explorer):
         }
         options = {f"{letter}: {words}": letter for letter, words in _TRUSTS.items()}
         for n, name in enumerate(self._names):
-            controls[f"importance_{n}"] = FloatSlider(description=str(name), **share)
+            controls[f"importance_{n}"] = FloatSlider(
+                description=in_words(name, data.dictionary), **share
+            )
             controls[f"curve_{n}"] = choice("which trusts", options | {"as learned": "learned"})
         super().__init__(
             controls, **self._state_of(start) | {"threshold": start.threshold_} | state
@@ -145,6 +172,8 @@ class WeightTuner(Explorer):
         return evaluate_fitted(self.model, *self._holdout.parts[1])
 
     def chart(self) -> Any:
+        for name, reason in self._left_out.items():
+            warnings.warn(f"{name!r} is left out. {reason}", DataWarning, stacklevel=1)
         self.model = self._on_show()
         tuned = evaluate_fitted(self.model, *self._holdout.parts[0])
         warning = "It was tuned on these rows, so the figures flatter it."

@@ -26,9 +26,9 @@ class Workbench(Explorer):
     """Open a file, say what its columns are, and run every study on it.
 
     The controls are `outcome`, `positive`, `by`, `leave_out`, `categories` and `numbers`; for
-    several rows a patient, `method` and `any_row`, or `test`, `value`, `time`, `since` and `until`;
-    `view`, which is "profile", "complexity", "trees", "map", "clusters", "wowa" or "models";
-    `only_selected`; and `path` with `read_table`'s keywords, as text.
+    several rows a patient, `any_row`, `time`, `since`, `until`, and `method` or else a long table's
+    `test` and `value`; `view`, which is "profile", "complexity", "trees", "map", "clusters", "wowa"
+    or "models"; `only_selected`; and `path` with `read_table`'s keywords, as text.
 
     Parameters
     ----------
@@ -47,7 +47,7 @@ class Workbench(Explorer):
     >>> bench = Workbench(load_wdbc().frame, outcome="diagnosis", view="models")
     >>> print(bench.code)
     from toolkit import complexity, io, studies, widgets
-    data = studies.prepare(table, outcome='diagnosis')
+    data = studies.prepare(table, 'diagnosis')
     view = studies.validate(data.X, data.y, positive='malignant')
     view
     """
@@ -123,7 +123,7 @@ class Workbench(Explorer):
         problem, warned = attempt(step)
         if warned:
             self._warnings[step.__name__] = warned
-        self._say(problem + setting_up.still_true(chain(*self._warnings.values()), self.numbers))
+        self._say(setting_up.with_hints(chain(problem, *self._warnings.values()), self.numbers))
         return not problem
 
     def _is_new(self, step: str, key: Any) -> bool:
@@ -189,8 +189,9 @@ class Workbench(Explorer):
         self._keys["outcome"] = self.outcome
 
     def _prepare(self) -> None:
-        if self._is_new("prepare", options := setting_up.preparation(self.state, self.table)):
-            self._whole = studies.prepare(self.table, **options)
+        options = setting_up.preparation(self.state, self.table)
+        if self._is_new("prepare", (self.outcome, options)):
+            self._whole = studies.prepare(self.table, self.outcome, **options)
             patients = self._keys["read"], self.by, id(self._source)
             if self._keys.get("patients") != patients:
                 if "patients" in self._keys:  # its labels would now mean other people
@@ -198,7 +199,7 @@ class Workbench(Explorer):
                     self._set({"only_selected": False})
                 self._keys["patients"] = patients
             self._selected = self.selected[self.selected.isin(self._whole.frame.index)]
-            self._keys["prepare"] = options
+            self._keys["prepare"] = self.outcome, options
         rows = self.selected.tolist() if self.only_selected else None
         if self._is_new("narrow", key := (rows, self.positive)):
             if rows is not None and len(rows) < 10:
@@ -251,11 +252,12 @@ class Workbench(Explorer):
         return charts.complexity_profile(self.shown)
 
     def _lines(self, view: str, rows: str) -> list[str]:
+        outcome, options = self._keys["prepare"]
         return [
             "from toolkit import complexity, io, studies, widgets",
             *["from toolkit.aggregation import WOWAClassifier"] * (view == "wowa"),
             *self._opening,
-            "data = " + call("studies.prepare", "table", self._keys["prepare"]),
+            "data = " + call("studies.prepare", f"table, {outcome!r}", options),
             *[f"data = data.among({rows})"] * self.only_selected,
             "view = " + VIEWS[view].code(self.positive),
         ]

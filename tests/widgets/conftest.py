@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def waiting_for_each_click(monkeypatch):
+    monkeypatch.setattr("toolkit.widgets.background.PATIENCE", None)

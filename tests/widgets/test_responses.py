@@ -1,0 +1,132 @@
+"""What a move costs, counted in draws and in live widgets."""
+
+import gc
+import json
+import threading
+import warnings
+import weakref
+
+import ipywidgets
+import pandas as pd
+import pytest
+
+from toolkit import charts, datasets, widgets
+from toolkit.aggregation import WOWAClassifier
+from toolkit.runtime.progress import Progress
+from toolkit.widgets import view
+
+ICU, APNEA = datasets.make_icu(150), datasets.make_apnea()
+MAKERS = {
+    "flattening": lambda: widgets.FlatteningExplorer(datasets.make_microcalcifications(5)),
+    "complexity": widgets.ComplexityExplorer,
+    "forest": lambda: widgets.ForestExplorer(ICU, n_estimators=5),
+    "cohort": lambda: widgets.CohortExplorer(ICU),
+    "tree": lambda: widgets.TreeExplorer(ICU),
+    "map": lambda: widgets.MapExplorer(ICU),
+    "fuzzy": lambda: widgets.FuzzyExplorer(ICU),
+    "memberships": widgets.MembershipEditor,
+    "form": lambda: widgets.Questionnaire(WOWAClassifier(learner=None).fit(APNEA.X, APNEA.y)),
+    "tuner": lambda: widgets.WeightTuner(APNEA),
+    "workbench": lambda: widgets.Workbench(ICU, view="trees"),
+}
+
+
+def live():
+    return len(ipywidgets.widgets.widget._instances)
+
+
+def inlined(spec, number=float):
+    """With each table in the place of its name."""
+    tables, text = spec.pop("datasets"), json.dumps(spec)
+    for name, rows in tables.items():
+        text = text.replace(json.dumps({"name": name}), json.dumps(rows))
+    return json.loads(text, parse_float=number)
+
+
+@pytest.mark.parametrize("name", MAKERS)
+def test_it_is_labelled_draws_its_twin_and_leaves_nothing_behind(name):
+    before, explorer = live(), MAKERS[name]()
+    assert all(control.description for control in explorer._controls.values())
+    twin = inlined(explorer.chart().to_dict(), lambda text: pytest.approx(float(text)))
+    assert inlined(json.loads(explorer._twin())) == twin
+    explorer.close()
+    gone, explorer = weakref.ref(explorer), None
+    gc.collect()
+    assert live() == before and gone() is None
+
+
+def test_what_is_replaced_is_closed():
+    bench = widgets.Workbench(ICU)
+    grow = bench.shown.children[-1]
+    grow.click()
+    before = live()
+    grow.click()
+    assert live() == before
+    for positive in ("survived", "died"):
+        bench.update(view="map", positive=positive)
+        bench.view = "profile"
+    bench.update(positive="survived")
+    bench.shown.children[-1].click()
+    assert live() == before and bench.shown.tree is not None
+
+
+class Slow(widgets.Explorer):
+    """An odd `n` takes until it is stopped."""
+
+    def __init__(self):
+        self.started, self.drawn = threading.Event(), []
+        super().__init__({"n": ipywidgets.IntSlider(description="n")})
+
+    def chart(self):
+        with Progress("Counting", 4) as progress:
+            progress.advance()
+            while self.n % 2:
+                progress.advance(0)
+                if self._background.children[2].value == "Counting":
+                    self.started.set()
+        self.drawn.append(self.n)
+        plot = charts.Plot(f"n is {self.n}")
+        return plot.finish(plot.data(pd.DataFrame({"x": [1]}), "x").mark_tick().encode(x="x"))
+
+
+@pytest.fixture
+def slow(monkeypatch):
+    monkeypatch.setattr("toolkit.widgets.background.PATIENCE", 0)
+    explorer = Slow()
+    explorer._controls["n"].value = 1  # as the page does
+    assert explorer.started.wait(30)
+    yield explorer
+    explorer.close()
+
+
+def test_a_slow_move_shows_progress_and_can_be_cancelled(slow):
+    bar, cancel, _ = slow._background.children
+    assert bar.value == 0.25 and slow._background.layout.display is None
+    cancel.click()
+    slow._background.wait()
+    assert "Cancelled" in slow.message and slow._background.layout.display == "none"
+    slow.n = 2
+    assert slow.drawn == [0, 2] and not slow.message
+
+
+def test_a_newer_move_takes_the_place_of_one_under_way(slow):
+    for n in (3, 5, 6):
+        slow._controls["n"].value = n
+    slow._background.wait()
+    assert slow.drawn == [0, 6] and "n is 6" in slow._view.spec and not slow.message
+
+
+def test_a_cell_that_runs_meanwhile_keeps_its_warnings_and_tables(recwarn, slow):
+    warnings.warn("from a cell", stacklevel=1)
+    assert "..." not in repr(pd.DataFrame({"a": range(9)}))
+    assert [str(warning.message) for warning in recwarn] == ["from a cell"]
+
+
+def test_the_script_is_built_once_and_needs_no_folder(tmp_path, monkeypatch):
+    built = []
+    monkeypatch.setattr("vl_convert.javascript_bundle", lambda *_: built.append(1) or "é")
+    monkeypatch.setattr(view, "CACHE", tmp_path / "new")
+    assert [view._library.__wrapped__() for _ in range(2)] == ["é", "é"] and len(built) == 1
+    (tmp_path / "file").touch()
+    monkeypatch.setattr(view, "CACHE", tmp_path / "file" / "below")
+    assert view._library.__wrapped__() == "é"
