@@ -2,10 +2,13 @@
 
 import base64
 import io
+import itertools
 import json
 import textwrap
+import threading
 from collections.abc import Callable, Hashable
-from typing import Any
+from contextvars import ContextVar
+from typing import Any, Self
 
 import altair as alt
 import pandas as pd
@@ -19,6 +22,25 @@ from toolkit.tables.checks import check_columns, is_simulated
 MOST_ROWS = 5000
 VEGA_LITE = "_".join(alt.SCHEMA_VERSION.split(".")[:2])
 _SHARPNESS = 2  # pixels of a picture for each one on the page
+_hurried, _one_at_a_time = ContextVar("hurried", default=False), threading.Lock()
+
+
+class _Draft(alt.Chart):
+    """A chart that is used once, without the three habits that take most of Altair's time."""
+
+    _numbers = itertools.count()
+
+    def _compute_hash(self) -> str:  # it would print the table
+        return f"view_{next(self._numbers)}"
+
+    def __deepcopy__(self, _: Any) -> Self:  # each layering would copy every setting twice
+        return self.copy(deep=["encoding"])
+
+    def encode(self, *channels: Any, **named: Any) -> Self:  # it would search all of its classes
+        for name, field in named.items():
+            if isinstance(field, str):
+                named[name] = getattr(alt, name[0].upper() + name[1:])(field)
+        return super().encode(*channels, **named)
 
 
 class Plot:
@@ -46,7 +68,8 @@ class Plot:
             note = f"A random {self.most:,} of {len(table):,} marks are drawn."
             self.notes += [note] * (note not in self.notes)
             table = table.sample(self.most, random_state=0)
-        return alt.Chart(pd.DataFrame({safe: table[name].array for safe, name in fields.items()}))
+        columns = {safe: table[name].array for safe, name in fields.items()}
+        return (_Draft if _hurried.get() else alt.Chart)(pd.DataFrame(columns))
 
     def finish(self, chart: Any) -> Any:
         lines = [line for note in self.notes for line in textwrap.wrap(note, 110)]
@@ -68,8 +91,7 @@ def as_listed(field: str, limit: int = 130) -> alt.Y:
 def quick_spec(draw: Callable[[], Any]) -> str:
     """Make a chart and give its JSON, for a control that must answer at once.
 
-    Altair would spend most of the time checking each piece, printing tables in order to hash them,
-    and copying their rows.
+    Altair would spend most of the time checking each piece, and copying the tables' rows.
     """
     tables: list[str] = []
 
@@ -78,8 +100,13 @@ def quick_spec(draw: Callable[[], Any]) -> str:
         tables.append(f'"table{len(tables)}": {rows}')
         return {"name": f"table{len(tables) - 1}"}
 
-    with debug_mode(False), pd.option_context("display.max_rows", 1, "display.max_columns", 1):
-        chart = draw()
+    token = _hurried.set(True)
+    try:
+        with debug_mode(False):
+            chart = draw()
+    finally:
+        _hurried.reset(token)
+    with _one_at_a_time, debug_mode(False):
         alt.data_transformers.register("toolkit", set_aside)
         with alt.data_transformers.enable("toolkit"):
             frame = json.dumps(chart.to_dict(validate=False))
@@ -112,9 +139,8 @@ def to_svg(chart: Any) -> str:
 def picture(spec: dict[str, Any], **_: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     """A notebook output and its metadata. It holds pixels and a title, and none of the data."""
     image, png = Image.open(io.BytesIO(to_png(spec))), io.BytesIO()
-    image.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(
-        png, "PNG"
-    )  # a tenth of the size
+    # With a palette it is a tenth of the size.
+    image.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(png, "PNG")
     title = spec.get("title", "untitled")
     text = f"Chart: {title['text'] if isinstance(title, dict) else title}"
     output = {"image/png": base64.b64encode(png.getvalue()).decode(), "text/plain": text}

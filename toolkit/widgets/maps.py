@@ -12,7 +12,7 @@ from toolkit.charts.maps import by_spread, map_panels
 from toolkit.clustering import SOM
 from toolkit.datasets import Dataset
 from toolkit.tables.checks import check_number
-from toolkit.widgets.explorer import choice
+from toolkit.widgets.explorer import choice, columns
 from toolkit.widgets.patients import Selector
 
 
@@ -25,7 +25,7 @@ class MapExplorer(Selector):
 
     Parameters
     ----------
-    table, outcomes : as for `CohortExplorer`
+    table, outcomes, positive : as for `CohortExplorer`
     som : a `SOM`, fitted or not. By default, a hexagonal one is fitted on the variables.
 
     Attributes
@@ -47,18 +47,21 @@ class MapExplorer(Selector):
         table: pd.DataFrame | Dataset,
         outcomes: Any = (),
         som: SOM | None = None,
+        *,
+        positive: Any = None,
         **state: Any,
     ) -> None:
-        self._hold(table, outcomes)
+        self._hold(table, outcomes, positive)
         som = SOM(grid="hexagonal") if som is None else som
         self._trained = (
             som if hasattr(som, "history_") else SOM(**som.get_params()).fit(self._data.X)
         )
         self._epochs: dict[int, tuple[SOM, str]] = {}
         last, size = len(self._trained.history_) - 1, len(self._trained.history_[0])
+        planes = columns(self._trained.coordinates_.used_names, self._data.dictionary)
         controls = {
             "epoch": IntSlider(last, min=0, max=last, description="Epoch"),
-            "variable": choice("Plane", self._trained.coordinates_.used_names),
+            "variable": choice("Plane", planes),
             "n_clusters": IntSlider(1, min=1, max=min(size, 10), description="Clusters"),
             "pick": choice("A click selects", {"a cell": "cell", "its whole cluster": "cluster"}),
         }
@@ -90,11 +93,18 @@ class MapExplorer(Selector):
             f"Kohonen map after {self.epoch} epochs. Click or drag to select, with Shift to add.",
             simulated(data.frame) + self._epochs[self.epoch][1],
         )
-        y, clusters = (
-            None if data.label is None else data.y,
-            self.n_clusters * (self.n_clusters > 1),
+        clusters = self.n_clusters * (self.n_clusters > 1)
+        panels = map_panels(
+            plot,
+            som,
+            self._y,
+            self.variable,
+            self._positive,
+            self.cells,
+            clusters,
+            205,
+            data.dictionary,
         )
-        panels = map_panels(plot, som, y, self.variable, None, self.cells, clusters, 205)
         maps = alt.concat(*panels, columns=2).resolve_scale(fill="independent")
         return plot.finish(alt.hconcat(maps, self._differences(plot, 14)))
 
