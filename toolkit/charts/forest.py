@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from toolkit.charts.gateway import Plot, as_listed, simulated
-from toolkit.charts.theme import BLUE, GREY, INK, RED, marked
+from toolkit.charts.keys import outcome_scale
+from toolkit.charts.theme import BLUE, CATEGORIES, GREY, INK, RED, marked
 from toolkit.tables.checks import listed
 from toolkit.tables.outcomes import one_a_row
 from toolkit.trees import ForestClassifier
@@ -63,11 +64,12 @@ def votes_panel(
         alt.X("x:Q", title=f"Votes for {other}", axis={"tickMinStep": 1}),
         alt.Y("y:Q", title=f"Votes for {forest.positive_}", axis={"tickMinStep": 1}),
     )
-    look = marked("truth", list(map(str, forest.classes_)), title="Truth")
+    scale = outcome_scale(forest.classes_, forest.positive_)
+    look = marked("truth", scale["domain"], scale.get("range", CATEGORIES), title="Truth")
     ray = np.outer([0, cast.max()], [1 - threshold, threshold]) / max(threshold, 1 - threshold)
     line = plot.data(pd.DataFrame(ray, columns=["x", "y"]), "x", "y")
     rings = plot.data(cases[cases["doubtful"]], "x", "y")
-    points = plot.data(cases, "x", "y", "truth").mark_point(size=36, opacity=0.7)
+    points = plot.data(cases, "x", "y", "truth").mark_point(size=36, opacity=0.9)
     return alt.layer(
         line.mark_line(color=GREY, strokeWidth=1).encode(*axes),
         points.encode(*axes, *look),

@@ -45,14 +45,16 @@ def comparison(study: "Comparison") -> alt.HConcatChart:
         "variant" if table["variant"].any() else "model",
     )
     shown = [name for name in study.shown if name in _TITLES]
-    colour, shape = marked("model", models, model_colours(models))
     dodge = [alt.YOffset("model:N", sort=models)] if rows == "variant" else []
+    legend = {"columns": 4} if dodge and len(models) > 1 else None  # else the rows say it all
+    colour, shape = marked("model", models, model_colours(models), legend=legend)
+    are_shares = table["variant"].astype(str).str.fullmatch(r"[\d.]+%").all()
     height = table[rows].nunique() * (12 + 12 * (len(models) if dodge else 1))
     for name in shown:
         fields = {"value": name, "low": f"{name}_low", "high": f"{name}_high"}
         y = alt.Y(
             "row:N",
-            title=None,
+            title="Patients trained on" if are_shares else None,
             sort=table[rows].unique().tolist(),
             axis=None if panels else {"ticks": False},
         )

@@ -24,8 +24,8 @@ _MODELS = {
     "C4.5 tree": GREEN,
     "Logistic": BLUE,
     "Logistic regression": BLUE,
-    "Forest": RED,
-    "Random forest": RED,
+    "Forest": ORANGE,
+    "Random forest": ORANGE,
 }
 
 

@@ -35,12 +35,12 @@ def exercise_2(errors: pd.DataFrame) -> Key:
 
 
 def exercise_3(table: pd.DataFrame) -> Key:
-    wins = table["winner"] == "Logistic"
+    wins = table["winner"] == "C4.5"
     return Key(
         (wins & table["clear"]).sum(),
         {
             "That counts all its wins, near ties included.": wins.sum(),
             "That counts the clear wins of every model.": table["clear"].sum(),
         },
-        hint='Count the rows where `winner` is "Logistic" and `clear` is True.',
+        hint='Count the rows where `winner` is "C4.5" and `clear` is True.',
     )
