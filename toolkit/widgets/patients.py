@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from ipywidgets import Button
 
 from toolkit.charts.cohort import difference_bars
 from toolkit.charts.gateway import Plot
+from toolkit.charts.keys import in_words
 from toolkit.datasets import Dataset
 from toolkit.datasets.dataset import as_dataset
 from toolkit.evaluation.metrics import wilson
@@ -32,33 +32,39 @@ class Selector(Explorer):
 
     children: tuple[Any, ...]
 
-    def _hold(self, table: pd.DataFrame | Dataset, outcomes: Any) -> None:
+    def _hold(self, table: pd.DataFrame | Dataset, outcomes: Any, positive: Any) -> None:
         self._data = data = as_dataset(table, outcomes)
         if data.by:
             raise ValueError(f"Each {data.by} has several rows here. Flatten the table first.")
         self._contrasts, self._inside = Contrasts(data.X), np.zeros(len(data.frame), dtype=bool)
         self.tree: TreeExplorer | None = None
-        self._positive = None
+        self._y = self._positive = None
+        self._named_positive = positive
         if data.label is not None:
-            codes, names, self._positive = overlay(data.y)
+            # Numbers are cut at their quartiles, unless one of them is named as a class.
+            self._y = data.y if positive is None else data.y.astype("category")
+            codes, names, self._positive = overlay(self._y, positive)
             self._events = codes == names.index(self._positive)
 
     def __init__(self, controls: dict[str, Any], **state: Any) -> None:
         super().__init__(controls, **state)
         if self._data.label is not None:
-            button = Button(description="Grow a tree on the selected", layout={"width": "220px"})
-            button.on_click(lambda _: self._redraw(first=self._open_tree))
+            button = self._button("Grow a tree on the selected", self._open_tree)
             self.children = self._own = (*self.children, button)
 
     def _open_tree(self) -> None:
-        self.tree = self.tree_explorer()
+        earlier, self.tree = self.tree, self.tree_explorer()
         self.children = (*self._own, self.tree)
+        if earlier is not None:
+            earlier.close()
+        self._redraw()
 
     def tree_explorer(self, **state: Any) -> TreeExplorer:
         """A `TreeExplorer` of the selected patients, with the same outcomes."""
         if self._inside.sum() < 10:
             raise ValueError(f"A tree needs 10 patients, and {self._inside.sum()} are selected.")
-        return TreeExplorer(replace(self._data, frame=self.patients), **state)
+        data = replace(self._data, frame=self.patients)
+        return TreeExplorer(data, **{"positive": self._named_positive} | state)
 
     @property
     def patients(self) -> pd.DataFrame:
@@ -89,15 +95,15 @@ class Selector(Explorer):
         """The panel of what sets the selection apart. Its size and outcome go in the notes."""
         inside, n = self._inside, int(self._inside.sum())
         note = f"Selected: {n:,} of {len(inside):,}."
-        if self._data.label is not None and 0 < n < len(inside) and (inside != self._events).any():
+        names, some = self._data.dictionary, 0 < n < len(inside)
+        outcome = f"{in_words(self._data.label, names)} is {self._positive!r}"
+        if some and self._y is not None and (inside != self._events).any():
             share, low, high = wilson(self._events[inside].mean(), 0, n)
             note += (
-                f" {self._data.label} is {self._positive!r} in {share:.0%} (95% interval {low:.0%} "
-                f"to {high:.0%}), and in {self._events[~inside].mean():.0%} of the rest."
+                f" {outcome} in {share:.0%} (95% interval {low:.0%} to {high:.0%}), and in "
+                f"{self._events[~inside].mean():.0%} of the rest."
             )
-        elif self._data.label is not None and 0 < n < len(inside):
-            note += f" They are those whose {self._data.label} is {self._positive!r}."
+        elif some and self._y is not None:
+            note += f" For them, and for no others, {outcome}."
         plot.notes.append(note)
-        return difference_bars(
-            plot, self._contrasts.of(inside, most) if 0 < n < len(inside) else None
-        )
+        return difference_bars(plot, self._contrasts.of(inside, most) if some else None, names)
