@@ -16,6 +16,7 @@ def compile_kernels() -> None:
         relevance,
         studies,
         trees,
+        widgets,
     )
 
     table = datasets.make_microcalcifications(20).frame[["patient", "holes", "area", "diagnosis"]]
@@ -38,18 +39,27 @@ def compile_kernels() -> None:
     complexity.measure(icu.X, icu.y, "all")
     complexity.hard_columns(icu.X, icu.y)
     relevance.relieff(icu.X, icu.y)
+    widgets.ComplexityExplorer()  # builds the charts' script
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m toolkit")
     commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("compile", help="compile the methods for this machine ahead of use")
+    ahead = commands.add_parser("compile", help="compile the methods for this machine ahead of use")
+    ahead.add_argument("--shared", action="store_true", help="for all users of this installation")
     course = commands.add_parser("course", help="copy the course's notebooks into a folder")
     course.add_argument("folder", help="made if need be; a file changed there is left as it is")
     course.add_argument("--solutions", action="store_true", help="add the subfolder solutions/")
     arguments = parser.parse_args()
     if arguments.command == "compile":
         compile_kernels()
+        if arguments.shared:
+            from toolkit.runtime.compiling import share
+
+            try:
+                share()
+            except OSError as error:
+                parser.exit(1, f"--shared needs the right to write the package's folder. {error}\n")
     else:
         try:
             print(hand_out(arguments.folder, solutions=arguments.solutions))

@@ -49,30 +49,12 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_helpers.cache_clear)
 
 
-class _SerialAlgebra:
+def serial_algebra() -> Any:
     """A context in which NumPy's linear algebra takes one thread.
 
-    Its last digits then do not depend on the cores, and its idle threads do not spin on ours. The
-    limit is the whole process's, so it is lifted when the last thread leaves.
+    Its last digits then do not depend on the cores, and its idle threads do not spin on ours.
     """
-
-    _lock, _inside = threading.Lock(), 0
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._inside:
-                self._limit = _libraries().limit(limits=1, user_api="blas")
-            self._inside += 1
-
-    def __exit__(self, *error: object) -> None:
-        with self._lock:
-            self._inside -= 1
-            if not self._inside:
-                self._limit.restore_original_limits()
-
-
-serial_algebra = cache(_SerialAlgebra)
-serial_algebra()
+    return _libraries().limit(limits=1, user_api="blas")
 
 
 def drain(work: Callable[[Job], Done], jobs: list[Job]) -> Iterator[tuple[Job, Done]]:
