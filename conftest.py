@@ -8,6 +8,13 @@ from tests.needs import browser_path, data_folder
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
+FETCHERS = {  # whose examples need downloaded data
+    "fetch_cbis_ddsm": "cbis-ddsm",
+    "fetch_musk": "musk",
+    "fetch_nhanes_sleep": "nhanes",
+    "fetch_physionet2012": "physionet2012",
+}
+
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail any test that would be skipped")
@@ -18,6 +25,7 @@ def pytest_collection_modifyitems(items):
         needs = [what for mark in item.iter_markers("needs") for what in mark.args]
         if item.path.suffix == ".ipynb":
             needs += item.parent.nb.metadata.get("needs", [])
+        needs += [folder for name, folder in FETCHERS.items() if item.name.endswith(f".{name}")]
         for what in needs:
             if what == "browser" and not browser_path():
                 item.add_marker(pytest.mark.skip("needs Chromium on PATH or in TOOLKIT_BROWSER"))

@@ -30,6 +30,11 @@ class Survival(Result):
     curves : each group's "survival" from each time on, its 95% interval, and the number "at_risk"
     table : each group's patients, events, and survival at the end of its follow-up
     chi2, p : the log-rank test of no difference, or NaN for one group
+
+    Examples
+    --------
+    >>> kaplan_meier([1, 2, 3, 4], [1, 1, 1, 0], [*"aabb"]).table["survival"].to_dict()
+    {'a': 0.0, 'b': 0.5}
     """
 
     curves: pd.DataFrame
@@ -46,7 +51,13 @@ class Survival(Result):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Hazards(Result):
-    """What `cox` found. `table` has each term's hazard "ratio", its 95% interval, and "p"."""
+    """What `cox` found. `table` has each term's hazard "ratio", its 95% interval, and "p".
+
+    Examples
+    --------
+    >>> cox(pd.DataFrame({"age": [80, 50, 70, 40]}), [1, 2, 3, 4], [1, 1, 1, 0]).summary
+    'Cox regression on 4 patients with 3 events, and 95% intervals. 0 left out for gaps.'
+    """
 
     table: pd.DataFrame
     summary: str
@@ -63,7 +74,7 @@ def _follow_up(time: Any, event: Any, frame: pd.DataFrame) -> tuple[np.ndarray, 
     return times, yes_or_no(cells) == 1
 
 
-def kaplan_meier(time: Any, event: Any, groups: Any = None) -> Survival:
+def kaplan_meier(time: Any, event: Any, subgroups: Any = None) -> Survival:
     """A survival curve for each group, with log-log intervals, and the log-rank test.
 
     Examples
@@ -75,7 +86,7 @@ def kaplan_meier(time: Any, event: Any, groups: Any = None) -> Survival:
 
     frame = as_column(time)
     times, seen = _follow_up(time, event, frame)
-    cells = one_a_row("groups", ["all"] * len(frame) if groups is None else groups, frame)
+    cells = one_a_row("subgroups", ["all"] * len(frame) if subgroups is None else subgroups, frame)
     codes, levels = complete_codes(cells, "group")
     curves, rows = [], {}
     for code in np.unique(codes):

@@ -117,7 +117,7 @@ def tilted(weights: np.ndarray, tilt: float) -> np.ndarray:
     return weights / weights.sum()
 
 
-def orness_weights(wanted: float, n: int) -> np.ndarray:
+def orness_weights(orness: float, n: int) -> np.ndarray:
     """The most even n rank weights that have this orness (O'Hagan, 1988).
 
     Examples
@@ -125,9 +125,10 @@ def orness_weights(wanted: float, n: int) -> np.ndarray:
     >>> orness_weights(0.75, 3).round(2).tolist()
     [0.62, 0.27, 0.12]
     """
-    check_number("The orness", wanted, 0, 1)
+    check_number("orness", orness, 0, 1)
     check_number("n", n, 1, whole=True)
-    if n == 1 or not 1e-9 < wanted < 1 - 1e-9:
-        return 1.0 * (np.arange(n) == (0 if wanted > 0.5 else n - 1))
-    tilt = optimize.brentq(lambda t: orness(tilted(np.ones(n), t)) - wanted, -40 * n, 40 * n)
-    return tilted(np.ones(n), tilt)
+    if n == 1 or not 1e-9 < orness < 1 - 1e-9:
+        return 1.0 * (np.arange(n) == (0 if orness > 0.5 else n - 1))
+    even, places = np.ones(n), np.linspace(1, 0, n)
+    tilt = optimize.brentq(lambda t: tilted(even, t) @ places - orness, -40 * n, 40 * n)
+    return tilted(even, tilt)

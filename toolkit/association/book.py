@@ -70,7 +70,7 @@ def closeness(fuzzy: Variable, other: Variable) -> float:
     return (within(x, y.argmax(axis=1)) + within(y, x.argmax(axis=1))) / 2
 
 
-def membership_distance(memberships: Any, others: Any) -> float:
+def membership_distance(memberships: Any, other: Any) -> float:
     """The sum of the differences between each membership and each of the other's, in a mean row.
 
     Examples
@@ -78,5 +78,5 @@ def membership_distance(memberships: Any, others: Any) -> float:
     >>> membership_distance([[1, 0]], [[0.5, 0.5]])
     2.0
     """
-    x, y = shared(*Variable.pair(memberships, others, ("fuzzy", "fuzzy")))
+    x, y = shared(*Variable.pair(memberships, other, ("fuzzy", "fuzzy")))
     return float(sum(np.abs(x - each[:, None]).sum(axis=1).mean() for each in y.T))

@@ -5,8 +5,9 @@ from toolkit.datasets.dataset import Dataset
 from toolkit.datasets.icu import make_icu
 from toolkit.datasets.microcalcifications import make_microcalcifications
 from toolkit.datasets.nhanes import fetch_nhanes_sleep
+from toolkit.datasets.physionet import fetch_physionet2012
 from toolkit.datasets.problems import make_problems, make_two_classes
-from toolkit.datasets.public import fetch_cbis_ddsm, fetch_musk, fetch_physionet2012, load_wdbc
+from toolkit.datasets.public import fetch_cbis_ddsm, fetch_musk, load_wdbc
 from toolkit.datasets.published import published_flattenings
 
 __all__ = [

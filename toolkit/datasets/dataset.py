@@ -24,6 +24,13 @@ class Dataset:
     variable_sets : named lists of features
     aside : further columns that are not in X
     dictionary : what columns mean, with their units
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"patient": [1, 1, 2], "area": [0.2, 0.3, 0.9], "ill": [0, 0, 1]})
+    >>> Dataset(table, "ill", "Three made-up findings.", simulated=True, by="patient")
+    Simulated data: 3 rows from 2 patients, 1 features, 0.0% of cells missing. Outcome: ill.
+    Three made-up findings.
     """
 
     frame: pd.DataFrame

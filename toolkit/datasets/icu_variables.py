@@ -110,7 +110,7 @@ OTHERS = {
     "sex": "Sex",
     "admission_type": "Medical admission, or planned or emergency surgery",
     "diagnosis": "Main reason for admission",
-    "diagnosis_group": "The system that it strikes",
+    "diagnosis_group": "Organ system of the diagnosis",
     "previous_health": "Limits on activity before this illness",
     "mccabe": "McCabe class of the underlying disease",
     "lines": "Lines in place at 24 hours",

@@ -45,6 +45,11 @@ def fetch_nhanes_sleep(cycle: str = "2005-2006") -> Dataset:
     are left out and counted in the description. "Refused" and "don't know" are gaps elsewhere. Ten
     more variables are in `.frame` but not in `.X`, and those that give the outcome away in neither.
     The files are looked for in the folder that TOOLKIT_DATA names, then downloaded once.
+
+    Examples
+    --------
+    >>> fetch_nhanes_sleep().X.columns[:3].tolist()
+    ['snoring', 'gasping', 'unrested']
     """
     check_choice("cycle", cycle, _CYCLES)
     paths = fetch(

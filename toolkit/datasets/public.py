@@ -1,13 +1,11 @@
 """Real, public tables."""
 
-import numpy as np
 import pandas as pd
 from sklearn.datasets import load_breast_cancer
 
 from toolkit.datasets.dataset import Dataset
 from toolkit.datasets.download import fetch
 from toolkit.io import read_table
-from toolkit.tables.checks import check_choice
 
 
 def load_wdbc() -> Dataset:
@@ -39,6 +37,11 @@ def fetch_cbis_ddsm(*, assessment: bool = False) -> Dataset:
     ----------
     assessment : bool, default False
         Also give the radiologist's BI-RADS verdict, which comes close to giving the outcome away.
+
+    Examples
+    --------
+    >>> fetch_cbis_ddsm().groups.nunique()
+    753
     """
     paths = fetch(*(f"cbis-ddsm/calc_case_description_{s}_set.csv" for s in ("train", "test")))
     raw = pd.concat(map(read_table, paths), ignore_index=True)
@@ -87,6 +90,11 @@ def fetch_musk() -> Dataset:
 
     A molecule's name gives its class away, so it is there for grouping only. The file is looked
     for in the folder that TOOLKIT_DATA names, then downloaded once.
+
+    Examples
+    --------
+    >>> fetch_musk().X.shape
+    (476, 166)
     """
     frame = read_table(*fetch("musk/musk1.arff")).rename(columns={"molecule_name": "molecule"})
     frame["class"] = frame["class"].cat.rename_categories({"0": "non-musk", "1": "musk"})
@@ -97,53 +105,3 @@ def fetch_musk() -> Dataset:
         "Learning Repository. CC BY 4.0."
     )
     return Dataset(frame, "class", description, False, "molecule")
-
-
-def fetch_physionet2012(subset: str = "a") -> Dataset:
-    """Set "a" or "b" of the PhysioNet 2012 challenge: the first 48 hours of 4,000 ICU stays.
-
-    The outcome is death in hospital. "hospital_days" is in `.frame` but not in `.X`.
-    The file is looked for in the folder that TOOLKIT_DATA names, then downloaded once.
-    """
-    check_choice("subset", subset := str(subset).lower(), "ab")
-    (path,) = fetch(f"physionet2012/PhysionetChallenge2012-set-{subset}.csv.gz")
-    raw = pd.read_csv(path, index_col="recordid")
-    units = ["CCU", "CSRU", "SICU"]
-    unit = np.select(
-        raw[units].to_numpy().T == 1, ["coronary", "cardiac surgery", "surgical"], "medical"
-    )
-    changed = {
-        **{score: raw[score].where(raw[score] >= 0) for score in ("SAPS-I", "SOFA")},
-        "Gender": raw["Gender"].map({0: "female", 1: "male"}).astype("category"),
-        "Height": raw["Height"].where(raw["Height"] <= 230),
-        "ICUType": pd.Categorical(unit),
-        "MechVentDuration": raw["MechVentDuration"].fillna(0),
-        "MechVentLast8Hour": raw["MechVentLast8Hour"] == 1,
-        "MechVentRecords": raw["UrineOutputSum"].fillna(0),  # what that column really counts
-        "hospital_days": raw["Length_of_stay"].where(raw["Length_of_stay"] >= 0),
-        "hospital_outcome": pd.Categorical.from_codes(
-            raw["In-hospital_death"], ["survived", "died"]
-        ),
-    }
-    dropped = [*units, "UrineOutputSum", "Length_of_stay", "Survival", "In-hospital_death"]
-    frame = raw.drop(columns=dropped).copy().assign(**changed)
-    description = (
-        f"PhysioNet/Computing in Cardiology Challenge 2012, set {subset.upper()}. One row is an "
-        "ICU stay, with the first, last, lowest, highest and median values of its first 48 hours. "
-        "Credit: Silva, Moody, Scott, Celi and Mark, Computing in Cardiology 39:245-248, 2012; "
-        "flattened by Johnson, Dunkley, Mayaud, Tsanas, Kramer and Clifford, 39:249-252. "
-        "ODC-By 1.0."
-    )
-    dictionary = {
-        "SAPS-I": "Simplified Acute Physiology Score",
-        "SOFA": "Sequential Organ Failure Assessment score",
-        "Height": "Height (cm); a gap where the record is over 230",
-        "MechVentStartTime": "Start of ventilation (minutes); a gap if never ventilated",
-        "MechVentDuration": "Duration of ventilation (minutes)",
-        "MechVentRecords": "Number of ventilation records",
-        "hospital_days": "Stay in hospital (days)",
-        "hospital_outcome": "Death in hospital",
-    }
-    return Dataset(
-        frame, "hospital_outcome", description, False, None, dictionary, ("hospital_days",)
-    )

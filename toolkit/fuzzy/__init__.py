@@ -1,4 +1,13 @@
-"""Answers and findings that hold to a degree."""
+"""Answers and findings that hold to a degree.
+
+`FREQUENCY` (never to always) and `AHI` (the apnea-hypopnea index) are ready linguistic variables.
+`HEDGES` has each word's power, and `QUANTIFIERS` how true "so many" is of each share.
+
+Examples
+--------
+>>> AHI.label(60), FREQUENCY.value("often"), HEDGES["very"], QUANTIFIERS["most"](0.8)
+('high', 4.0, 2, 1.0)
+"""
 
 from toolkit.fuzzy.checks import PartnerCheck, partner_check, sensitivity_specificity
 from toolkit.fuzzy.sets import (

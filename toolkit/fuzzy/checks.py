@@ -13,9 +13,24 @@ from toolkit.tables.outcomes import check_complete, one_a_row
 
 
 class PartnerCheck(NamedTuple):
-    patients: pd.DataFrame  # answers "compared", "contradictions", and "reliability" from 0 to 1
-    questions: pd.DataFrame  # the same, and the "bias": how much higher the partners answer
-    merged: pd.DataFrame  # the mean of both values, or the only one
+    """What `partner_check` found.
+
+    Attributes
+    ----------
+    patients : the answers "compared", the "contradictions", and the "reliability" from 0 to 1
+    questions : the same, and the "bias": how much higher the partners answer
+    merged : the mean of both values, or the only one
+
+    Examples
+    --------
+    >>> own = pd.DataFrame({"snoring": ["never", "often"]})
+    >>> partner_check(own, own.assign(snoring=["sometimes", None])).merged["snoring"].tolist()
+    [2.0, 4.0]
+    """
+
+    patients: pd.DataFrame
+    questions: pd.DataFrame
+    merged: pd.DataFrame
 
 
 def partner_check(

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,7 @@ def _hill(corners: tuple[float, ...], smooth: bool, x: np.ndarray) -> np.ndarray
 
 
 def _check_corners(*corners: float) -> tuple[float, ...]:
-    if not all(a <= b for a, b in zip(corners, corners[1:], strict=False)):  # noqa: RUF007
+    if not all(a <= b for a, b in pairwise(corners)):
         raise ValueError(f"The corners must be in rising order, not {corners}.")
     a, b, c, d = corners  # a side that starts at infinity is a shoulder
     return (a, a if a == -np.inf else b, d if d == np.inf else c, d)

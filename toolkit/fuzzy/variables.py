@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -36,8 +37,8 @@ class LinguisticVariable:
     def _degrees(self, answers: Any) -> pd.DataFrame:
         cells = as_column(answers if pd.api.types.is_list_like(answers) else [answers]).iloc[:, 0]
         cells = cells.rename("answer" if cells.name == 0 else cells.name)
-        plain = cells if cells.dtype.kind in "iuf" else cells.astype(object)
-        marks = pd.to_numeric(plain, "coerce").to_numpy(float, na_value=np.nan)
+        places, distinct = pd.factorize(cells, use_na_sentinel=False)
+        marks = pd.to_numeric(distinct.astype(object), "coerce").to_numpy(float)[places]
         if (off := (marks < self.low) | (marks > self.high) | np.isinf(marks)).any():
             raise ValueError(
                 f"Column {cells.name!r} has a mark of {marks[off][0]:g} at row "
@@ -109,7 +110,7 @@ def partition(
     ends = np.maximum.accumulate(ends.ravel()).reshape(-1, 2)
     shape, top = bell if smooth else trapezoid, (np.inf, np.inf)
     beyond = [shape(-np.inf, -np.inf, *top), *(shape(start, end, *top) for start, end in ends)]
-    sets = [each & ~later for each, later in zip(beyond, beyond[1:], strict=False)] + beyond[-1:]  # noqa: RUF007
+    sets = [each & ~later for each, later in pairwise(beyond)] + beyond[-1:]
     return LinguisticVariable(dict(zip(labels, sets, strict=True)), low, high)
 
 

@@ -1,4 +1,4 @@
-"""Tables from files and from masks."""
+"""Tables from files and from masks, and tables and fitted models to files."""
 
 from toolkit.io.masks import measure_mask
 from toolkit.io.models import load_model, save_model

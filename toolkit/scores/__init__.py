@@ -1,7 +1,13 @@
 """Clinical scores for a whole table. They are for research on groups, not for one patient's care.
 
 Each takes `columns`, which says where an item is if its name is another, and `units`. The manual's
-page on scores lists the items, their units and the rules that all scores share.
+page on scores lists the items, their units and the rules that all scores share. `APACHE_DIAGNOSES`
+has the diagnoses that `apache2` knows, each with its weight.
+
+Examples
+--------
+>>> APACHE_DIAGNOSES["sepsis"]
+0.113
 """
 
 from toolkit.scores.apache import APACHE_DIAGNOSES, apache2
