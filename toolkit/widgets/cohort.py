@@ -8,10 +8,11 @@ import pandas as pd
 
 from toolkit.charts.cohort import selection_bars
 from toolkit.charts.gateway import Plot, simulated
+from toolkit.charts.keys import in_words
 from toolkit.datasets import Dataset
 from toolkit.studies.profile import bins
 from toolkit.tables.encoding import Column
-from toolkit.widgets.explorer import choice
+from toolkit.widgets.explorer import choice, columns
 from toolkit.widgets.patients import Selector
 
 
@@ -19,13 +20,14 @@ class CohortExplorer(Selector):
     """Click or drag over a variable's bars, and see what sets those patients apart.
 
     The controls are `variable` and `combine`, which says whether new bars "replace" the selection,
-    "narrow" it or "widen" it. It opens on the patients with the rarest outcome. `selected`,
+    "narrow" it or "widen" it. It opens on the patients of the positive class. `selected`,
     `patients`, `profile()` and `tree_explorer()` give the selection.
 
     Parameters
     ----------
     table : a Dataset, or a DataFrame with a row for each patient
     outcomes : for a DataFrame, the columns that are known only afterwards, the main one first
+    positive : the class of the main outcome to look for, by default the rarest
 
     Examples
     --------
@@ -37,12 +39,19 @@ class CohortExplorer(Selector):
     'age'
     """
 
-    def __init__(self, table: pd.DataFrame | Dataset, outcomes: Any = (), **state: Any) -> None:
-        self._hold(table, outcomes)
+    def __init__(
+        self,
+        table: pd.DataFrame | Dataset,
+        outcomes: Any = (),
+        *,
+        positive: Any = None,
+        **state: Any,
+    ) -> None:
+        self._hold(table, outcomes, positive)
         if self._data.label is not None:
             self._inside = self._events
         controls = {
-            "variable": choice("Variable", self._data.frame.columns),
+            "variable": choice("Variable", columns(self._data.frame, self._data.dictionary)),
             "combine": choice(
                 "New bars", {f"{w} the selection": w for w in ("replace", "narrow", "widen")}
             ),
@@ -58,7 +67,7 @@ class CohortExplorer(Selector):
             simulated(self._data.frame) + "Click a bar, or drag over several.",
         )
         codes, labels = self._bins()
-        name = self._data.dictionary.get(self.variable, self.variable)
+        name = in_words(self.variable, self._data.dictionary)
         bars = selection_bars(plot, name, labels, codes, self._inside)
         return plot.finish(alt.hconcat(bars, self._differences(plot, 12)))
 

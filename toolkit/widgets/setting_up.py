@@ -1,10 +1,12 @@
 """The workbench's first steps: a file, and what its columns are."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
 from ipywidgets import Checkbox, FloatText, SelectMultiple, Text
 
+from toolkit.io.cells import mostly_numbers
 from toolkit.tables.checks import is_id_name, is_patient_id_name
 from toolkit.tables.encoding import kind_of
 from toolkit.widgets.explorer import choice
@@ -17,8 +19,15 @@ READING = {
     "sep": "Separator",
     "encoding": "Encoding",
 }
-LONG = ("test", "value", "time", "since", "until")
-_NONE = {"(none)": None}
+_NONE, _STRAYS = {"(none)": None}, " is mostly numbers but "
+_HINTS = {
+    _STRAYS: "Or pick it under “Text that is numbers”.",
+    "mixed_labels=": "Here, tick “One positive row makes a patient positive”.",
+    **{
+        f" {name}=": f"Here, that is “{words}”, under “How to read it”."
+        for name, words in READING.items()
+    },
+}
 
 
 def reading_controls() -> dict[str, Any]:
@@ -33,12 +42,13 @@ def column_controls() -> dict[str, Any]:
         "positive": choice("Positive class", _NONE),
         "leave_out": SelectMultiple(description="Leave out", rows=5),
         "categories": SelectMultiple(description="Numbers that are codes", rows=5),
+        "numbers": SelectMultiple(description="Text that is numbers", rows=3),
         "by": choice("Patient id", _NONE),
         "method": choice("Several rows: take", ["summary", "mean", "median", "medoid"]),
         "any_row": Checkbox(description="One positive row makes a patient positive", indent=False),
         "test": choice("Long table: test", _NONE),
         "value": choice("Its value", _NONE),
-        "time": choice("Its time", _NONE),
+        "time": choice("Time of each row", _NONE),
         "since": choice("Counted from", _NONE),
         "until": FloatText(24, description="Known until (hours, for dates)"),
     }
@@ -69,6 +79,29 @@ def offer_columns(controls: dict[str, Any], table: pd.DataFrame) -> None:
     typed = {f"{name} ({kind})": name for name, kind in kinds.items()}
     offer(controls["leave_out"], typed, [*ids, *text, *dates])
     offer(controls["categories"], {str(k): k for k in table if kinds[k] == "number"}, [])
+    dressed = [k for k in table if kinds[k] == "nominal" and k not in ids]
+    offer(controls["numbers"], {str(k): k for k in dressed if mostly_numbers(table[k])}, [])
+
+
+def show_needed(controls: dict[str, Any], repeats: bool) -> None:
+    """Hide the controls that this table has no use for. `repeats` says whether patients do."""
+    long, timed = (controls[name].value is not None for name in ("test", "time"))
+    needed = dict.fromkeys(["any_row", "test", "time"], repeats or long)
+    needed |= dict.fromkeys(["since", "until"], timed and needed["time"])
+    needed |= {"method": repeats and not long, "value": long}
+    needed["numbers"] = bool(controls["numbers"].options)
+    for name, shown in needed.items():
+        controls[name].layout.display = None if shown else "none"
+
+
+def with_hints(messages: Iterable[str], numbers: Iterable[Any]) -> list[str]:
+    """Where a message speaks of code, name the control. Drop those on columns since mended."""
+    mended = tuple(f"Column {name!r}{_STRAYS}" for name in numbers)
+    return [
+        " ".join([text, *(hint for words, hint in _HINTS.items() if words in text)])
+        for text in messages
+        if not text.startswith(mended)
+    ]
 
 
 def offer_classes(control: Any, outcomes: pd.Series, anew: bool) -> None:
@@ -85,23 +118,25 @@ def offer_classes(control: Any, outcomes: pd.Series, anew: bool) -> None:
 
 
 def preparation(state: dict[str, Any], table: pd.DataFrame) -> dict[str, Any]:
-    """The arguments of `studies.prepare`, without those that change nothing."""
+    """The keywords of `studies.prepare`, without those that change nothing."""
     by = state["by"]
-    options = {"outcome": state["outcome"]} | ({} if by is None else {"by": by})
-    for name in ("leave_out", "categories"):
+    options = {} if by is None else {"by": by}
+    for name in ("leave_out", "categories", "numbers"):
         if names := [column for column in state[name] if column != by]:
             options[name] = names
+    if state["numbers"] and state["decimal"]:
+        options["decimal"] = state["decimal"]
     if state["test"] is None and (by is None or table[by].is_unique):
         return options
     if state["any_row"]:
         options["mixed_labels"] = state["positive"]
     if state["test"] is None:
-        return options | {"method": state["method"]}
-    if state["value"] is None or state["time"] is None:
+        options["method"] = state["method"]
+    elif state["value"] is None or state["time"] is None:
         raise ValueError("Choose the columns of the test's value and of its time.")
-    until = state["until"] if kind_of(table[state["time"]]) == "number" else f"{state['until']:g}h"
-    return (
-        options
-        | {name: state[name] for name in LONG[1:-1]}
-        | {"variable": state["test"], "window": (None, until)}
-    )
+    else:
+        options |= {"variable": state["test"], "value": state["value"]}
+    if (time := state["time"]) is not None:
+        until = state["until"] if kind_of(table[time]) == "number" else f"{state['until']:g}h"
+        options |= {"time": time, "since": state["since"], "window": (None, until)}
+    return options
