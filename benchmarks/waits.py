@@ -145,8 +145,10 @@ def each_control(lab: Lab, widget: str) -> dict[str, float]:
             label = control.locator("label").first.inner_text()
             seconds[label] = max(_seconds(lab, _two_moves(control)), seconds.get(label, 0))
             lab.ask("view.update(**first)")
-    if (marks := outputs.locator(".toolkit-chart path[style*='cursor']")).count():
-        clicks = [partial(marks.nth(place).click, force=True) for place in (0, 1)]
+    marks = outputs.locator(".toolkit-chart .role-mark path")
+    actions = marks.evaluate_all("marks => marks.map(mark => mark.__data__.datum?.action)")
+    if live := [place for place, action in enumerate(actions) if action]:
+        clicks = [partial(marks.nth(place).click, force=True) for place in live[:2]]
         seconds["a click"] = _seconds(lab, clicks)
     return seconds
 

@@ -98,11 +98,19 @@ class Lab:
                 const begin = () => (start ??= performance.now());
                 for (const kind of kinds) addEventListener(kind, begin, true);
                 window.took = null;
+                const unanswered = new Set();
+                function sent(_, {{ msg, direction }}) {{
+                    if (start && direction == "send" && msg.header.msg_type == "comm_msg")
+                        unanswered.add(msg.header.msg_id);
+                }}
+                {_KERNEL}.anyMessage.connect(sent);
                 {_KERNEL}.iopubMessage.connect(async function hear(kernel, message) {{
-                    if (!start || message.content.execution_state != "idle") return;
-                    if (message.parent_header.msg_type != "comm_msg") return;
+                    if (message.content.execution_state != "idle") return;
+                    if (!unanswered.delete(message.parent_header.msg_id) || unanswered.size) return;
                     kernel.iopubMessage.disconnect(hear);
+                    kernel.anyMessage.disconnect(sent);
                     for (const kind of kinds) removeEventListener(kind, begin, true);
+                    window.answered = performance.now() - start;
                     await ({_SETTLED})();
                     window.took = performance.now() - start;
                 }});

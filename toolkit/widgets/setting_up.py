@@ -83,13 +83,16 @@ def offer_columns(controls: dict[str, Any], table: pd.DataFrame) -> None:
     offer(controls["numbers"], {str(k): k for k in dressed if mostly_numbers(table[k])}, [])
 
 
-def show_needed(controls: dict[str, Any], repeats: bool) -> None:
-    """Hide the controls that this table has no use for. `repeats` says whether patients do."""
+def show_needed(controls: dict[str, Any], table: pd.DataFrame | None) -> None:
+    """Hide the controls that this table has no use for."""
+    by = controls["by"].value
+    repeats = table is not None and by is not None and not table[by].is_unique
     long, timed = (controls[name].value is not None for name in ("test", "time"))
     needed = dict.fromkeys(["any_row", "test", "time"], repeats or long)
     needed |= dict.fromkeys(["since", "until"], timed and needed["time"])
     needed |= {"method": repeats and not long, "value": long}
-    needed["numbers"] = bool(controls["numbers"].options)
+    needed |= {name: bool(controls[name].options) for name in ("categories", "numbers")}
+    needed |= dict.fromkeys(["outcome", "positive", "by", "leave_out"], table is not None)
     for name, shown in needed.items():
         controls[name].layout.display = None if shown else "none"
 

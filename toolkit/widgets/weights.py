@@ -69,7 +69,7 @@ class WeightTuner(Explorer):
     (False, 46)
     """
 
-    has_learned, _label_width = False, "200px"
+    has_learned, _label_width = False, "220px"
 
     def __init__(
         self,
@@ -111,9 +111,12 @@ class WeightTuner(Explorer):
         super().__init__(
             controls, **self._state_of(start) | {"threshold": start.threshold_} | state
         )
+        for control in list(controls.values())[1::2]:  # the right-hand column's labels are short
+            control.style.description_width = "85px"
         button = self._button("Learn from the data", self.learn)
         bar, *rest = self.children  # type: ignore[has-type]
         bar.layout.max_height, bar.layout.overflow = "300px", "hidden auto"
+        bar.layout.grid_template_columns = "3fr 2fr"
         self.children = (bar, button, *rest)
 
     def _fit(self, model: WOWAClassifier) -> WOWAClassifier:

@@ -84,7 +84,6 @@ class Workbench(Explorer):
             self._stage,
             Accordion([self._code], titles=["The same in Python"]),
         )
-        self.add_class("toolkit-bench")
         if isinstance(table, Dataset):
             aside = [*table.outcomes, *table.aside]
             state = {"outcome": table.label, "by": table.by, "leave_out": aside} | state
@@ -176,10 +175,12 @@ class Workbench(Explorer):
             self._keys["read"] = key
 
     def _classes(self) -> None:
-        repeats = self.by is not None and not self.table[self.by].is_unique
-        setting_up.show_needed(self._controls, repeats)
+        setting_up.show_needed(self._controls, self.table)
         if self.outcome is None:
-            raise ValueError("Choose the outcome, and leave out all that is known only after it.")
+            raise ValueError(
+                "Choose the outcome, and leave out all that is known only after it. Hold Ctrl or ⌘ "
+                "to add to a list."
+            )
         with self._quietly():
             setting_up.offer_classes(
                 self._controls["positive"],
