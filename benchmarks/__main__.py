@@ -18,13 +18,14 @@ def run(place: int) -> tuple[str, float]:
     warnings.simplefilter("ignore")
     work, race, shape, target = RACES[place]
     X, y = table(*shape)
+    race(X[:: len(X) // 200 + 1], y[:: len(X) // 200 + 1])[0]()  # loads the compiled code
     ours, peers = race(X, y)
-    first, own = cost(ours), cost(ours, budget=1.5)
-    seconds = min(first.seconds, own.seconds)
+    first = cost(ours)
+    seconds = min(first.seconds, cost(ours, budget=1.5).seconds if first.seconds < 8 else 1e9)
     size = ", ".join([f"{len(X):,} × {X.shape[1]:,}", *shape[2:]])
     row, peak = f"| {work} | {size} | {seconds:.3g} |", f"| {first.megabytes:.0f} |"
     if not peers:
-        return f"{row} not run | | {peak}", 0
+        return f"{row} not run | | {peak}", first.deaf / 2
 
     def timed(call: InR) -> float:
         if isinstance(call, InR):

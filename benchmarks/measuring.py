@@ -1,5 +1,6 @@
 """The time, memory and interruptibility of a call, on Linux."""
 
+import ctypes
 import itertools
 import multiprocessing
 import signal
@@ -28,6 +29,7 @@ def _megabytes(field: str) -> float:
 
 def cost(call: Callable[[], Any], limit: float = 1e9, budget: float = 0) -> Cost:
     """The best of as many runs as fit in `budget` seconds. A run is stopped at `limit`."""
+    ctypes.CDLL(None).malloc_trim(0)  # or the call would reuse freed memory unseen
     Path("/proc/self/clear_refs").write_text("5")  # forget the earlier peak
     before, times, deaf, finished = _megabytes("VmRSS"), [], 0.0, True
 

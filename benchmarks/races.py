@@ -1,10 +1,13 @@
 """Each method beside its peers. A race takes a table and gives our call and theirs."""
 
+import tempfile
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.ensemble import AdaBoostClassifier
+from sklearn.model_selection import RepeatedStratifiedKFold, cross_validate
 from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -15,8 +18,9 @@ from toolkit import (
     association,
     clustering,
     complexity,
-    datasets,
+    evaluation,
     flattening,
+    io,
     neighbors,
     relevance,
     trees,
@@ -95,6 +99,38 @@ def ibk(X: pd.DataFrame, y: np.ndarray) -> Race:
     )
 
 
+def boosting(X: pd.DataFrame, y: np.ndarray) -> Race:
+    stump = DecisionTreeClassifier(criterion="entropy", max_depth=3)
+    numbers, peer = as_numbers(X, filled=True), AdaBoostClassifier(stump, n_estimators=100)
+    return lambda: trees.BoostedC45Classifier().fit(X, y), {
+        "scikit-learn": lambda: peer.fit(numbers, y)
+    }
+
+
+def folds(X: pd.DataFrame, y: np.ndarray) -> Race:
+    """The same tree on 30 folds. Ours also gives intervals."""
+    tree, cv = trees.C45Classifier(), RepeatedStratifiedKFold(n_splits=10, n_repeats=3)
+    scoring = ["accuracy", "roc_auc"]
+    return lambda: evaluation.evaluate(tree, X, y, n_splits=10, n_repeats=3), {
+        "scikit-learn": lambda: cross_validate(tree, X, y, cv=cv, scoring=scoring)
+    }
+
+
+def reading(X: pd.DataFrame, y: np.ndarray) -> Race:
+    file = tempfile.NamedTemporaryFile(suffix=".csv")  # noqa: SIM115
+    X.round(4).to_csv(file.name, index=False)
+    return lambda: io.read_table(file.name), {"pandas": lambda: pd.read_csv(file.name)}
+
+
+def alone(call: Callable[[pd.DataFrame, np.ndarray], Any]) -> Callable[..., Race]:
+    return lambda X, y: (lambda: call(X, y), {})
+
+
+def medoids(X: pd.DataFrame, y: np.ndarray) -> Race:
+    long = X.assign(patient=np.arange(len(y)) // 10)
+    return lambda: flattening.flatten(long, label=None, method="medoid"), {}
+
+
 def mean(X: pd.DataFrame, y: np.ndarray) -> Race:
     patients = np.arange(len(y)) // 10
     long = X.assign(patient=patients, diagnosis=y[patients])
@@ -166,10 +202,7 @@ def suite(X: pd.DataFrame, y: np.ndarray) -> Race:
 
 
 def forest(X: pd.DataFrame, y: np.ndarray) -> Race:
-    """500 trees and their out-of-bag error. At 500 × 30, the table is the Wisconsin data."""
-    if X.shape == (500, 30):
-        tumours = datasets.load_wdbc()
-        X, y = tumours.X[:500], tumours.y.cat.codes.to_numpy()[:500]
+    """500 trees and their out-of-bag error."""
     numbers = np.c_[y, as_numbers(X, filled=True)]
     call = "ranger(x = X[, -1], y = factor(X[, 1]), num.threads = 2, verbose = FALSE)"
     return lambda: trees.ForestClassifier().fit(X, y), {"ranger": InR("ranger", call, numbers)}
@@ -182,6 +215,17 @@ RACES = [
     ("C4.5 fit", c45, (100_000, 20, "mixed"), 2),
     ("C4.5 fit", c45, (30_000, 40, "10 classes"), 2),
     ("C4.5 fit", c45, (200_000, 8, "rounded"), 2),
+    ("C4.5 fit", c45, (1_000, 2_000, "wide"), 2),
+    ("C4.5 fit", c45, (30_000, 20, "20 classes"), 2),
+    ("C4.5 fit", c45, (30_000, 20, "1,000 levels"), 2),
+    ("C4.5 fit", c45, (30_000, 20, "half missing"), 2),
+    ("C4.5 fit", c45, (100_000, 20, "duplicates"), 2),
+    ("C4.5 fit", c45, (50_000, 20, "sorted"), 2),
+    ("C4.5 fit", c45, (4_000, 200, "PhysioNet"), 2),
+    ("C4.5 fit", alone(trees.C45Classifier().fit), (1_000_000, 20), 0),
+    ("C4.5 fit", alone(trees.C45Classifier().fit), (1_000_000, 20, "mixed"), 0),
+    ("Boosted C4.5 fit", boosting, (5_000, 20), 2),
+    ("Boosted C4.5 fit", boosting, (4_000, 200, "PhysioNet"), 2),
     ("Rules fit", rules, (100_000, 20), 1),
     ("Rules fit", rules, (100_000, 20, "mixed"), 1),
     ("Regression tree fit", regression, (100_000, 20), 1),
@@ -203,15 +247,20 @@ RACES = [
     ("Both measures", measures, (50_000, 6, "rounded"), 2),
     ("All 24 measures", suite, (2_000, 20), 10),
     ("All 24 measures", suite, (50_000, 20), 0),
-    ("Forest, Wisconsin", forest, (500, 30), 2),
+    ("Forest", forest, (500, 30, "Wisconsin"), 2),
     ("Forest", forest, (10_000, 20), 2),
     ("Forest", forest, (5_000, 40, "mixed"), 2),
+    ("Forest", forest, (3_000, 20, "20 classes"), 2),
+    ("Forest", forest, (4_000, 200, "PhysioNet"), 2),
     ("IB3 fit and predict", ibk, (40_000, 20), 2),
     ("IB3 fit and predict", ibk, (200_000, 5), 2),
     ("Flatten by mean", mean, (1_000_000, 20), 1),
+    ("Flatten by mean", mean, (5_000_000, 20), 1),
+    ("Flatten by medoid", medoids, (5_000_000, 20), 0),
     ("Kohonen map, 10 × 10", kohonen, (1_000, 30), 4),
     ("Kohonen map, 20 × 20", kohonen, (100_000, 30), 15),
     ("Kohonen map, 20 × 20", kohonen, (20_000, 60, "mixed"), 2),
+    ("Kohonen map, 5,000 cells", alone(clustering.SOM().fit), (1_000_000, 20), 0),
     ("Fuzzy c-means, m = 2", cmeans(2), (1_000, 17), 3),
     ("Fuzzy c-means, m = 2", cmeans(2), (200_000, 20), 6),
     ("Fuzzy c-means, m = 1.2", cmeans(1.2), (200_000, 20), 6),
@@ -222,4 +271,6 @@ RACES = [
     ("ReliefF", relieff, (2_000, 50), 2),
     ("ReliefF", relieff, (20_000, 30, "10 classes"), 2),
     ("ReliefF", relieff, (5_000, 40, "mixed"), 2),
+    ("Cross-validation", folds, (1_000, 20), 1),
+    ("Reading CSV", reading, (100_000, 20, "mixed"), 1),
 ]

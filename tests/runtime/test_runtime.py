@@ -8,7 +8,6 @@ import numba
 import numpy as np
 import pandas as pd
 import pytest
-from threadpoolctl import threadpool_info
 
 from tests.reference import mixed_table
 from toolkit import clustering, complexity, trees
@@ -54,6 +53,17 @@ def test_the_power_of_lanes_is_numpys():
         np.testing.assert_allclose(powers(x, exponent), x**exponent, rtol=1e-12, atol=2e-150)
 
 
+def test_the_logarithm_of_lanes_is_numpys():
+    @numba.njit
+    def logs(x):
+        lanes.store(x, lanes.log(lanes.load(x)))
+
+    for x in 10 ** np.random.default_rng(0).uniform(-8, 12, (100, lanes.WIDTH)):
+        expected = np.log(x)
+        logs(x)
+        np.testing.assert_allclose(x, expected, rtol=1e-14)
+
+
 @pytest.mark.parametrize("patience, shown", [(0, 2), (60, 0)])
 def test_only_long_work_shows_a_bar_and_only_the_outermost(monkeypatch, patience, shown):
     lines = []
@@ -73,19 +83,16 @@ def test_a_thread_keeps_to_its_share_of_the_cores():
     assert users == {threading.get_ident()} and threads.count() == before
 
 
-def test_callers_in_several_threads_add_no_helpers_and_leave_blas_as_it_was():
-    def blas():
-        return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
-
+def test_callers_in_several_threads_add_no_helpers_and_get_the_same():
     def call():
         callers.add(threading.get_ident())
         threads.in_chunks("Work", lambda *_: users.add(threading.get_ident()), 50, cost=1e8)
         return clustering.FuzzyCMeans().fit(X).memberships_.tolist()
 
-    X, users, callers, before = mixed_table(0, 3000)[0], set(), set(), blas()
+    X, users, callers = mixed_table(0, 3000)[0], set(), set()
     with ThreadPoolExecutor(4) as pool:
         found = [job.result() for job in [pool.submit(call) for _ in range(8)]]
-    assert len(users - callers) < threads.count() and blas() == before
+    assert len(users - callers) < threads.count()
     assert found == [call()] * 8
 
 

@@ -4,9 +4,12 @@ import numpy as np
 
 from toolkit.complexity.geometry import Geometry
 from toolkit.complexity.measures import quietly
+from toolkit.runtime import lanes
 from toolkit.runtime.compiling import kernel
 from toolkit.runtime.jobs import run
+from toolkit.runtime.lanes import WIDTH
 from toolkit.runtime.threads import in_chunks
+from toolkit.tables.distance import pack
 
 _FEW = 12  # up to here, a search of the k-d tree for each column beats one pass over all pairs
 
@@ -32,7 +35,8 @@ def _in_one_pass(geometry: Geometry) -> np.ndarray:
     points, n = geometry.points, len(geometry.classes)
     nearest = np.full((n, 2, len(points)), np.inf)
     known = geometry.metric.caps, geometry.classes, geometry.groups
-    in_chunks("Columns", _scan, n, points, points.T.copy(), *known, nearest, cost=points.size)
+    arguments = pack(points, np.arange(n)), points.T.copy(), *known, nearest
+    in_chunks("Columns", _scan, n, *arguments, cost=points.size / 3)
     intra, inter = np.sqrt(nearest[np.isfinite(nearest).all(axis=(1, 2))]).sum(axis=0)
     with np.errstate(invalid="ignore"):
         return intra / (intra + inter)
@@ -42,7 +46,7 @@ def _in_one_pass(geometry: Geometry) -> np.ndarray:
 def _scan(
     start: int,
     stop: int,
-    points: np.ndarray,
+    blocks: np.ndarray,
     rows: np.ndarray,
     caps: np.ndarray,
     classes: np.ndarray,
@@ -50,23 +54,59 @@ def _scan(
     nearest: np.ndarray,
 ) -> None:
     """Rows × (friend, enemy) × omitted column: the least mean square over the shared columns."""
+    sums, worst = np.empty((2, WIDTH)), np.empty(2)
     for row in range(start, stop):
-        own, totals, shared = rows[row], np.zeros(len(rows)), np.zeros(len(rows))
-        for column, cells in enumerate(points):
-            cell, cap = own[column], caps[column]
-            for other in range(len(cells)):
-                term = (cell - cells[other]) ** 2
-                totals[other] += (cap if term > cap else term) if term == term else 0.0
-                shared[other] += 1.0 if term == term else 0.0
-        for other, cells in enumerate(rows):
-            if groups[other] == groups[row]:
-                continue
-            best = nearest[row, int(classes[other] != classes[row])]
-            total, count = totals[other], shared[other]
-            whole = total / count if count else 1.0
-            scale, alone = (1 / (count - 1), 0.0) if count > 1 else (0.0, 1.0)
-            for column in range(len(cells)):
-                term, cap, least = (own[column] - cells[column]) ** 2, caps[column], best[column]
-                mean = (total - (cap if term > cap else term)) * scale + alone
-                mean = mean if term == term else whole
-                best[column] = mean if mean < least else least
+        worst[:] = np.inf  # of each side's columns
+        for block in range(len(blocks)):
+            near = _may_matter(rows[row], blocks[block], caps, max(worst[0], worst[1]), sums)
+            while near:
+                lane = lanes.first_lane(near)
+                near &= near - 1
+                other = block * WIDTH + lane
+                if other < len(rows) and groups[other] != groups[row]:
+                    side = int(classes[other] != classes[row])
+                    best, total, count = nearest[row, side], sums[0, lane], sums[1, lane]
+                    worst[side] = _lower(best, rows[row], rows[other], caps, total, count)
+
+
+@kernel(inner=True)
+def _may_matter(
+    own: np.ndarray, block: np.ndarray, caps: np.ndarray, reach: float, sums: np.ndarray
+) -> int:
+    """The lanes that come within reach once their most different column is left out.
+
+    `sums` gets each lane's sum of squares and its number of shared columns.
+    """
+    total = shared = largest = lanes.spread(0.0)
+    one, below = lanes.spread(1.0), lanes.spread(-1.0)
+    for column in range(len(block)):
+        apart = lanes.subtract(lanes.spread(own[column]), lanes.load(block[column]))
+        term, cap = lanes.multiply(apart, apart), lanes.spread(caps[column])
+        term = lanes.if_less(cap, term, cap, term)
+        total = lanes.if_less(below, term, lanes.add(total, term), total)
+        shared = lanes.if_less(below, term, lanes.add(shared, one), shared)
+        largest = lanes.if_less(largest, term, term, largest)
+    lanes.store(sums[0], total)
+    lanes.store(sums[1], shared)
+    allowed = lanes.multiply(lanes.spread(reach), lanes.subtract(shared, one))
+    return lanes.at_most(lanes.subtract(total, largest), allowed) | lanes.at_most(shared, one)
+
+
+@kernel(inner=True)
+def _lower(
+    best: np.ndarray,
+    own: np.ndarray,
+    cells: np.ndarray,
+    caps: np.ndarray,
+    total: float,
+    count: float,
+) -> float:
+    """Offer one pair of rows to each omitted column. Gives the largest of their best."""
+    whole, worst = total / count if count else 1.0, 0.0
+    scale, alone = (1 / (count - 1), 0.0) if count > 1 else (0.0, 1.0)
+    for column in range(len(cells)):
+        term, cap = (own[column] - cells[column]) ** 2, caps[column]
+        mean = (total - (cap if term > cap else term)) * scale + alone
+        best[column] = min(mean if term == term else whole, best[column])
+        worst = max(worst, best[column])
+    return worst

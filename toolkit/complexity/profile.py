@@ -197,6 +197,6 @@ def _hard_columns(geometry: Geometry) -> pd.DataFrame:
     except Undefined:
         separation = np.zeros(len(geometry.values))
     names = pd.Index([column.name for column in geometry.encoder.columns], tupleize_cols=False)
-    with geometry.announced(12):
+    with geometry.announced(6):
         table = pd.DataFrame({"harm": harms(geometry), "separation": separation}, names)
     return table.sort_values("harm", ascending=False, kind="stable")

@@ -1,5 +1,7 @@
 """Flattenings that keep one real row of each patient."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 
@@ -8,8 +10,11 @@ from toolkit.runtime import lanes, threads
 from toolkit.runtime.budget import quadratic
 from toolkit.runtime.compiling import kernel
 from toolkit.runtime.lanes import WIDTH
+from toolkit.runtime.progress import Progress
 from toolkit.tables.distance import Metric, Space, pack, to_block
 from toolkit.tables.ordering import content_codes
+
+_PART = 1_000_000  # cells that are scaled at a time
 
 
 def draw(
@@ -40,15 +45,25 @@ def draw(
 def summed_distances(patients: Patients, values: np.ndarray, space: Space) -> np.ndarray:
     """Each row's total distance to its patient's other rows."""
     order, sizes = np.argsort(patients.codes, kind="stable"), patients.sizes
-    points, sums = space.place(values), np.empty(len(order))
-    bounds = np.r_[0, np.cumsum(sizes)]
-    arguments = pack(points, order), space.metric(points), patients.codes, order, bounds, sums
-    cost = (sizes @ sizes / len(order) + WIDTH) * (len(points) / 4 + 3)
-    with quadratic(
-        cost * len(order),
-        "A seeded sample, as from table.groupby(by).sample(frac=0.1, random_state=0), is quicker.",
-    ):
-        threads.in_chunks("Finding medoids", _sum_distances, len(order), *arguments, cost=cost)
+    bounds, sums = np.r_[0, np.cumsum(sizes)], np.empty(len(order))
+    each = (sizes + WIDTH) * (len(values) / 4 + 3)  # the steps for one row of each patient
+    firsts = np.unique(np.searchsorted(bounds, np.arange(0, len(order), _PART // len(values) + 1)))
+    way_out = (
+        "A seeded sample, as from table.groupby(by).sample(frac=0.1, random_state=0), is quicker."
+    )
+    with quadratic(sizes @ each, way_out), Progress("Finding medoids", len(order)) as progress:
+        for first, last in pairwise(np.union1d(firsts, len(sizes))):  # whole patients at a time
+            rows, own = (
+                order[bounds[first] : bounds[last]],
+                bounds[first : last + 1] - bounds[first],
+            )
+            points, found = space.place(values.take(rows, axis=1)), np.empty(len(rows))
+            blocks, codes = pack(points, np.arange(len(rows))), patients.codes[rows] - first
+            arguments = blocks, space.metric(points), codes, own, found
+            cost = sizes[first:last] @ each[first:last] / len(rows)
+            threads.in_chunks("Finding medoids", _sum_distances, len(rows), *arguments, cost=cost)
+            sums[rows] = found
+            progress.advance(len(rows))
     return sums
 
 
@@ -59,13 +74,12 @@ def _sum_distances(
     blocks: np.ndarray,
     metric: Metric,
     codes: np.ndarray,
-    order: np.ndarray,
     bounds: np.ndarray,
     sums: np.ndarray,
 ) -> None:
     squared = np.empty(WIDTH)
     for place in range(start, stop):
-        first, end = bounds[codes[order[place]]], bounds[codes[order[place]] + 1]
+        first, end = bounds[codes[place]], bounds[codes[place] + 1]
         total = 0.0
         for block in range(first // WIDTH, (end - 1) // WIDTH + 1):
             lanes.store(
@@ -75,4 +89,4 @@ def _sum_distances(
             for other in range(max(first, block * WIDTH), min(end, (block + 1) * WIDTH)):
                 if other != place:
                     total += np.sqrt(squared[other % WIDTH])
-        sums[order[place]] = total
+        sums[place] = total

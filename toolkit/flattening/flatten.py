@@ -80,11 +80,13 @@ class Flattening:
         """For a method that keeps a real row: the position of each patient's."""
         encoder, values = Encoder.learn(features)
         if self.method == "medoid":
-            encoder, space = scale or self.learn_scale(features)  # type: ignore[misc]
-            kept = encoder.encode(self.kept(features))
-            unseen = encoder.has_levels[:, None] & (kept < 0)
-            if unseen.any():  # two new levels must still differ from each other
-                kept[unseen] -= Encoder.learn(self.kept(features))[1][unseen]
+            own = (encoder, values) if self.columns is None else Encoder.learn(self.kept(features))
+            if scale is None:
+                kept, space = own[1], Space.learn(own[1], own[0].has_levels)
+            else:
+                kept, space = scale[0].encode(self.kept(features)), scale[1]
+                unseen = scale[0].has_levels[:, None] & (kept < 0)
+                kept[unseen] -= own[1][unseen]  # two new levels must still differ from each other
             keys = summed_distances(patients, kept, space)
         elif self.method in ("lowest", "highest"):
             check_columns(features, self.column)

@@ -16,6 +16,7 @@ intrinsic: Any = extending.intrinsic
 
 WIDTH, FOLD = 32, 4
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
+_WORDS = ir.VectorType(ir.IntType(64), WIDTH)
 
 
 class _Lanes(types.Type):
@@ -135,34 +136,44 @@ def count_bits(_: Any, bits: Any) -> Any:
     return types.int64(types.int64), lambda c, b, s, a: b.ctpop(a[0])
 
 
+def _series(b: Any, z: Any, terms: list[float]) -> Any:
+    total = _VECTOR(terms[-1])
+    for term in terms[-2::-1]:
+        total = _fused(b, _VECTOR(term), total, z)
+    return total
+
+
+def _log2(b: Any, x: Any) -> Any:
+    # x = 2 ** whole * rest, with rest between the roots of a half and of two
+    bits, one = b.bitcast(x, _WORDS), _VECTOR(1.0)
+    whole = b.sub(b.lshr(b.add(bits, _WORDS(0x95F619980C433)), _WORDS(52)), _WORDS(1023))
+    rest = b.bitcast(b.sub(bits, b.shl(whole, _WORDS(52))), _VECTOR)
+    whole = b.sitofp(b.trunc(whole, ir.VectorType(ir.IntType(32), WIDTH)), _VECTOR)
+    z = b.fdiv(b.fsub(rest, one), b.fadd(rest, one))
+    atanh = _series(b, b.fmul(z, z), [2 / math.log(2) / n for n in range(1, 20, 2)])
+    return _fused(b, whole, z, atanh)
+
+
+@intrinsic
+def log(_: Any, x: Any) -> Any:
+    """The natural logarithm, for x from 1e-300 up."""
+    return _LANES(_LANES), lambda c, b, s, a: b.fmul(_log2(b, a[0]), _VECTOR(math.log(2)))
+
+
 @intrinsic
 def power(_: Any, x: Any, exponent: Any) -> Any:
     """`x ** exponent` to 13 digits, for x from 1e-300 to 1. The least result is 1e-150.
 
     The C library's would take the lanes one at a time, five times as slowly.
     """
-    words = ir.VectorType(ir.IntType(64), WIDTH)
 
     def emit(context: Any, b: Any, signature: Any, arguments: Any) -> Any:
-        def series(z: Any, terms: list[float]) -> Any:
-            total = _VECTOR(terms[-1])
-            for term in terms[-2::-1]:
-                total = _fused(b, _VECTOR(term), total, z)
-            return total
-
-        # x = 2 ** whole * rest, with rest between the roots of a half and of two
-        bits, one = b.bitcast(arguments[0], words), _VECTOR(1.0)
-        whole = b.sub(b.lshr(b.add(bits, words(0x95F619980C433)), words(52)), words(1023))
-        rest = b.bitcast(b.sub(bits, b.shl(whole, words(52))), _VECTOR)
-        whole = b.sitofp(b.trunc(whole, ir.VectorType(ir.IntType(32), WIDTH)), _VECTOR)
-        z = b.fdiv(b.fsub(rest, one), b.fadd(rest, one))
-        atanh = series(b.fmul(z, z), [2 / math.log(2) / n for n in range(1, 20, 2)])
-        log = b.fmul(_fused(b, whole, z, atanh), arguments[1])
+        log = b.fmul(_log2(b, arguments[0]), arguments[1])
         log = b.select(b.fcmp_ordered("<", log, _VECTOR(-498.0)), _VECTOR(-498.0), log)
         rounded = b.fadd(log, _VECTOR(1.5 * 2**52))  # its last bits now hold the whole part
         rest = b.fsub(log, b.fsub(rounded, _VECTOR(1.5 * 2**52)))
-        rest = series(rest, [math.log(2) ** n / math.factorial(n) for n in range(12)])
-        scale = b.shl(b.bitcast(rounded, words), words(52))
-        return b.bitcast(b.add(b.bitcast(rest, words), scale), _VECTOR)
+        rest = _series(b, rest, [math.log(2) ** n / math.factorial(n) for n in range(12)])
+        scale = b.shl(b.bitcast(rounded, _WORDS), _WORDS(52))
+        return b.bitcast(b.add(b.bitcast(rest, _WORDS), scale), _VECTOR)
 
     return _LANES(_LANES, _LANES), emit

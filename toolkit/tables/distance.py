@@ -13,6 +13,7 @@ import numpy as np
 from toolkit.runtime import lanes
 from toolkit.runtime.compiling import kernel
 from toolkit.runtime.lanes import WIDTH
+from toolkit.runtime.threads import in_chunks
 
 
 class Metric(NamedTuple):
@@ -44,9 +45,14 @@ class Space:
         """Encoded values as points, columns × rows. With no usable column, all coincide."""
         if not len(self.columns):
             return np.zeros((1, values.shape[1]))
-        points = values[self.columns]
-        points -= self.low[:, None]
-        points /= self.span[:, None]
+        points = np.empty((len(self.columns), values.shape[1]))
+
+        def scale(start: int, stop: int) -> None:
+            own = points[start:stop]
+            np.subtract(values[self.columns[start:stop]], self.low[start:stop, None], out=own)
+            own /= self.span[start:stop, None]
+
+        in_chunks("Scaling", scale, len(points), cost=4 * values.shape[1])
         return points
 
     def metric(self, points: np.ndarray) -> Metric:

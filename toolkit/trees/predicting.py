@@ -21,12 +21,14 @@ class Fitted(NamedTuple):
     @classmethod
     def of(cls, tree: Tree, sums: np.ndarray) -> "Fitted":
         """Estimates are `sums` over each node's weight. An empty leaf has its parent's."""
-        weight, parents = tree.counts.sum(axis=1), tree.parents
+        weight, parents = np.einsum("ij->i", tree.counts), tree.parents
         source = np.arange(len(weight))
         while (empty := (weight[source] < TINY) & (source > 0)).any():
             source[empty] = parents[source[empty]]
         shares = np.where(weight < TINY, 0, weight / weight[source[parents]])
-        return cls(tree, sums[source] / weight[source, None], shares)
+        estimates = sums.take(source, axis=0)
+        estimates /= weight[source, None]
+        return cls(tree, estimates, shares)
 
     def predict(self, values: np.ndarray) -> np.ndarray:
         """Each row's blend of the estimates of the leaves that it reaches."""

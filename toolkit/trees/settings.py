@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from toolkit.runtime.lanes import WIDTH
 from toolkit.trees.training import Training
 
 
@@ -23,10 +24,13 @@ class Scratch(NamedTuple):
     gains: np.ndarray  # by column, in bits; NaN where it has no test
     ratios: np.ndarray
     cuts: np.ndarray  # the entries below a column's best threshold, or its number of branches
+    ahead: np.ndarray  # the logarithms for the next few cuts
 
     @classmethod
     def make(cls, data: Training) -> "Scratch":
         n_columns, n = data.values.shape
-        by_level = np.empty((max(3, data.n_levels.max()), max(2, data.n_classes)))
+        by_level = np.empty((max(4, data.n_levels.max()), max(2, data.n_classes)))
         by_column = np.empty(n_columns), np.empty(n_columns), np.empty(n_columns, dtype=np.int64)
-        return cls(np.empty(n), np.empty(n, dtype=np.int32), by_level, *by_column)
+        return cls(
+            np.empty(n), np.empty(n, dtype=np.int32), by_level, *by_column, np.ones((4, WIDTH))
+        )

@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from toolkit.runtime import lanes
 from toolkit.runtime.compiling import kernel
+from toolkit.runtime.lanes import WIDTH
 from toolkit.trees.merging import Merging, merge_by_ratio
 from toolkit.trees.settings import Scratch, Settings
 from toolkit.trees.structure import LEAF, TINY, entropy, total, xlogx
@@ -156,7 +158,13 @@ def _numeric(
     margin = TINY * weight * _LN2
     best, best_cut, best_below, n_cuts, below = before, 0, 0.0, 0, 0.0
     tied = False  # whether `terms` lags behind a run of equal values
+    # Fractions of rows need logarithms, which pay to take in bulk unless most values are tied.
+    bulk = not whole and n > 8 and rank_of(entries[n // 2]) != rank_of(entries[n // 2 + 1])
+    ahead = scratch.ahead
     for i in range(n - 1):
+        lane = np.uint32(i & (WIDTH - 1))
+        if bulk and not lane:
+            _look_ahead(entries[i : min(i + WIDTH, n)], below, known_weight, scratch)
         label = np.uint32(class_of(entries[i]))
         moved = 1.0 if unit else weight_of[np.uint32(row_of(entries[i]))]
         below += moved
@@ -169,12 +177,20 @@ def _numeric(
                 terms[other] = _both_sides(left[other], known[other], whole, table)
             purity, tied = total(terms), False
         else:
-            term = _both_sides(left[label], known[label], whole, table)
+            term = (
+                ahead[0, lane] + ahead[1, lane]
+                if bulk
+                else _both_sides(left[label], known[label], whole, table)
+            )
             purity += term - terms[label]
             terms[label] = term
         if min(below, known_weight - below) > least - TINY:
             n_cuts += 1
-            after = _both_sides(below, known_weight, whole, table) - purity
+            after = (
+                ahead[2, lane] + ahead[3, lane]
+                if bulk
+                else _both_sides(below, known_weight, whole, table)
+            ) - purity
             if after < best - margin:
                 best, best_cut, best_below = after, i + 1, below
     gain = before - best - (np.log(n_cuts) if settings.wary else 0.0)
@@ -182,6 +198,24 @@ def _numeric(
         return np.nan, 0.0, 0
     spread = _both_sides(best_below, known_weight, whole, table) + xlogx(weight - known_weight)
     return gain, spread, best_cut
+
+
+@kernel(inner=True)
+def _look_ahead(entries: np.ndarray, below: float, known_weight: float, scratch: Scratch) -> None:
+    """x ln x of each side of the cut after each entry: for the entry's class, and for all."""
+    known, left, ahead = scratch.by_level[0], scratch.by_level[3], scratch.ahead
+    for label in range(len(left)):
+        left[label] = scratch.by_level[1, label]
+    for lane in range(len(entries)):
+        label = np.uint32(class_of(entries[lane]))
+        moved = scratch.weight_of[np.uint32(row_of(entries[lane]))]
+        below, left[label] = below + moved, left[label] + moved
+        ahead[0, lane], ahead[1, lane] = left[label], known[label] - left[label]
+        ahead[2, lane], ahead[3, lane] = below, known_weight - below
+    for side in range(len(ahead)):
+        x = lanes.load(ahead[side])
+        x = lanes.if_less(x, lanes.spread(TINY), lanes.spread(1.0), x)
+        lanes.store(ahead[side], lanes.multiply(x, lanes.log(x)))
 
 
 @kernel(inner=True)
