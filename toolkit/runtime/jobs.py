@@ -15,6 +15,7 @@ from uuid import UUID, uuid4
 
 import joblib
 import sklearn
+from joblib.parallel import LokyBackend, ThreadingBackend, get_active_backend
 from threadpoolctl import ThreadpoolController
 
 from toolkit.runtime import threads
@@ -51,8 +52,8 @@ def _in_parallel(
     n_workers: int,
     progress: Progress,
 ) -> list[Any]:
-    backend = joblib.parallel.get_active_backend()[0]
-    on_this_machine = backend.uses_threads or backend.supports_inner_max_num_threads
+    backend = get_active_backend()[0]
+    on_this_machine = isinstance(backend, LokyBackend | ThreadingBackend)
     call, results = _Call(work, max(threads.count() // n_workers, 1) if on_this_machine else 1), []
     # A job is bound to its arguments, or Dask would keep the large ones on a single worker and
     # lose them with it. Shared arrays are writable, or numba would compile anew for them.
