@@ -52,7 +52,8 @@ def relief_by_definition(X, y, k, patients):
 def test_relieff_by_brute_force(data, k, rows_each):
     (X, y), patients = data, np.arange(len(data[1])) // rows_each
     expected = relief_by_definition(X, y, k, patients).reindex(X.columns, fill_value=0)
-    np.testing.assert_allclose(relevance.relieff(X, y, k, patients)[X.columns], expected, atol=1e-9)
+    found = relevance.relieff(X, y, patients, n_neighbors=k)
+    np.testing.assert_allclose(found[X.columns], expected, atol=1e-9)
 
 
 def test_a_sample_comes_close_whatever_the_order():
@@ -73,7 +74,7 @@ def test_the_consensus_is_the_mean_rank_and_the_share_that_agree():
         constant=1, **{n: hidden + random.normal(size=300) / 3 for n in "ab"}
     )
     y = hidden + random.normal(size=300) / 2 > 0
-    table = relevance.consensus(X, y, top=2)
+    table = relevance.consensus(X, y, n_variables=2)
     ranks = table.iloc[:-1, 2:]
     assert (
         ranks.shape[1] == 8
@@ -81,7 +82,7 @@ def test_the_consensus_is_the_mean_rank_and_the_share_that_agree():
         and table["reliability"][:2].min() >= 0.75
     )
     np.testing.assert_allclose(table["relevance"], [*(7 - ranks.mean(axis=1)) / 6, 0])
-    pd.testing.assert_frame_equal(table, relevance.consensus(X[::-1], y[::-1], top=2))
+    pd.testing.assert_frame_equal(table, relevance.consensus(X[::-1], y[::-1], n_variables=2))
     mixed = relevance.consensus_importance(X, y, {"a": 1, "text 0": 3})
     assert mixed.to_dict() == pytest.approx({"a": 0.625, "text 0": 0.375}, abs=0.04)
 
@@ -89,12 +90,14 @@ def test_the_consensus_is_the_mean_rank_and_the_share_that_agree():
 def test_a_wrapper_skips_a_copy_and_is_not_fooled_inside_folds():
     X = mixed_table(0, 120, 4, 0, 0)[0].assign(copy=lambda X: X["number 0"])
     y = 3 * X["number 0"] + X["number 2"]
-    assert relevance.wrapper_selection(X, y, LinearRegression()).index.tolist() == [
+    assert relevance.wrapper_selection(X, y, model=LinearRegression()).index.tolist() == [
         "number 0",
         "number 2",
     ]
     noise, labels = mixed_table(1, 60, 12, 0, 0)
-    step = relevance.TopVariables(1, partial(relevance.wrapper_selection, most=1, n_splits=2))
+    step = relevance.TopVariables(
+        1, partial(relevance.wrapper_selection, n_variables=1, n_splits=2)
+    )
     result = evaluation.evaluate(
         make_pipeline(step, evaluation.logistic_regression()), noise, labels, n_repeats=1
     )
@@ -127,3 +130,16 @@ def test_condorcet_finds_how_many_kinds_there_are():
     model = CondorcetClustering().fit(X)
     assert model.n_clusters_ == 4 and adjusted_rand_score(kind, model.predict(X)) == 1
     assert adjusted_rand_score(model.labels_, CondorcetClustering().fit_predict(X[::-1])[::-1]) == 1
+
+
+@pytest.mark.parametrize("numeric", [False, True])
+def test_sensitivity_is_how_far_the_whole_net_moves(numeric):
+    X, y = mixed_table(0, 80, n_classes=3)
+    net = evaluation.neural_net(numeric).fit(X, y)
+    respond = net.predict if numeric else net.predict_proba
+    order = np.random.default_rng(0).permutation(80)
+    moved = pd.Series(
+        {n: abs(respond(X.assign(**{n: X[n].array[order]})) - respond(X)).mean() for n in X}
+    )
+    found = relevance.net_sensitivity(X, y, numeric)
+    np.testing.assert_allclose(found[moved.index], moved / moved.sum())

@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,15 +12,19 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
 
 from tests.reference import mixed_table
-from toolkit import datasets, evaluation, trees
+from toolkit import datasets, evaluation, studies, trees
 from toolkit.datasets import load_wdbc, make_microcalcifications
 from toolkit.evaluation import PatientFolds, evaluate, evaluate_fitted, metrics
 from toolkit.evaluation.folds import deal, training_part
 from toolkit.flattening import FlattenedClassifier, flatten
 from toolkit.neighbors import IBkClassifier
+from toolkit.runtime import budget
+from toolkit.tables.encoding import Encoded, Encoder
 from toolkit.trees import C45Classifier, RegressionTree
 
 WDBC, CLUSTERS = load_wdbc(), make_microcalcifications()
@@ -121,9 +127,9 @@ def test_a_search_over_flattenings_is_nested():
     assert result.confusion.to_numpy().sum() == pytest.approx(216)
 
 
-def test_row_order_and_workers_do_not_matter():
+def test_row_order_does_not_matter():
     X, y = mixed_table(0, 90, n_classes=3, steps=3)
-    backward = evaluate(C45Classifier(), X[::-1], y[::-1], n_jobs=2)
+    backward = evaluate(C45Classifier(), X[::-1], y[::-1])
     pd.testing.assert_frame_equal(evaluate(C45Classifier(), X, y).metrics, backward.metrics)
 
 
@@ -247,3 +253,59 @@ def test_repeated_patients_are_noticed_when_no_groups_are_given():
     with pytest.warns(UserWarning) as caught:
         result = evaluation.evaluate(model, X, data.y, n_repeats=1)
     assert result.n_patients == 40 and "groups='patient'" in str(caught[0].message)
+
+
+AWKWARD = pd.DataFrame(
+    {
+        "number": [1.5, None, None, 4, 5, 6],
+        "text": ["a", "b", None, "c", "a", "b"],
+        "mixed": pd.Series([1, 2, "n/a", None, 2, 3], dtype=object),
+        "declared": pd.Categorical(["x", "y", None, "x", "x", "y"], ["z", "y", "x"], ordered=True),
+        "flag": [True, True, False, True, True, True],
+        "nullable": pd.array([True, None, False, True, None, True]),
+        "count": pd.array([None, None, 3, 4, 5, None]),
+        "date": pd.to_datetime([None, "2020-01-02", None, "2021-01-01", None, None], utc=True),
+    }
+)
+
+
+@given(st.lists(st.booleans(), min_size=6, max_size=6).filter(lambda rows: 0 < sum(rows) < 6))
+def test_a_fold_of_an_encoded_table_is_read_as_if_it_stood_alone(rows):
+    def read(train, test):
+        encoder, values = Encoder.learn(train)
+        try:
+            return encoder, values, encoder.encode(test)
+        except ValueError as error:
+            return encoder, values, str(error)
+
+    whole, rows = Encoded.of(AWKWARD), np.array(rows)
+    np.testing.assert_equal(
+        read(whole.part(rows), whole.part(~rows)), read(AWKWARD[rows], AWKWARD[~rows])
+    )
+
+
+def test_a_step_that_changes_its_table_in_place_is_heeded():
+    def blank(X):
+        X[:] = 0.0
+        return X
+
+    model = make_pipeline(FunctionTransformer(blank), C45Classifier())
+    study = studies.compare_models({"tree": C45Classifier(), "blind": model}, WDBC.X, WDBC.y)
+    assert study.table["auc"].tolist() == pytest.approx([0.93, 0.5], abs=0.03)
+
+
+def test_an_id_given_as_the_outcome_is_refused_before_any_fit(monkeypatch):
+    monkeypatch.setattr(budget.psutil, "virtual_memory", lambda: Mock(available=1e9))
+    with pytest.raises(MemoryError, match="9,000 rows in 9,000 classes"):
+        evaluate(C45Classifier(), np.zeros((9000, 1)), np.arange(9000))
+
+
+def test_the_design_matrix_by_hand():
+    X = pd.DataFrame({"a": [1, 2, None, 9], "same": 7, "b": ["x", None, "y", "x"], "none": None})
+    spread, design = np.std([1, 2, 9]), evaluation.DesignMatrix()
+    expected = [[-1 / spread, 0, 1, 0], [0, 0, 0, 0], [0, 1, 0, 1], [7 / spread, 0, 1, 0]]
+    np.testing.assert_allclose(design.fit_transform(X), expected)
+    many = np.arange(60_000) % 4
+    np.testing.assert_allclose(design.transform(X.iloc[many]), np.array(expected)[many])
+    assert design.transform(X[:1].assign(a=1e9, b="new")).tolist() == [[5, 0, 0, 0]]
+    assert design.fit_transform(X[["same", "none"]]).tolist() == [[0]] * 4

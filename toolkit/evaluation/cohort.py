@@ -1,6 +1,6 @@
 """A table made ready for scoring: who the patients are, and what is true of them."""
 
-import warnings
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -9,16 +9,17 @@ import pandas as pd
 from sklearn.base import clone, is_regressor
 from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import GridSearchCV, GroupKFold, RandomizedSearchCV
+from sklearn.pipeline import Pipeline
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import has_fit_parameter
 
-from toolkit.evaluation.folds import PatientFolds, deal, numbered
+from toolkit.evaluation.folds import PatientFolds, deal, holders, numbered
 from toolkit.flattening import FlattenedClassifier
 from toolkit.flattening.flatten import split_table
-from toolkit.tables.checks import DataWarning, as_frame, is_patient_id_name, listed
-from toolkit.tables.encoding import Encoder
-from toolkit.tables.estimators import TableClassifier
-from toolkit.tables.leaks import LeakWarning, warn_of_leaks
+from toolkit.tables.checks import as_frame, is_patient_id_name, listed, warn
+from toolkit.tables.encoding import Encoded, Encoder
+from toolkit.tables.estimators import TableClassifier, TableEstimator
+from toolkit.tables.leaks import already_checked, warn_of_leak, warn_of_leaks
 from toolkit.tables.outcomes import (
     Classes,
     class_probabilities,
@@ -33,6 +34,7 @@ class Cohort:
 
     Attributes
     ----------
+    model : the one that it was made ready for
     truth : each row's class code or number
     classes : None for a numeric outcome
     patients : each row's patient code
@@ -62,7 +64,9 @@ class Cohort:
 
         self.classes = None if is_regressor(model) else Classes.learn(y, as_frame(X))
         self.truth = self.classes.codes if self.classes else numeric_outcome(y, as_frame(X))
-        self.X, self.y, self.grouped = X, y, patients is not None
+        if not fitted and isinstance(X, pd.DataFrame) and _encodes(model):
+            X = features = Encoded.of(X)
+        self.model, self.X, self.y, self.grouped = model, X, y, patients is not None
         if fitted:  # no folds to deal, and its own fit has looked for leaks
             self.patients = np.arange(len(y)) if patients is None else patients
         else:
@@ -107,6 +111,11 @@ class Cohort:
             return self.truth
         return np.searchsorted(np.quantile(self.truth, [0.2, 0.4, 0.6, 0.8]), self.truth)
 
+    def _part(self, model: Any, rows: np.ndarray) -> Any:
+        return (
+            self.X.part(rows) if isinstance(self.X, Encoded) and _encodes(model) else self.X[rows]
+        )
+
     def fit(self, model: Any, rows: np.ndarray) -> Any:
         """A clone, fitted on these rows. A search's own folds keep patients whole too."""
         options = {}
@@ -117,11 +126,11 @@ class Cohort:
                 model = clone(model).set_params(cv=folds(n_splits=model.cv or 5))
         elif self.grouped and has_fit_parameter(model, "groups"):
             options["groups"] = self.patients[rows]
-        return fit_fold(model, self.X[rows], self.y[rows], **options)
+        return fit_fold(model, self._part(model, rows), self.y[rows], **options)
 
-    def predict(self, fitted: Any, rows: Any) -> tuple[np.ndarray, np.ndarray]:
+    def predict(self, fitted: Any, rows: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The class codes and a score for each class; or else the numbers, twice."""
-        X = self.X[rows]
+        X = self.X if rows is None else self._part(fitted, rows)
         if not self.classes:
             numbers = np.ravel(fitted.predict(X))
             return numbers, numbers[:, None]
@@ -145,15 +154,31 @@ class Cohort:
         return self.predict(self.fit(model, ~test), test)
 
 
+def cohorts(trials: Iterable[tuple[Any, Any, Any, Any]]) -> list[Cohort]:
+    """One for each model, X, y and groups. A table that recurs is encoded and warned of once."""
+    made: list[Cohort] = []
+    tables, checked = dict[int, Encoded](), set()
+    for model, X, y, groups in list(trials):  # held, so that no id is used twice
+        with already_checked((id(X), id(y)) in checked):
+            made.append(Cohort(model, tables.get(id(X), X), y, groups))
+        checked.add((id(X), id(y)))
+        if isinstance(made[-1].X, Encoded) and made[-1].X.shape == X.shape:
+            tables[id(X)] = made[-1].X
+    return made
+
+
+def _encodes(model: Any) -> bool:
+    """Whether the table goes straight to our encoder. Other code might change it on the way."""
+    return isinstance(model.steps[0][1] if isinstance(model, Pipeline) else model, TableEstimator)
+
+
 def _repeated_patients(frame: pd.DataFrame) -> np.ndarray | None:
     """The codes of a column that is named like a patient's id, if its values repeat."""
-    for name, cells in frame.items():
-        if is_patient_id_name(name) and 10 <= cells.nunique() < cells.count():
-            warnings.warn(
+    for place, name in enumerate(frame.columns.tolist()):
+        if is_patient_id_name(name) and 10 <= (c := frame.iloc[:, place]).nunique() < c.count():
+            warn_of_leak(
                 f"Column {name!r} repeats, so its rows are kept together as one patient's. Pass "
-                f"groups={name!r} to say so, which also keeps it from the model.",
-                LeakWarning,
-                stacklevel=4,
+                f"groups={name!r} to say so, which also keeps it from the model."
             )
             return split_groups(frame, name)[1]
     return None
@@ -163,17 +188,13 @@ def fit_fold(model: Any, X: Any, y: pd.Series, **options: Any) -> Any:
     """A fitted clone. A fold that is left with one class can only predict that class."""
     if y.nunique() < 2 and not is_regressor(model):
         return DummyClassifier().fit(X, y)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", LeakWarning)  # the whole table has been checked
+    with already_checked():
         return clone(model).fit(X, y, **options)
 
 
 def warn_of_small_classes(classes: Classes, patients: np.ndarray, n_splits: int) -> None:
-    sizes = pd.Series(patients).groupby(classes.codes).nunique().to_numpy()
-    if (sizes < n_splits).any():
-        warnings.warn(
-            f"Class {listed(classes.labels[sizes < n_splits])} has fewer patients than the "
-            f"{n_splits} folds, so its figures say little. Merge it with another, or add patients.",
-            DataWarning,
-            stacklevel=4,
+    if (small := holders(classes.codes, patients) < n_splits).any():
+        warn(
+            f"Class {listed(classes.labels[small])} has fewer patients than the {n_splits} folds, "
+            "so its figures say little. Merge it with another, or add patients."
         )

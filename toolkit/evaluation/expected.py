@@ -25,6 +25,14 @@ class Expectation(Result):
     metrics : the "ratio" of observed to expected, and the "auc", each with its 95% interval
     table : for each band of risk, its patients, its events "observed" and "expected", and both as
         rates, the observed one with its interval
+
+    Examples
+    --------
+    >>> result = observed_against_expected([0.1, 0.1, 0.4, 0.4], [0, 0, 1, 1])
+    >>> result.table[["patients", "observed", "expected"]]
+       patients  observed  expected
+    0         2         0       0.2
+    1         2         2       0.8
     """
 
     metrics: pd.DataFrame
@@ -84,7 +92,7 @@ def observed_against_expected(
     table[["observed_rate", "low", "high"]] = [rate(bands == band) for band in table.index]
     table.attrs["simulated"] = is_simulated(frame)
     ratio = metrics.Figure(*np.array(rate(bands >= 0)) / risks.mean())
-    auc = metrics.Figure(*[np.nan] * 3)
+    auc = metrics.UNKNOWN
     if 0 < events.mean() < 1:
         auc = metrics.auc(risks[None], events, np.arange(len(risks)))
         if positive is None and auc.high < 0.5:
@@ -99,7 +107,7 @@ def observed_against_expected(
         summary += (
             f" Left out for want of a risk: {len(unscored):,}, with {unscored.sum():,} events."
         )
-    return Expectation(pd.DataFrame([ratio, auc], ["ratio", "auc"]), table, summary)
+    return Expectation(metrics.frame({"ratio": ratio, "auc": auc}), table, summary)
 
 
 def _events(cells: pd.Series, positive: Any) -> tuple[np.ndarray, Any]:

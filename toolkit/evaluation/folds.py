@@ -4,12 +4,19 @@ from collections.abc import Hashable, Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.model_selection import BaseCrossValidator
 
 from toolkit.flattening.patients import with_column
 from toolkit.tables.checks import as_frame, check_number
 from toolkit.tables.ordering import content_codes
 from toolkit.tables.outcomes import Classes, split_groups
+
+
+def holders(classes: np.ndarray, patients: np.ndarray) -> np.ndarray:
+    """The number of patients who have a row of each class."""
+    n = patients.max() + 1
+    return np.bincount(pd.unique(classes * n + patients) // n)
 
 
 def deal(
@@ -25,8 +32,7 @@ def deal(
     n = patients.max() + 1
     if n < n_splits:
         raise ValueError(f"{n} patients cannot fill {n_splits} folds. Pass a lower n_splits.")
-    holders = np.bincount(np.unique(classes * n + patients) // n)  # the patients with each class
-    rarity = np.argsort(np.argsort(-holders, kind="stable"))
+    rarity = np.argsort(np.argsort(-holders(classes, patients), kind="stable"))
     strata = np.zeros(n, dtype=int)
     np.maximum.at(strata, patients, rarity[classes])
     random, folds = np.random.default_rng(random_state), np.empty((n_repeats, n), dtype=int)

@@ -6,6 +6,7 @@ effective number of patients, never more than there are, and that gives Wilson's
 stays inside 0 to 1 and does not shrink to nothing at a perfect score.
 """
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,17 @@ class Figure(NamedTuple):
     value: float
     low: float
     high: float
+
+
+UNKNOWN = Figure(np.nan, np.nan, np.nan)
+
+
+def frame(figures: Mapping[str, Figure]) -> pd.DataFrame:
+    return pd.DataFrame(figures.values(), list(figures))
+
+
+def how_many(patients: np.ndarray) -> int:
+    return np.count_nonzero(np.bincount(patients))
 
 
 def variance(pulls: np.ndarray, patients: np.ndarray) -> float:
@@ -43,11 +55,12 @@ def share(hits: np.ndarray, patients: np.ndarray, *strata: np.ndarray) -> Figure
     """The share of hits (repeats × rows), or the mean of its shares among sets of rows."""
     strata = strata or (np.ones(hits.shape[1], dtype=bool),)
     values, pulls, smallness = np.zeros(len(hits)), np.zeros(hits.shape), 0.0
-    for rows in strata:
-        each = hits[:, rows].mean(axis=1, keepdims=True)
+    for rows in map(np.flatnonzero, strata):
+        own = hits.take(rows, axis=1)
+        each = own.mean(axis=1, keepdims=True)
         values += each[:, 0] / len(strata)
-        pulls[:, rows] = (hits[:, rows] - each) / rows.sum() / len(strata)
-        smallness += 1 / len(np.unique(patients[rows])) / len(strata) ** 2
+        pulls[:, rows] = (own - each) / len(rows) / len(strata)
+        smallness += 1 / how_many(patients[rows]) / len(strata) ** 2
     # An unstable model moves all its calls at once, which shows only from repeat to repeat.
     unstable = values.var(ddof=1) if len(values) > 1 else 0
     return wilson(values.mean(), variance(pulls, patients) + unstable, 1 / smallness)
@@ -64,14 +77,15 @@ def auc_pulls(scores: np.ndarray, cases: np.ndarray) -> tuple[float, np.ndarray]
 
 
 def auc(scores: np.ndarray, cases: np.ndarray, patients: np.ndarray) -> Figure:
-    n_cases, n_controls = (len(np.unique(patients[side])) for side in (cases, ~cases))
+    n_cases, n_controls = (how_many(patients[side]) for side in (cases, ~cases))
     area, pulls = auc_pulls(scores, cases)
     return wilson(area, variance(pulls, patients), 4 / (1 / n_cases + 1 / n_controls))
 
 
 def rmse(probabilities: np.ndarray, truth: np.ndarray, patients: np.ndarray) -> Figure:
     """As Weka has it: over every class's probability. With two, the root of the Brier score."""
-    squares = ((probabilities - np.eye(probabilities.shape[2])[truth]) ** 2).mean(axis=2)
+    misses = probabilities - (truth[:, None] == np.arange(probabilities.shape[2]))
+    squares = np.einsum("rik,rik->ri", misses, misses) / misses.shape[2]
     pulls = (squares - squares.mean(axis=1, keepdims=True)) / len(truth)
     # The second term allows for confident mistakes too rare to have turned up among so few.
     half = Z * np.sqrt(variance(pulls, patients) + (1.5 / (patients.max() + 1)) ** 2)
@@ -96,10 +110,10 @@ def classification_figures(
         "sensitivity": share(called, patients, cases),
         "specificity": share(~called, patients, ~cases),
         "auc": auc(scores[:, :, positive], cases, patients),
-        "average_precision": wilson(precision, 0, len(np.unique(patients[cases]))),
-        "rmse": rmse(scores, truth, patients) if probabilities else Figure(*[np.nan] * 3),
+        "average_precision": wilson(precision, 0, how_many(patients[cases])),
+        "rmse": rmse(scores, truth, patients) if probabilities else UNKNOWN,
     }
-    return pd.DataFrame(figures.values(), index=list(figures))
+    return frame(figures)
 
 
 def _mean_size(sizes: np.ndarray, patients: np.ndarray) -> Figure:
@@ -116,7 +130,7 @@ def _mean_size(sizes: np.ndarray, patients: np.ndarray) -> Figure:
 def _correlation(predicted: np.ndarray, truth: np.ndarray, patients: np.ndarray) -> Figure:
     """Pearson's r, with an interval on Fisher's scale that does not assume normal values."""
     if not np.ptp(predicted, axis=1).all() or not np.ptp(truth):
-        return Figure(np.nan, np.nan, np.nan)
+        return UNKNOWN
     x, y = stats.zscore(predicted, axis=1), stats.zscore(truth)
     r = (x * y).mean(axis=1, keepdims=True).clip(-1 + 1e-12, 1 - 1e-12)
     pulls = (x * y - r * (x * x + y * y) / 2) / len(truth)
@@ -136,7 +150,7 @@ def regression_figures(
         "rmse": Figure(*np.sqrt(_mean_size((predicted - truth) ** 2, patients))),
         "r": _correlation(predicted, truth, patients),
     }
-    return pd.DataFrame(figures.values(), index=list(figures))
+    return frame(figures)
 
 
 def holm(p: np.ndarray) -> np.ndarray:

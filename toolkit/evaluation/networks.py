@@ -4,8 +4,11 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import linalg
+from scipy.spatial.distance import cdist
 
+from toolkit.runtime.budget import check_memory
 from toolkit.runtime.compiling import kernel
+from toolkit.runtime.progress import Progress
 from toolkit.tables.checks import check_number
 from toolkit.tables.design import DesignMatrix
 from toolkit.tables.estimators import TableClassifier
@@ -24,8 +27,7 @@ class _Network(TableClassifier):
 
     def decision_function(self, X: Any) -> np.ndarray:
         """A score for each class or, for two, the second's less the first's."""
-        self._encode(X)  # so that an error names this model
-        scores = self._scores(self.design_.transform(X))
+        scores = self._by_parts(X, lambda values: self._scores(self.design_.expand(values)))
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: Any) -> np.ndarray:
@@ -67,17 +69,21 @@ class LVQClassifier(_Network):
         starts = np.concatenate([rows[: self.n_prototypes] for rows in members])
         self.prototypes_, self.owners_ = points[starts], codes[starts]
         rates = np.linspace(self.rate, 0, self.n_epochs * len(codes), endpoint=False)
-        for epoch in rates.reshape(-1, len(codes)):
-            order = random.permutation(len(codes))
-            _nudge(self.prototypes_, self.owners_, points[order], codes[order], epoch)
+        size = 1 + 200_000_000 // max(self.prototypes_.size, 1)  # rows between two interrupts
+        with Progress("LVQ", len(rates)) as progress:
+            for epoch in rates.reshape(-1, len(codes)):
+                order = random.permutation(len(codes))
+                for start in range(0, len(codes), size):
+                    rows, steps = order[start : start + size], epoch[start : start + size]
+                    _nudge(self.prototypes_, self.owners_, points[rows], codes[rows], steps)
+                    progress.advance(len(rows))
         return self
 
     def _scores(self, points: np.ndarray) -> np.ndarray:
         scores = np.full((len(points), len(self.classes_)), -1e300)
-        for prototype, owner in zip(self.prototypes_, self.owners_, strict=True):
-            scores[:, owner] = np.maximum(
-                scores[:, owner], -((points - prototype) ** 2).sum(axis=1)
-            )
+        apart = cdist(self.prototypes_, points, "sqeuclidean")
+        for owner in np.unique(self.owners_):
+            scores[:, owner] = -apart[self.owners_ == owner].min(axis=0)
         return scores
 
 
@@ -121,7 +127,9 @@ class ELMClassifier(_Network):
         check_number("n_hidden", self.n_hidden, 1, 10_000, whole=True)
         check_number("ridge", self.ridge, 1e-9)
         (points, codes), random = self._learn(X, y), np.random.default_rng(self.random_state)
-        size = points.shape[1]
+        size, task = points.shape[1], f"{self.n_hidden:,} hidden units on {len(points):,} rows"
+        needed = 16 * self.n_hidden * (len(points) + self.n_hidden)
+        check_memory(f"Fitting {task}", needed, "Lower n_hidden, or use fewer rows.")
         self.inward_ = random.normal(0, max(size, 1) ** -0.5, (size, self.n_hidden))
         self.biases_ = random.normal(size=self.n_hidden)
         hidden, targets = self._hidden(points), np.eye(len(self.classes_))[codes]

@@ -10,13 +10,11 @@ import pandas as pd
 from scipy import special, stats
 
 from toolkit.evaluation import metrics
-from toolkit.evaluation.metrics import Figure
+from toolkit.evaluation.metrics import UNKNOWN, Figure
 from toolkit.evaluation.validation import Evaluation, HeldOut
 from toolkit.tables.checks import check_number
 from toolkit.tables.outcomes import one_a_row
 from toolkit.tables.results import Result
-
-_UNKNOWN = Figure(np.nan, np.nan, np.nan)
 
 
 def _held_out(result: Evaluation, risks: bool = True) -> HeldOut:
@@ -45,6 +43,14 @@ class Calibration(Result):
     ----------
     metrics : the "slope", "intercept" and "brier" score, each with its 95% interval
     table, curve : the observed against the expected rate, by tenths of risk and smoothed by lowess
+
+    Examples
+    --------
+    >>> from toolkit import datasets, evaluation
+    >>> icu = datasets.make_icu(300)
+    >>> result = evaluation.evaluate(evaluation.logistic_regression(), icu.X[["gcs", "age"]], icu.y)
+    >>> calibration(result).table.columns.tolist()
+    ['expected_rate', 'observed_rate', 'low', 'high']
     """
 
     metrics: pd.DataFrame
@@ -70,7 +76,7 @@ def calibration(result: Evaluation) -> Calibration:
     Examples
     --------
     >>> from toolkit import datasets, evaluation
-    >>> icu = datasets.make_icu()
+    >>> icu = datasets.make_icu(300)
     >>> result = evaluation.evaluate(evaluation.logistic_regression(), icu.X, icu.y)
     >>> calibration(result).metrics.index.tolist()
     ['slope', 'intercept', 'brier']
@@ -80,7 +86,7 @@ def calibration(result: Evaluation) -> Calibration:
     risks, _, cases, patients, _ = _held_out(result)
     edge = 0.5 / len(cases)
     logits = special.logit(np.where(risks <= 0, edge, np.where(risks >= 1, 1 - edge, risks)))
-    figures = {"slope": _UNKNOWN, "intercept": _UNKNOWN}
+    figures = {"slope": UNKNOWN, "intercept": UNKNOWN}
     for name in figures if not cases.all() else ():
         values, pulls = zip(
             *(_recalibrate(row, cases, name == "slope") for row in logits), strict=True
@@ -97,7 +103,7 @@ def calibration(result: Evaluation) -> Calibration:
     with np.errstate(all="ignore"):  # tied risks leave it no neighbourhood
         smooth = lowess(1.0 * cases, risks[0], it=0, xvals=grid).clip(0, 1)
     curve = pd.DataFrame({"expected_rate": grid, "observed_rate": smooth}).dropna()
-    return Calibration(pd.DataFrame(figures.values(), list(figures)), table, curve)
+    return Calibration(metrics.frame(figures), table, curve)
 
 
 def _recalibrate(logits: np.ndarray, cases: np.ndarray, slope: bool) -> tuple[float, np.ndarray]:
@@ -122,7 +128,7 @@ def decision_curve(result: Evaluation, thresholds: Sequence[float] | None = None
     Examples
     --------
     >>> from toolkit import datasets, evaluation
-    >>> icu = datasets.make_icu()
+    >>> icu = datasets.make_icu(300)
     >>> result = evaluation.evaluate(evaluation.logistic_regression(), icu.X, icu.y)
     >>> decision_curve(result, [0.2]).columns.tolist()
     ['net_benefit', 'low', 'high', 'all']
@@ -141,16 +147,15 @@ def _of_calls(called: np.ndarray, cases: np.ndarray, patients: np.ndarray) -> di
     def among(hits: np.ndarray, rows: np.ndarray) -> Figure:
         """Both are repeats × rows."""
         if not (sizes := rows.sum(axis=1, keepdims=True)).any():
-            return _UNKNOWN
+            return UNKNOWN
         value = (hits & rows).sum() / sizes.sum()
         spread = metrics.variance((hits - value) * rows / sizes.mean(), patients)
-        return metrics.wilson(
-            value, spread, sum(len(set(patients[each])) for each in rows) / len(rows)
-        )
+        most = sum(metrics.how_many(patients[each]) for each in rows) / len(rows)
+        return metrics.wilson(value, spread, most)
 
     return {
-        "sensitivity": metrics.share(called, patients, cases) if cases.any() else _UNKNOWN,
-        "specificity": metrics.share(~called, patients, ~cases) if not cases.all() else _UNKNOWN,
+        "sensitivity": metrics.share(called, patients, cases) if cases.any() else UNKNOWN,
+        "specificity": metrics.share(~called, patients, ~cases) if not cases.all() else UNKNOWN,
         "ppv": among(cases, called),
         "npv": among(~cases, ~called),
     }
@@ -165,7 +170,7 @@ def at_threshold(result: Evaluation, threshold: float) -> pd.DataFrame:
     Examples
     --------
     >>> from toolkit import datasets, evaluation
-    >>> icu = datasets.make_icu()
+    >>> icu = datasets.make_icu(300)
     >>> result = evaluation.evaluate(evaluation.logistic_regression(), icu.X, icu.y)
     >>> at_threshold(result, 0.2).index.tolist()
     ['sensitivity', 'specificity', 'ppv', 'npv']
@@ -173,7 +178,7 @@ def at_threshold(result: Evaluation, threshold: float) -> pd.DataFrame:
     check_number("threshold", threshold, 0, 1)
     risks, _, cases, patients, _ = _held_out(result)
     figures = _of_calls(risks >= threshold, cases, patients)
-    return pd.DataFrame(figures.values(), list(figures))
+    return metrics.frame(figures)
 
 
 def by_subgroup(result: Evaluation, subgroups: Any) -> pd.DataFrame:
@@ -184,7 +189,7 @@ def by_subgroup(result: Evaluation, subgroups: Any) -> pd.DataFrame:
     Examples
     --------
     >>> from toolkit import datasets, evaluation
-    >>> icu = datasets.make_icu()
+    >>> icu = datasets.make_icu(300)
     >>> result = evaluation.evaluate(evaluation.logistic_regression(), icu.X, icu.y)
     >>> by_subgroup(result, icu.X["age"] > 65).loc["True"].index.tolist()
     ['auc', 'sensitivity', 'specificity', 'ppv', 'npv']
@@ -203,12 +208,10 @@ def by_subgroup(result: Evaluation, subgroups: Any) -> pd.DataFrame:
     tables = []
     for rows in codes == np.arange(len(levels))[:, None]:
         own, ids = cases[rows], patients[rows]
-        figures = {
-            "auc": metrics.auc(scores[:, rows], own, ids) if 0 < own.mean() < 1 else _UNKNOWN
-        }
+        figures = {"auc": metrics.auc(scores[:, rows], own, ids) if 0 < own.mean() < 1 else UNKNOWN}
         with np.errstate(all="ignore"):
             figures |= _of_calls(called[:, rows], own, ids)
-        tables.append(pd.DataFrame(figures.values(), list(figures)).assign(patients=len(set(ids))))
+        tables.append(metrics.frame(figures).assign(patients=metrics.how_many(ids)))
     names = ["missing" if pd.isna(level) else str(level) for level in levels]
     return pd.concat(tables, keys=names, names=[cells.name, None])
 
@@ -247,6 +250,6 @@ def difference(result: Evaluation, other: Evaluation) -> pd.DataFrame:
     if one.are_risks and two.are_risks:
         gaps = (one.scores - one.cases) ** 2 - (two.scores - one.cases) ** 2
         figures["brier"] = _mean(gaps, patients)
-    table, t = pd.DataFrame(figures.values(), list(figures)), stats.t(patients.max())
+    table, t = metrics.frame(figures), stats.t(patients.max())
     errors = ((table["high"] - table["value"]) / t.ppf(0.975)).clip(1e-12)
     return table.assign(p=2 * t.sf(table["value"].abs() / errors))

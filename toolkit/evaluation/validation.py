@@ -1,5 +1,6 @@
 """Scoring a model on patients that it has not seen."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -11,8 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from toolkit.evaluation import metrics
 from toolkit.evaluation.cohort import Cohort
+from toolkit.runtime.budget import check_memory
 from toolkit.runtime.jobs import run
-from toolkit.tables.checks import is_simulated
+from toolkit.tables.checks import check_number, is_simulated
 from toolkit.tables.results import Result
 
 
@@ -43,6 +45,14 @@ class Evaluation(Result):
     confusion : true classes down and predicted ones across, averaged over the repeats
     found : the share of each class that was found, with its interval
     held_out : every repeat's predictions, for `calibration` and its kin
+
+    Examples
+    --------
+    >>> from toolkit import neighbors
+    >>> X, y = np.arange(20)[:, None], ["well"] * 10 + ["ill"] * 10
+    >>> result = evaluate(neighbors.IBkClassifier(), X, y)
+    >>> result.n_patients, result.confusion.sum(axis=1).tolist()
+    (20, [10.0, 10.0])
     """
 
     metrics: pd.DataFrame
@@ -54,6 +64,11 @@ class Evaluation(Result):
     confusion: Any = None
     found: Any = None
     held_out: HeldOut | None = None
+
+    @property
+    def basis(self) -> str:
+        """The summary without the model's name."""
+        return self.summary.split(" on ", 1)[1]
 
     def _parts(self) -> list[str | pd.DataFrame]:
         if self.confusion is None:
@@ -105,21 +120,53 @@ def evaluate(
     >>> result.positive, result.metrics.loc["accuracy"].round(2).tolist()
     ('malignant', [0.93, 0.91, 0.95])
     """
-    cohort = Cohort(model, X, y, groups)
-    if cohort.classes:
-        cohort.classes.positive(positive)  # a mistyped one should not wait for the folds
-        if positive is not None and model.get_params(deep=False).get("positive", 0) is None:
-            model = clone(model).set_params(positive=positive)  # so that its threshold serves it
-    folds = cohort.folds(n_splits, n_repeats, random_state)
-    tests = [(r, folds[r] == fold) for r in range(n_repeats) for fold in range(n_splits)]
-    done = run("Folds", cohort.held_out, [(model, test) for _, test in tests], n_jobs)
-    predicted, baseline = np.empty(folds.shape, dtype=cohort.truth.dtype), np.empty(folds.shape)
-    scores = np.empty((*folds.shape, done[0][1].shape[1]))
-    for (r, test), each in zip(tests, done, strict=True):
-        predicted[r, test], scores[r, test] = each
-        baseline[r, test] = np.median(cohort.truth[~test])
-    how = f"in {n_repeats} × {n_splits} folds"
-    return _report(model, cohort, predicted, scores, baseline, positive, how)
+    options = {"n_splits": n_splits, "n_repeats": n_repeats, "random_state": random_state}
+    return evaluate_all("Folds", [Cohort(model, X, y, groups)], positive, n_jobs, **options)[0]
+
+
+def evaluate_all(
+    task: str,
+    cohorts: Sequence[Cohort],
+    positive: Any = None,
+    n_jobs: int | None = None,
+    *,
+    n_splits: int = 5,
+    n_repeats: int = 3,
+    random_state: Any = 0,
+) -> list[Evaluation]:
+    """`evaluate` for several cohorts. Their folds form one queue, which keeps all workers busy."""
+    dealt, jobs = [], []
+    for cohort in cohorts:
+        model = cohort.model
+        if cohort.classes:
+            cohort.classes.positive(positive)  # a mistyped one should not wait for the folds
+            if positive is not None and model.get_params(deep=False).get("positive", 0) is None:
+                model = clone(model).set_params(positive=positive)  # for its threshold to serve it
+        _check_memory(cohort, n_repeats, len(cohorts))
+        dealt.append(cohort.folds(n_splits, n_repeats, random_state))
+        jobs += [(cohort, model, own == fold) for own in dealt[-1] for fold in range(n_splits)]
+    done, results = run(task, Cohort.held_out, jobs, n_jobs)[::-1], []
+    for cohort, folds in zip(cohorts, dealt, strict=True):
+        predicted, baseline = np.empty(folds.shape, cohort.truth.dtype), np.empty(folds.shape)
+        scores = np.empty((*folds.shape, done[-1][1].shape[1]))
+        for repeat, fold in np.ndindex(n_repeats, n_splits):
+            test = folds[repeat] == fold
+            predicted[repeat, test], scores[repeat, test] = done.pop()
+            if not cohort.classes:
+                baseline[repeat, test] = np.median(cohort.truth[~test])
+        how = f"in {n_repeats} × {n_splits} folds"
+        results.append(_report(cohort, predicted, scores, baseline, positive, how))
+    return results
+
+
+def _check_memory(cohort: Cohort, n_repeats: int, n_cohorts: int = 1) -> None:
+    check_number("n_repeats", n_repeats, 1, whole=True)
+    n, k = len(cohort.y), len(cohort.classes.labels) if cohort.classes else 1
+    check_memory(
+        f"Scoring {n:,} rows{f' in {k:,} classes' * (k > 1)}, {n_repeats:,} time(s),",
+        8 * n_repeats * n * (k * (n_cohorts + 2) + 8),
+        "Merge rare classes, or use fewer repeats or rows.",
+    )
 
 
 def evaluate_fitted(
@@ -140,15 +187,13 @@ def evaluate_fitted(
     """
     check_is_fitted(model)
     cohort = Cohort(model, X, y, groups, fitted=True)
-    predicted, scores = cohort.predict(model, slice(None))
+    _check_memory(cohort, 1)
+    predicted, scores = cohort.predict(model)
     baseline = np.full((1, len(predicted)), np.median(cohort.truth))
-    return _report(
-        model, cohort, predicted[None], scores[None], baseline, positive, "as a test cohort"
-    )
+    return _report(cohort, predicted[None], scores[None], baseline, positive, "as a test cohort")
 
 
 def _report(
-    model: Any,
     cohort: Cohort,
     predicted: np.ndarray,
     scores: np.ndarray,
@@ -157,9 +202,11 @@ def _report(
     how: str,
 ) -> Evaluation:
     """The arrays are repeats × rows."""
-    rows, n_rows, n_patients = cohort.scored, len(cohort.y), int(cohort.patients.max()) + 1
+    model, rows = cohort.model, cohort.scored
+    n_rows, n_patients = len(cohort.y), int(cohort.patients.max()) + 1
     truth, patients, index = cohort.truth[rows], cohort.patients[rows], cohort.y.index[rows]
-    predicted, scores = predicted[:, rows], scores[:, rows]
+    if cohort.unit == "patient":
+        predicted, scores = predicted[:, rows], scores[:, rows]
     name = type(model[-1] if isinstance(model, Pipeline) else model).__name__
     whose = (
         f" from {n_patients:,} patients" if cohort.grouped else ", each taken to be another patient"
@@ -199,9 +246,9 @@ def _report(
         pd.Index(labels, name="true"),
         pd.Index(labels, name="predicted"),
     )
-    present = cohort.classes.precedence
+    present, hits = cohort.classes.precedence, predicted == truth
     found = pd.DataFrame(
-        [metrics.share(predicted == truth, patients, truth == c) for c in present], labels[present]
+        [metrics.share(hits, patients, truth == c) for c in present], labels[present]
     )
     held = HeldOut(
         scores[:, :, place], predicted == place, truth == place, patients, has_probabilities

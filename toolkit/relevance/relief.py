@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from toolkit.evaluation.folds import numbered
 from toolkit.runtime import lanes
+from toolkit.runtime.budget import quadratic
 from toolkit.runtime.compiling import kernel
 from toolkit.runtime.lanes import WIDTH
 from toolkit.runtime.threads import in_chunks
@@ -13,16 +15,15 @@ from toolkit.tables.checks import as_frame, check_number
 from toolkit.tables.distance import Metric, Space, pack, tied_up_to, to_block
 from toolkit.tables.encoding import Encoder
 from toolkit.tables.leaks import warn_of_leaks
-from toolkit.tables.ordering import content_codes
 from toolkit.tables.outcomes import Classes, split_groups
 
 
 def relieff(
     X: Any,
     y: Any,
-    n_neighbors: int = 10,
     groups: Any = None,
     *,
+    n_neighbors: int = 10,
     sample: int | None = None,
     random_state: int | None = 0,
 ) -> pd.Series:
@@ -37,7 +38,8 @@ def relieff(
     Parameters
     ----------
     groups : patient ids, or their column. A patient's rows are not each other's neighbours.
-    sample : look around only so many rows. With all, the time grows as the square of the rows.
+    sample : look around the rows of only so many patients. With all, the time grows as the
+        square of the rows.
 
     References
     ----------
@@ -58,17 +60,16 @@ def relieff(
     order = asked = np.argsort(codes, kind="stable")
     if sample is not None:
         check_number("sample", sample, 1, whole=True)
-        asked = np.random.default_rng(random_state).permutation(
-            np.argsort(content_codes([*values, codes]))
-        )[:sample]
+        owners = numbered(values, codes) if patients is None else patients
+        turn = np.argsort(np.random.default_rng(random_state).permutation(owners.max() + 1))[owners]
+        asked = np.argsort(turn, kind="stable")[: (turn < sample).sum()]
     patients, metric = np.arange(n) if patients is None else patients, space.metric(points)
     sums = np.zeros((-(-len(asked) // WIDTH), 2, 2, len(points)))
     tables = pack(points, order), pack(points, asked), np.ascontiguousarray(points.T), metric
     rows = order, asked, codes, patients, np.r_[0, np.bincount(codes).cumsum()]
-    cost = 5 * points.size
-    in_chunks(
-        "ReliefF", _look_around, len(sums), *tables, *rows, min(n_neighbors, n), sums, cost=cost
-    )
+    cost, k = 5 * points.size, min(n_neighbors, n)
+    with quadratic(cost * len(sums), "Pass sample=2000 to look around only so many patients."):
+        in_chunks("ReliefF", _look_around, len(sums), *tables, *rows, k, sums, cost=cost)
     apart, pairs = sums.sum(axis=0)
     hits, misses = apart / pairs.clip(1e-300)
     result = np.zeros(len(values))

@@ -7,6 +7,8 @@ import pandas as pd
 from sklearn.utils.multiclass import type_of_target
 
 from toolkit.evaluation.rivals import neural_net
+from toolkit.runtime.progress import Progress
+from toolkit.runtime.threads import serial_algebra
 from toolkit.tables.checks import as_frame
 
 
@@ -26,15 +28,21 @@ def net_sensitivity(
     """
     if not numeric and type_of_target(y) == "continuous":
         raise ValueError("The outcome is a number, not a class. Pass numeric=True.")
-    pipeline = neural_net(numeric, random_state).fit(X, y)
-    design, net = pipeline[0], pipeline[1]
-    respond, inputs = net.predict if numeric else net.predict_proba, design.transform(X)
-    usual, order = respond(inputs), np.random.default_rng(random_state).permutation(len(inputs))
-    moved = pd.Series(0.0, as_frame(X).columns, name="sensitivity")
-    for place in np.unique(design.sources_):
-        own = design.sources_ == place
-        original = inputs[:, own]
-        inputs[:, own] = original[order]
-        moved.iloc[place] = np.abs(respond(inputs) - usual).mean()
-        inputs[:, own] = original
-    return (moved / moved.sum()).sort_values(ascending=False, kind="stable")
+    design, net = neural_net(numeric, random_state)
+    inputs = design.fit_transform(X)
+    with serial_algebra():
+        net = net.fit(inputs, y).regressor_ if numeric else net.fit(inputs, y)
+        # A shuffle changes one term of each hidden unit's sum, so the net is asked from there on.
+        weights, sums = net.coefs_[0], inputs @ net.coefs_[0]
+        net.coefs_[0], net.n_features_in_ = np.eye(sums.shape[1]), sums.shape[1]
+        respond = net.predict if numeric else net.predict_proba
+        usual, order = respond(sums), np.random.default_rng(random_state).permutation(len(sums))
+        moved = np.zeros(design.n_features_in_)
+        with Progress("Sensitivity", len(moved)) as progress:
+            for place in range(len(moved)):
+                own = slice(*np.searchsorted(design.sources_, [place, place + 1]))
+                term = inputs[:, own] @ weights[own]
+                moved[place] = np.abs(respond(sums + (term[order] - term)) - usual).mean()
+                progress.advance()
+    shares = pd.Series(moved, as_frame(X).columns, name="sensitivity")
+    return (shares / shares.sum()).sort_values(ascending=False, kind="stable")

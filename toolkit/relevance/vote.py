@@ -1,7 +1,7 @@
 """The consensus of eight rankings, from section 10.2 of Nettleton's book."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,13 +16,15 @@ from toolkit.runtime.jobs import run
 from toolkit.tables.checks import DataWarning, as_frame, check_columns, check_number, is_simulated
 from toolkit.tables.coordinates import Coordinates, filled
 from toolkit.tables.encoding import Encoder, kind_of
-from toolkit.tables.leaks import warn_of_leaks
+from toolkit.tables.leaks import already_checked, warn_of_leaks
 from toolkit.tables.ordering import content_codes
 from toolkit.tables.outcomes import Classes, one_a_row
 from toolkit.trees import C45Classifier
 
 
-def consensus(X: Any, y: Any, top: int = 9, random_state: int | None = 0) -> pd.DataFrame:
+def consensus(
+    X: Any, y: Any, *, n_variables: int = 9, random_state: int | None = 0, n_jobs: int | None = None
+) -> pd.DataFrame:
     """Each variable's rank by eight methods, with their consensus, the most relevant first.
 
     A Kohonen map, k-means and Condorcet clustering rank a variable by its association with their
@@ -31,8 +33,8 @@ def consensus(X: Any, y: Any, top: int = 9, random_state: int | None = 0) -> pd.
     cases that C4.5 tests it on, and a neural net's sensitivity.
 
     "relevance" is the mean rank, put on 0 (always last) to 1 (always first). "reliability" is the
-    share of the methods that put it among their `top`. Constant variables get 0 for both. A
-    numeric outcome of more than ten values is cut at its median.
+    share of the methods that put it among their first `n_variables`. Constant variables get 0 for
+    both. A numeric outcome of more than ten values is cut at its median.
 
     Examples
     --------
@@ -41,7 +43,7 @@ def consensus(X: Any, y: Any, top: int = 9, random_state: int | None = 0) -> pd.
     >>> consensus(data.X, data.y).columns[:4].tolist()
     ['relevance', 'reliability', 'kohonen', 'k-means']
     """
-    check_number("top", top, 1, whole=True)
+    check_number("n_variables", n_variables, 1, whole=True)
     whole, (encoder, values) = as_frame(X), Encoder.learn(X)
     check_columns(whole, *whole.columns)
     y = one_a_row("y", y, whole)
@@ -80,10 +82,13 @@ def consensus(X: Any, y: Any, top: int = 9, random_state: int | None = 0) -> pd.
         "c4.5": tested,
         "neural net": lambda: net_sensitivity(frame, codes, False, random_state)[frame.columns],
     }
-    with warnings.catch_warnings(action="ignore", category=DataWarning):  # said above
-        found = run(
-            "Rankings", lambda method: np.array(method()), [(m,) for m in methods.values()], None
-        )
+
+    def strength(method: Callable[[], Any]) -> np.ndarray:
+        with already_checked():
+            return np.array(method())
+
+    with warnings.catch_warnings(action="ignore", category=DataWarning):  # of no use to a ranking
+        found = run("Rankings", strength, [(method,) for method in methods.values()], n_jobs)
     strengths = pd.DataFrame(np.array(found).T.round(12), frame.columns, list(methods))
     ranks = strengths.rank(ascending=False)
     table = pd.DataFrame(
@@ -91,7 +96,7 @@ def consensus(X: Any, y: Any, top: int = 9, random_state: int | None = 0) -> pd.
             "relevance": (len(ranks) - ranks.mean(axis=1)) / (len(ranks) - 1)
             if len(ranks) > 1
             else 1.0,
-            "reliability": ((ranks <= top) & (strengths > 0)).mean(axis=1),
+            "reliability": ((ranks <= n_variables) & (strengths > 0)).mean(axis=1),
         }
     )
     table = pd.concat([table.reindex(whole.columns, fill_value=0.0), ranks], axis=1)

@@ -7,8 +7,8 @@ from typing import Any, Self
 import pandas as pd
 from sklearn.base import is_regressor
 
-from toolkit.evaluation import evaluate
-from toolkit.runtime.jobs import run
+from toolkit.evaluation.cohort import cohorts
+from toolkit.evaluation.validation import evaluate_all
 from toolkit.tables.checks import is_simulated
 from toolkit.tables.results import Result
 
@@ -25,6 +25,14 @@ class Comparison(Result):
     ----------
     table : a row for each variant and model. Each of `evaluate`'s figures is a column, with its
         "_low" and "_high" beside it.
+
+    Examples
+    --------
+    >>> from toolkit import datasets, trees
+    >>> data = datasets.load_wdbc()
+    >>> study = compare_models({"tree": trees.C45Classifier()}, data.X, data.y)
+    >>> study.table[["accuracy", "accuracy_low", "accuracy_high"]].round(2).values.tolist()
+    [[0.93, 0.91, 0.95]]
     """
 
     table: pd.DataFrame
@@ -66,11 +74,11 @@ def named(models: Any) -> Mapping[str, Any]:
     return models
 
 
-def compare(title: str, trials: Trials, n_jobs: int | None = None, **options: Any) -> Comparison:
+def compare(title: str, trials: Trials, **options: Any) -> Comparison:
     """`evaluate` each trial."""
-    results = run(title, lambda *trial: evaluate(*trial, **options), list(trials.values()), n_jobs)
+    results = evaluate_all(title, cohorts(trials.values()), **options)
     figures = {key: result.metrics for key, result in zip(trials, results, strict=True)}
-    summary = "Compared on " + results[0].summary.split(" on ", 1)[1]
+    summary = f"Compared on {results[0].basis}"
     return Comparison.of(figures, title, summary, next(iter(trials.values()))[1])
 
 

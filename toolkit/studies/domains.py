@@ -1,6 +1,5 @@
 """Domains of competence: which classifier wins where among many problems."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -21,11 +20,10 @@ from toolkit.evaluation import logistic_regression, metrics
 from toolkit.evaluation.cohort import Cohort
 from toolkit.neighbors import IBkClassifier
 from toolkit.runtime.jobs import run
-from toolkit.runtime.threads import serial_algebra
 from toolkit.studies.comparison import named
 from toolkit.studies.flattening_trial import MEASURES
 from toolkit.tables.checks import is_simulated
-from toolkit.tables.leaks import LeakWarning
+from toolkit.tables.leaks import already_checked
 from toolkit.tables.results import Result
 from toolkit.trees import C45Classifier, ForestClassifier
 
@@ -51,6 +49,12 @@ class Competence(Result):
     foresight : the mean miss of each model's error, foretold from the measures, for problems that
         were held out at random or with their whole family. "regret" is the error that is lost by
         using the model foretold to win, against the real winner.
+
+    Examples
+    --------
+    >>> from toolkit.datasets import make_problems
+    >>> competence(make_problems(2), {"IB1": IBkClassifier()}).errors.shape
+    (10, 1)
     """
 
     problems: Problems
@@ -102,7 +106,8 @@ def competence(
     Examples
     --------
     >>> from toolkit.datasets import make_problems
-    >>> competence(make_problems(2)).table.loc[("plane", "plane 1"), "winner"]
+    >>> models = {"C4.5": C45Classifier(), "Logistic": logistic_regression(1)}
+    >>> competence(make_problems(2), models).table.loc[("plane", "plane 1"), "winner"]
     'Logistic'
     """
     _check(problems)
@@ -148,16 +153,14 @@ def _check(problems: Any) -> None:
 
 def expecting_no_leaks(problem: Dataset) -> Any:
     """In a simulated problem, one column may well tell the classes apart."""
-    return warnings.catch_warnings(
-        action="ignore" if problem.simulated else None, category=LeakWarning
-    )
+    return already_checked(problem.simulated)
 
 
 def _try(
     name: str, problem: Dataset, models: Mapping[str, Any], n_splits: int, seed: int | None
 ) -> tuple[pd.Series, np.ndarray, bool]:
     X, y, groups = problem.X, problem.y, problem.groups
-    with expecting_no_leaks(problem), serial_algebra():
+    with expecting_no_leaks(problem):
         try:
             measures = complexity.measure(X, y, "all", groups, random_state=seed)
             cohort = Cohort(next(iter(models.values())), X, y, groups)

@@ -1,6 +1,5 @@
 """One flattening put to the test: its complexity, and its classifiers on held-out patients."""
 
-import warnings
 from dataclasses import replace
 from itertools import combinations
 from typing import Any
@@ -13,7 +12,8 @@ from toolkit.evaluation.cohort import fit_fold
 from toolkit.flattening import Flattening
 from toolkit.flattening.patients import Patients
 from toolkit.neighbors import IBkClassifier
-from toolkit.tables.leaks import LeakWarning
+from toolkit.tables.encoding import Encoded
+from toolkit.tables.leaks import already_checked
 from toolkit.tables.outcomes import Classes, class_probabilities, most_probable
 from toolkit.trees import C45Classifier
 
@@ -27,14 +27,13 @@ class _Trial:
     ) -> None:
         self.way, self.features, self.patients = way, features, patients
         self.classes = Classes.learn(labels, labels.to_frame())
-        self.flat, self.pooled = way.apply(features, patients), way.method == "all"
+        self.flat, self.pooled = Encoded.of(way.apply(features, patients)), way.method == "all"
         self.owners = patients.codes if self.pooled else np.arange(len(labels))
         self.y = labels.iloc[self.owners].set_axis(self.flat.index)
 
     def measures(self) -> pd.Series:
         groups = self.owners if self.pooled else None
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", LeakWarning)  # the whole table has been checked
+        with already_checked():
             both = against_shuffled(
                 self.flat, self.y, MEASURES, groups, random_state=self.way.random_state
             )
@@ -45,11 +44,16 @@ class _Trial:
         flat, rows, labels = self.flat, test[self.owners], self.classes.labels
         if self.way.method == "medoid":  # the one method that learns from other patients
             scale = self.way.learn_scale(self.features[~test[self.patients.codes]])
-            flat = self.way.apply(self.features, self.patients, scale)
-        training, new = (flat[~rows], self.y[~rows]), flat[rows]
+            flat = Encoded.of(self.way.apply(self.features, self.patients, scale))
+        training, new = (flat.part(~rows), self.y[~rows]), flat.part(rows)
         given = np.zeros((len(CLASSIFIERS), len(flat), len(labels)))
+        fitted = None
         for place, model in enumerate(CLASSIFIERS.values()):
-            given[place, rows] = class_probabilities(fit_fold(model, *training), new, labels)
+            if isinstance(model, IBkClassifier) and isinstance(fitted, IBkClassifier):
+                fitted.n_neighbors = model.n_neighbors  # it holds the same rows, whatever its k
+            else:
+                fitted = fit_fold(model, *training)
+            given[place, rows] = class_probabilities(fitted, new, labels)
         return np.array([self.patients.mean(g) for g in given] if self.pooled else given)[:, test]
 
     def inner_hits(self, folds: np.ndarray) -> np.ndarray:

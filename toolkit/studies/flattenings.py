@@ -41,6 +41,13 @@ class FlatteningStudy(Result):
     best : the flattening and classifier of least error, that "error", which flatters them, and
         the "nested_error" of choosing in this way, from "nested_low" to "nested_high"
     baseline_error : that of always calling the commonest class
+
+    Examples
+    --------
+    >>> from toolkit.datasets import make_microcalcifications
+    >>> table = make_microcalcifications(30).frame[["patient", "area", "diagnosis"]]
+    >>> compare_flattenings(table, n_splits=3, n_repeats=1).best.index[:4].tolist()
+    ['flattening', 'attributes', 'classifier', 'error']
     """
 
     table: pd.DataFrame
@@ -127,7 +134,8 @@ def compare_flattenings(
     Examples
     --------
     >>> from toolkit.datasets import make_microcalcifications
-    >>> study = compare_flattenings(make_microcalcifications(40).frame, reduced=[], n_repeats=1)
+    >>> table = make_microcalcifications(40).frame
+    >>> study = compare_flattenings(table, reduced=[], n_splits=3, n_repeats=1)
     >>> study.table["flattening"].tolist()[:5]
     ['all', 'mean', 'median', 'summary', 'medoid']
     """

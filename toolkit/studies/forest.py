@@ -1,6 +1,5 @@
 """The forest study: how many trees are needed, and how much one split's score is luck."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,13 +8,11 @@ import pandas as pd
 from scipy import stats
 
 from toolkit.evaluation import ELMClassifier, LVQClassifier
-from toolkit.evaluation.cohort import Cohort, warn_of_small_classes
+from toolkit.evaluation.cohort import cohorts, warn_of_small_classes
 from toolkit.evaluation.folds import training_part
 from toolkit.runtime.jobs import run
-from toolkit.runtime.threads import serial_algebra
 from toolkit.studies.comparison import named
 from toolkit.tables.checks import check_number, is_simulated, listed
-from toolkit.tables.leaks import LeakWarning
 from toolkit.tables.results import Result
 from toolkit.trees import C45Classifier, ForestClassifier
 
@@ -32,6 +29,14 @@ class ForestStudy(Result):
     table : each model's mean "accuracy" and its "gain" over the forest, each with its 95% interval
     by_trees : by number of trees, the forest's mean "accuracy", with "low" and "high" at one
         standard deviation of the splits
+
+    Examples
+    --------
+    >>> from toolkit.datasets import load_wdbc
+    >>> data = load_wdbc()
+    >>> study = compare_forest(data.X, data.y, forest=ForestClassifier(20), n_repeats=3)
+    >>> study.accuracies.shape, len(study.by_trees)
+    ((3, 4), 20)
     """
 
     accuracies: pd.DataFrame
@@ -81,9 +86,7 @@ def compare_forest(
     rivals = named(_RIVALS if rivals is None else rivals)
     if "Forest" in rivals:
         raise ValueError('"Forest" is the study\'s own. Give that rival another name.')
-    cohort = Cohort(model, X, y, groups)
-    with warnings.catch_warnings(action="ignore", category=LeakWarning):  # said once, above
-        cohorts = [(rival, Cohort(rival, X, y, groups)) for rival in rivals.values()]
+    cohort, *theirs = cohorts((each, X, y, groups) for each in [model, *rivals.values()])
     assert cohort.classes
     labels = pd.Index(cohort.classes.labels)
     warn_of_small_classes(cohort.classes, cohort.patients, 5)
@@ -107,8 +110,7 @@ def compare_forest(
             shares = fitted.running_shares(cohort.X.take(rows, axis=0))
             called = fitted.decide(shares.reshape(-1, shares.shape[2])).reshape(-1, len(rows))
             running += (called == cohort.truth[rows]).sum(axis=1)
-        with serial_algebra():
-            others = [(its.held_out(m, ~train)[0] == truth).mean() for m, its in cohorts]
+        others = [(its.held_out(its.model, ~train)[0] == truth).mean() for its in theirs]
         return running / len(truth), others
 
     seeds = np.random.default_rng(random_state).spawn(n_repeats)

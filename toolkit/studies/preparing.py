@@ -1,6 +1,5 @@
 """From a clinic's table to one that has a row for each patient."""
 
-import warnings
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -11,18 +10,18 @@ from toolkit.flattening import flatten
 from toolkit.flattening.patients import with_column
 from toolkit.io.cells import bare_numbers
 from toolkit.tables.checks import (
-    DataWarning,
     as_frame,
     check_columns,
     is_patient_id_name,
     is_simulated,
+    warn,
 )
 from toolkit.tables.encoding import kind_of
 
 
 def prepare(
     table: pd.DataFrame,
-    outcome: Hashable,
+    label: Hashable,
     by: Hashable = None,
     *,
     leave_out: Sequence[Hashable] = (),
@@ -38,6 +37,7 @@ def prepare(
 
     Parameters
     ----------
+    label : the outcome's column
     by : the patient id, which becomes the index
     leave_out : columns that are no variables: names, other ids, and all that is known only later
     categories : columns whose numbers are codes
@@ -52,10 +52,10 @@ def prepare(
     (216, 85)
     """
     frame = as_frame(table) if by is None else with_column(table, by)
-    check_columns(frame, outcome, *leave_out, *categories, *numbers)
-    if outcome == by:
-        raise ValueError(f"{outcome!r} cannot be both the outcome and the patient id.")
-    needed = [outcome, by, *(flattening.get(k) for k in ("time", "variable", "value", "since"))]
+    check_columns(frame, label, *leave_out, *categories, *numbers)
+    if label == by:
+        raise ValueError(f"{label!r} cannot be both the outcome and the patient id.")
+    needed = [label, by, *(flattening.get(k) for k in ("time", "variable", "value", "since"))]
     dropped, steps = [name for name in leave_out if name not in needed], []
     _check_patients(frame, by, dropped, flattening)
     frame = frame.drop(columns=dropped)
@@ -63,7 +63,7 @@ def prepare(
         frame[name], story = bare_numbers(frame[name], decimal)
         steps.append(story)
     frame = frame.astype({name: "category" for name in categories if name in frame})
-    known = frame[outcome].notna()
+    known = frame[label].notna()
     if by is not None:
         known = known.groupby(frame[by], dropna=False).transform("any")
     if dropped:
@@ -72,7 +72,7 @@ def prepare(
         steps.append(f"{(~known).sum():,} rows of patients with no outcome were left out.")
     frame = frame[known]
     if by is not None and (rule := flattening.get("mixed_labels")) is not None:
-        mixed = (frame.groupby(by)[outcome].nunique() > 1).sum()
+        mixed = (frame.groupby(by)[label].nunique() > 1).sum()
         steps.append(f"{mixed:,} patients' rows differ in the outcome, and {rule!r} decided.")
     if by is None:
         steps.append("No patient id was given, so each row is taken to be another patient.")
@@ -83,7 +83,7 @@ def prepare(
         if not is_steady.all() and "columns" not in flattening:
             varying = ", ".join(map(str, is_steady.index[~is_steady]))
             steps.append(f"Left out as they differ between a patient's rows: {varying}.")
-        frame = flatten(frame, by, outcome, columns=flattening.pop("columns", steady), **flattening)
+        frame = flatten(frame, by, label, columns=flattening.pop("columns", steady), **flattening)
         counts = "; ".join(f"{what}: {n:,}" for what, n in frame.attrs["left_out"].items())
         steps.append(f"Each test was summarised in the window {flattening['window']} ({counts}).")
     elif frame[by].is_unique and frame[by].notna().all():
@@ -92,10 +92,10 @@ def prepare(
         if (method := method or "summary") == "all":
             raise ValueError('method="all" keeps several rows for a patient. Choose another.')
         steps.append(f"{len(frame):,} rows were flattened to one for each patient, by {method}.")
-        frame = flatten(frame, by, outcome, method, **flattening)
+        frame = flatten(frame, by, label, method, **flattening)
         if "window" in flattening:
             steps.append(f"Only those in the window {flattening['window']} were used.")
-    return Dataset(frame, outcome, " ".join(steps), is_simulated(table))
+    return Dataset(frame, label, " ".join(steps), is_simulated(table))
 
 
 def _check_patients(
@@ -115,10 +115,8 @@ def _check_patients(
     if dates and "window" not in flattening:
         varies = (frame[dates].groupby(units.array).nunique() > 1).any()
         if varies.any():
-            warnings.warn(
+            warn(
                 f"{varies.idxmax()!r} differs between a patient's rows, and all of them are used. "
                 "Rows from after the moment of prediction give the outcome away: remove them, or "
-                "give the time of each row and a window.",
-                DataWarning,
-                stacklevel=3,
+                "give the time of each row and a window."
             )

@@ -26,6 +26,11 @@ class Profile(Result):
         "typical", and its "association" with the outcome, which then orders the rows
     counts : the rows in each bin of each variable, by outcome
     positive : the rarest outcome, unless one was named
+
+    Examples
+    --------
+    >>> profile(pd.DataFrame({"ward": [*"aaab"]})).counts[["bin", "rows"]].values.tolist()
+    [['a', 3], ['b', 1]]
     """
 
     table: pd.DataFrame

@@ -1,6 +1,5 @@
 """Choosing a flattening and a few of its columns by complexity, with no classifier trained."""
 
-import warnings
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -11,10 +10,10 @@ from toolkit.complexity import Geometry
 from toolkit.complexity.measures import LABEL_BLIND, MEASURES, quietly
 from toolkit.flattening import FlattenedClassifier, Flattening
 from toolkit.flattening.patients import Patients
-from toolkit.runtime.progress import Progress
+from toolkit.runtime.jobs import run
 from toolkit.studies.flattenings import one_row_each
 from toolkit.tables.checks import check_choice, check_number
-from toolkit.tables.leaks import LeakWarning
+from toolkit.tables.leaks import already_checked
 
 
 class ComplexitySearch(FlattenedClassifier):
@@ -51,6 +50,7 @@ class ComplexitySearch(FlattenedClassifier):
         time: Hashable = None,
         mixed_labels: Any = None,
         random_state: int | None = 0,
+        n_jobs: int | None = None,
     ) -> None:
         self.estimator = estimator
         self.by = by
@@ -61,6 +61,7 @@ class ComplexitySearch(FlattenedClassifier):
         self.time = time
         self.mixed_labels = mixed_labels
         self.random_state = random_state
+        self.n_jobs = n_jobs
 
     def _choose(
         self, features: pd.DataFrame, patients: Patients, labels: pd.Series
@@ -68,23 +69,29 @@ class ComplexitySearch(FlattenedClassifier):
         check_choice("measure", self.measure, [m for m in MEASURES if m not in LABEL_BLIND])
         check_number("n_best", self.n_best, 1, whole=True)
         check_number("max_columns", self.max_columns, 0, whole=True)
-        found, geometries = [], {}
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", LeakWarning)  # the classifier has its say
-            for way in one_row_each(features, self.extremes, self.random_state):
-                flat = way.apply(features, patients)
-                geometries[way] = Geometry(flat, labels, None, self.random_state), flat.columns
-                found.append((self._value(geometries[way][0]), way, list(flat.columns)))
-        leaders = sorted(found, key=lambda row: row[0])[: self.n_best]
-        with Progress("Searching", len(leaders)) as progress:
-            for _, way, _ in leaders:
-                geometry, names = geometries[way]
-                found += [(value, way, list(names[kept])) for value, kept in self._path(geometry)]
-                progress.advance()
+
+        def measured(way: Flattening) -> tuple[float, Flattening, list[Any]]:
+            flat = way.apply(features, patients)
+            return self._value(self._geometry(flat, labels)), way, list(flat.columns)
+
+        def narrowed(way: Flattening) -> list[tuple[float, Flattening, list[Any]]]:
+            flat = way.apply(features, patients)
+            path = self._path(self._geometry(flat, labels))
+            return [(value, way, list(flat.columns[kept])) for value, kept in path]
+
+        ways = one_row_each(features, self.extremes, self.random_state)
+        found = run("Flattenings", measured, [(way,) for way in ways], self.n_jobs)
+        leaders = [(way,) for _, way, _ in sorted(found, key=lambda row: row[0])[: self.n_best]]
+        for path in run("Searching", narrowed, leaders, self.n_jobs):
+            found += path
         found.sort(key=lambda row: (row[0], len(row[2])))
         rows = [(way.name, columns, value) for value, way, columns in found]
         self.search_ = pd.DataFrame(rows, columns=["flattening", "columns", self.measure])
         return found[0][1:]
+
+    def _geometry(self, flat: pd.DataFrame, labels: pd.Series) -> Geometry:
+        with already_checked():  # the classifier has its say
+            return Geometry(flat, labels, None, self.random_state)
 
     def _value(self, geometry: Geometry) -> float:
         return float(np.nan_to_num(quietly(geometry, [self.measure])[0], nan=np.inf))

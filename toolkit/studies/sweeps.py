@@ -6,7 +6,7 @@ Whatever is chosen or resampled, it happens inside the training folds. The `opti
 
 from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, product
 from operator import itemgetter
 from typing import Any
 
@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from toolkit.evaluation import evaluate_fitted
-from toolkit.evaluation.cohort import Cohort
+from toolkit.evaluation.cohort import Cohort, cohorts
 from toolkit.evaluation.folds import training_part
 from toolkit.relevance import SensitivitySelector
 from toolkit.runtime.jobs import run
@@ -57,28 +57,32 @@ def compare_training_shares(
     check_number("n_repeats", n_repeats, 1, whole=True)
     for share in shares:
         check_number("A training share", share, 0.01, 0.99)
-    cohorts = {name: Cohort(model, X, y, groups) for name, model in named(models).items()}
-    first = next(iter(cohorts.values()))
+    models = named(models)
+    ready = cohorts((model, X, y, groups) for model in models.values())
+    first = ready[0]
     if first.classes:
         positive = first.classes.labels[first.classes.positive(positive)]
 
-    def figures(share: float, name: str) -> pd.DataFrame:
-        cohort, random, results = cohorts[name], np.random.default_rng(random_state), []
-        for _ in range(n_repeats):
-            train = training_part(cohort.strata, cohort.patients, share, random)
-            fitted = cohort.fit(named(models)[name], train)
-            test = cohort.X[~train], cohort.y[~train], cohort.patients[~train]
-            results.append(evaluate_fitted(fitted, *test, positive).metrics)
-        return pd.concat(results).groupby(level=0, sort=False).mean()
+    def figures(cohort: Cohort, train: np.ndarray) -> pd.DataFrame:
+        test = cohort.X[~train], cohort.y[~train], cohort.patients[~train]
+        return evaluate_fitted(cohort.fit(cohort.model, train), *test, positive).metrics
 
-    jobs = [(share, name) for share in shares for name in cohorts]
-    keys = [(f"{100 * share:g}%", name) for share, name in jobs]
+    keys, jobs = [], []
+    for share, (name, cohort) in product(shares, zip(models, ready, strict=True)):
+        keys.append((f"{100 * share:g}%", name))
+        random = np.random.default_rng(random_state)
+        for _ in range(n_repeats):
+            jobs.append((cohort, training_part(cohort.strata, cohort.patients, share, random)))
+    found = run("Training shares", figures, jobs, n_jobs)
+    done = {
+        key: pd.concat(found[place * n_repeats :][:n_repeats]).groupby(level=0, sort=False).mean()
+        for place, key in enumerate(keys)
+    }
     summary = (
         f"Trained on each share of {first.patients.max() + 1:,} {'simulated ' * is_simulated(X)}"
         f"patients and tested on the rest, in {n_repeats} repeat(s), with one split's 95% "
         "intervals."
     ) + (f" The positive class is '{positive}'." if first.classes else "")
-    done = dict(zip(keys, run("Training shares", figures, jobs, n_jobs), strict=True))
     return Comparison.of(done, "How much training does it take?", summary, X)
 
 
@@ -124,27 +128,18 @@ def compare_variable_sets(
     >>> study.table.index.get_level_values("variant").tolist()
     ['all (100)', 'expert (34)', "net's ranking (27)"]
     """
-    frame, trials = as_frame(X), {}
+    frame, models, trials = as_frame(X), named(models), {}
     n_columns = split_groups(frame, groups)[0].shape[1]
-    for name, model in named(models).items():
-        trials[f"all ({n_columns})", name] = model, frame, y, groups
+    steps: dict[str, list[Any]] = {f"all ({n_columns})": []}
     for label, columns in (sets or {}).items():
-        columns = [columns] if isinstance(columns, str) else columns
+        columns = [columns] if isinstance(columns, str) else list(columns)
         check_columns(frame, *columns)
-        for name, model in named(models).items():
-            chosen = make_pipeline(FunctionTransformer(itemgetter(list(columns))), model)
-            trials[f"{label} ({len(columns)})", name] = chosen, frame, y, groups
+        steps[f"{label} ({len(columns)})"] = [FunctionTransformer(itemgetter(columns))]
     if n_ranked and n_ranked < n_columns:
-        for name, model in named(models).items():
-            selector = SensitivitySelector(
-                n_ranked, is_regressor(model), options.get("random_state", 0)
-            )
-            trials[f"net's ranking ({n_ranked})", name] = (
-                make_pipeline(selector, model),
-                frame,
-                y,
-                groups,
-            )
+        numeric, seed = any(map(is_regressor, models.values())), options.get("random_state", 0)
+        steps[f"net's ranking ({n_ranked})"] = [SensitivitySelector(n_ranked, numeric, seed)]
+    for (variant, first), (name, model) in product(steps.items(), models.items()):
+        trials[variant, name] = make_pipeline(*first, model) if first else model, frame, y, groups
     return compare("Which variables should it be given?", trials, **options)
 
 
@@ -182,16 +177,10 @@ def compare_stay_classes(
     >>> study.table.index[0]
     ("The expert's: 4 and 14", 'C45Classifier')
     """
-    trials = {
-        (f"{label}: {pair[0]:g} and {pair[-1]:g}", name): (
-            model,
-            X,
-            stay_classes(days, pair),
-            groups,
-        )
-        for label, pair in cuts.items()
-        for name, model in named(models).items()
-    }
+    trials = {}
+    for label, pair in cuts.items():
+        y, variant = stay_classes(days, pair), f"{label}: {pair[0]:g} and {pair[1]:g}"
+        trials |= {(variant, name): (model, X, y, groups) for name, model in named(models).items()}
     return compare("Where should stays be cut?", trials, **{"positive": "long", **options})
 
 
@@ -213,22 +202,14 @@ def compare_long_stays(
     """
     frame, ids = split_groups(as_frame(X), groups)
     numbers = pd.Series(numeric_outcome(days, frame), frame.index)
-    short = (numbers <= limit).to_numpy()
-    trials: dict[tuple[str, str], Any] = {}
-    for variant in ("All stays", "Left out of training", "Left out of both"):
-        for name, model in named(models).items():
-            y = numbers if is_regressor(model) else stay_classes(numbers)
-            if variant == "All stays":
-                trials[variant, name] = model, frame, y, ids
-            elif variant == "Left out of both":
-                trials[variant, name] = (
-                    model,
-                    frame[short],
-                    y[short],
-                    ids if ids is None else ids[short],
-                )
-            elif is_regressor(model):
-                trials[variant, name] = TrainedOnPart(model, lambda y: y <= limit), frame, y, ids
-    if not any(map(is_regressor, named(models).values())):
-        options = {"positive": "long", **options}
+    models, short = named(models), (numbers <= limit).to_numpy()
+    numeric = any(map(is_regressor, models.values()))
+    y = numbers if numeric else stay_classes(numbers)
+    trials = {("All stays", name): (model, frame, y, ids) for name, model in models.items()}
+    for name, model in models.items() if numeric else ():
+        trimmed = TrainedOnPart(model, lambda y: y <= limit)
+        trials["Left out of training", name] = trimmed, frame, y, ids
+    fewer = frame[short], y[short], ids if ids is None else ids[short]
+    trials |= {("Left out of both", name): (model, *fewer) for name, model in models.items()}
+    options = options if numeric else {"positive": "long", **options}
     return compare(f"What if stays over {limit:g} days are left out?", trials, **options)

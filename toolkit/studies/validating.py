@@ -1,6 +1,5 @@
 """Models beside a logistic baseline, with all that a reviewer asks of them."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,12 +7,10 @@ import pandas as pd
 
 from toolkit import evaluation
 from toolkit.evaluation import Evaluation
-from toolkit.runtime.progress import Progress
+from toolkit.evaluation.cohort import cohorts
+from toolkit.evaluation.validation import evaluate_all
 from toolkit.studies.comparison import named
-from toolkit.tables.checks import as_frame
 from toolkit.tables.encoding import Encoder
-from toolkit.tables.leaks import LeakWarning
-from toolkit.tables.outcomes import split_groups
 from toolkit.tables.results import Result
 from toolkit.trees import C45Classifier, ForestClassifier
 
@@ -38,6 +35,13 @@ class Validation(Result):
     ----------
     models, evaluations : by name
     figures : the "value", "low" and "high" of each model and figure
+
+    Examples
+    --------
+    >>> from toolkit.datasets import load_wdbc
+    >>> data = load_wdbc()
+    >>> list(validate(data.X, data.y, models={"tree": C45Classifier()}, n_repeats=1).evaluations)
+    ['Logistic regression', 'tree']
     """
 
     models: dict[str, Any]
@@ -71,25 +75,20 @@ def validate(
     if models is None:
         models = {"C4.5 tree": C45Classifier(min_cases=10), "Random forest": ForestClassifier(200)}
     models = {BASELINE: evaluation.logistic_regression(), **named(models)}
-    results, figures = dict[str, Evaluation](), {}
-    with Progress("Validating", len(models)) as progress:
-        for name, model in models.items():
-            with warnings.catch_warnings(
-                action="ignore" if results else None, category=LeakWarning
-            ):
-                result = evaluation.evaluate(model, X, y, groups, positive, **options)
-            results[name], parts = result, [result.metrics, evaluation.calibration(result).metrics]
-            if name != BASELINE:
-                gain = evaluation.difference(result, results[BASELINE])
-                parts.append(gain[:1].drop(columns="p").rename({"auc": "auc_gain"}))
-            figures[name] = pd.concat(parts)
-            progress.advance()
-    columns = Encoder.learn(split_groups(as_frame(X), groups)[0])[0].columns
+    ready, figures = cohorts((model, X, y, groups) for model in models.values()), {}
+    results = dict(zip(models, evaluate_all("Validating", ready, positive, **options), strict=True))
+    for name, result in results.items():
+        parts = [result.metrics, evaluation.calibration(result).metrics]
+        if name != BASELINE:
+            gain = evaluation.difference(result, results[BASELINE])
+            parts.append(gain[:1].drop(columns="p").rename({"auc": "auc_gain"}))
+        figures[name] = pd.concat(parts)
+    columns = Encoder.learn(ready[0].X)[0].columns
     size = max(sum(len(c.levels) - 1 if c.kind == "nominal" else 1 for c in columns), 1)
     share = (result.predictions["true"] == result.positive).mean()
     needed = evaluation.patients_needed(size, share)["needed"]
     summary = (
-        f"Compared on {result.summary.split(' on ', 1)[1]} Always calling the commonest class is "
+        f"Compared on {result.basis} Always calling the commonest class is "
         f"right for {result.metrics.at['baseline_accuracy', 'value']:.1%}. By Riley's criteria, a "
         f"regression of modest strength on these {size:,} parameters needs {needed:,} patients"
         + (", so this cohort is too small." if needed > result.n_patients else ", which it has.")

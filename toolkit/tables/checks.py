@@ -2,8 +2,11 @@
 
 import difflib
 import re
+import sys
+import warnings
 from collections.abc import Hashable, Iterable
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +18,14 @@ from toolkit.runtime.threads import in_chunks
 
 class DataWarning(UserWarning):
     """Something in a table deserves a look before its results are trusted."""
+
+
+def warn(text: str, category: type[Warning] = DataWarning) -> None:
+    """Warn from the line that called into this package, however deep the cause lies."""
+    package, frame, level = str(Path(__file__).parents[1]), sys._getframe(), 1
+    while frame.f_back and Path(frame.f_code.co_filename).is_relative_to(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(text, category, stacklevel=level)
 
 
 def listed(items: Iterable[Any], most: int = 8) -> str:

@@ -3,7 +3,8 @@
 import warnings
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from operator import eq
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -133,12 +134,17 @@ class Encoder:
     @classmethod
     def learn(cls, X: Any) -> tuple[Self, np.ndarray]:
         frame = as_frame(X)
-        values, types = _plain_columns(frame)
-        columns = [
-            Column(name, "nominal", _YES_NO) if plain == "yes/no" else Column(name, "number")
-            for name, plain in zip(frame.columns.tolist(), types.tolist(), strict=True)
-        ]
-        for position in np.flatnonzero((types == "") | np.isnan(values).all(axis=1)):
+        if isinstance(frame, Encoded):
+            columns, values = list(frame.encoder.columns), frame.cells()
+            left = frame.lacks_levels(values)
+        else:
+            values, types = _plain_columns(frame)
+            columns = [
+                Column(name, "nominal", _YES_NO) if plain == "yes/no" else Column(name, "number")
+                for name, plain in zip(frame.columns.tolist(), types.tolist(), strict=True)
+            ]
+            left = types == ""
+        for position in np.flatnonzero(left | np.isnan(values).all(axis=1)):
             columns[position], values[position] = Column.learn(frame.iloc[:, position])
         check_finite(frame, values)
         return cls(tuple(columns), isinstance(X, pd.DataFrame)), values
@@ -171,10 +177,13 @@ class Encoder:
 
     def encode(self, X: Any, owner: str = "the model") -> np.ndarray:
         frame = self.align(X, owner)
-        values, types = _plain_columns(frame)
-        for position, column in enumerate(self.columns):
-            if types[position] != ("yes/no" if column.levels == _YES_NO else column.kind):
-                values[position] = column.encode(frame.iloc[:, position])
+        if isinstance(frame, Encoded):
+            values, done = frame.cells(), list(map(eq, self.columns, frame.encoder.columns))
+        else:
+            values, types = _plain_columns(frame)
+            done = types == ["yes/no" if c.levels == _YES_NO else c.kind for c in self.columns]
+        for position in np.flatnonzero(np.logical_not(done)):
+            values[position] = self.columns[position].encode(frame.iloc[:, position])
         check_finite(frame, values)
         return values
 
@@ -197,6 +206,44 @@ class Encoder:
     @property
     def has_levels(self) -> np.ndarray:
         return np.array([column.kind in ("nominal", "ordered") for column in self.columns])
+
+
+class Encoded(pd.DataFrame):
+    """A table that carries its encoding, which spares each of its folds the work.
+
+    It must not be changed in place. What pandas derives from it is a plain DataFrame again.
+    """
+
+    _metadata: ClassVar = ["encoder", "_whole", "_rows"]
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame) -> Self:
+        return frame if isinstance(frame, cls) else cls._with(frame, *Encoder.learn(frame), None)
+
+    @classmethod
+    def _with(cls, frame: pd.DataFrame, encoder: Encoder, whole: np.ndarray, rows: Any) -> Self:
+        table = cls(frame)
+        table.attrs, table.encoder, table._whole, table._rows = frame.attrs, encoder, whole, rows
+        return table
+
+    def part(self, chosen: np.ndarray) -> Self:
+        """The rows where `chosen` is true."""
+        rows = np.flatnonzero(chosen)
+        among_all = rows if self._rows is None else self._rows[rows]
+        return self._with(self.take(rows), self.encoder, self._whole, among_all)
+
+    def cells(self) -> np.ndarray:
+        return self._whole.copy() if self._rows is None else self._whole.take(self._rows, axis=1)
+
+    def lacks_levels(self, cells: np.ndarray) -> np.ndarray:
+        """The columns that would be learned otherwise from these rows alone."""
+        lacking = np.zeros(len(cells), dtype=bool)
+        for place, dtype in enumerate(self.dtypes.values if self._rows is not None else ()):
+            levels = self.encoder.columns[place].levels
+            if levels and not (_plain(dtype) or isinstance(dtype, pd.CategoricalDtype)):
+                known = cells[place][~np.isnan(cells[place])].astype(np.intp)
+                lacking[place] = not np.bincount(known, minlength=len(levels)).all()
+        return lacking
 
 
 def _plain(dtype: Any) -> str:

@@ -1,11 +1,12 @@
 """Warnings for columns that would flatter a model: ids, and the outcome under another name."""
 
-import warnings
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import numpy as np
 
-from toolkit.tables.checks import DataWarning, is_id_name
+from toolkit.tables.checks import DataWarning, is_id_name, warn
 from toolkit.tables.encoding import Column, Encoder
 
 _FEWEST = 30  # on fewer rows, honest columns look like this by chance
@@ -15,13 +16,31 @@ class LeakWarning(DataWarning):
     """A column looks like an id or gives the outcome away."""
 
 
+_checked = ContextVar("checked", default=False)
+
+
+@contextmanager
+def already_checked(when: bool = True) -> Iterator[None]:
+    """This thread looks for no leaks meanwhile, as in the folds of a table that was checked."""
+    before = _checked.set(when or _checked.get())
+    try:
+        yield
+    finally:
+        _checked.reset(before)
+
+
+def warn_of_leak(text: str) -> None:
+    if not _checked.get():
+        warn(text, LeakWarning)
+
+
 def warn_of_leaks(encoder: Encoder, values: np.ndarray, outcome: np.ndarray | None = None) -> None:
     """Name each suspect column. `outcome` is class codes, or floats for a number.
 
     A few spread rows clear most columns at little cost.
     """
     n = values.shape[1]
-    if n < _FEWEST:
+    if n < _FEWEST or _checked.get():
         return
     probe = np.linspace(0, n - 1, min(n, 64)).astype(int)
     sample, levels = values[:, probe], encoder.has_levels
@@ -44,11 +63,9 @@ def warn_of_leaks(encoder: Encoder, values: np.ndarray, outcome: np.ndarray | No
             cause = "gives the outcome away: it alone sorts every row into its class"
         else:
             continue
-        warnings.warn(
+        warn_of_leak(
             f"Column {column.name!r} {cause}. Drop it, unless it is a measurement that is known "
-            "before the outcome.",
-            LeakWarning,
-            stacklevel=4,
+            "before the outcome."
         )
 
 

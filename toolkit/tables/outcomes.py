@@ -41,7 +41,8 @@ def one_a_row(what: str, given: Any, frame: pd.DataFrame) -> pd.Series:
         given = pd.Series(column_or_1d(cells, warn=True) if cells.ndim != 1 else cells)
     if len(given) != len(frame):
         raise ValueError(f"X has {len(frame)} rows and {what} has {len(given)}. They must match.")
-    return given.infer_objects().set_axis(frame.index)
+    given = given.infer_objects() if given.dtype == object else given
+    return given.set_axis(frame.index)
 
 
 def _same_rows(one: pd.Index, other: pd.Index) -> bool:
@@ -110,7 +111,11 @@ class Classes:
                 f"The outcome has only one class, {listed(levels[present])}, so there is nothing "
                 "to tell apart. Include rows of another class."
             )
-        precedence, labels = factorize(pd.Series(np.asarray(levels[present])))
+        found = np.asarray(levels)[present]
+        if found.dtype.kind in "iufb" or levels.inferred_type == "string":  # far quicker
+            labels, precedence = np.unique(found, return_inverse=True)
+        else:
+            precedence, labels = factorize(pd.Series(np.asarray(levels[present])))
         place = np.zeros(len(levels), dtype=np.int64)
         place[present] = precedence
         return cls(np.asarray(labels), place[codes], precedence, levels.tolist())
