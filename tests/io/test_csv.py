@@ -1,7 +1,9 @@
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from toolkit.io import read_table
@@ -106,10 +108,11 @@ def test_a_stray_entry_among_numbers_is_kept_and_pointed_out(read):
     "text, cause",
     [
         (CLEAN.replace("\n007", "\n,mm2,(date),,-\n007"), "Line 2 holds units"),
+        (CLEAN.replace("año", "año\0"), "NUL .* line 3"),
         (CLEAN + "Total,1234.75,,,12\n", "Line 5 holds totals"),
     ],
 )
-def test_units_and_totals_are_not_patients(read, text, cause):
+def test_what_is_not_data_is_left_out_aloud(read, text, cause):
     with pytest.warns(DataWarning, match=cause):
         pd.testing.assert_frame_equal(read(text), EXPECTED)
 
@@ -155,3 +158,36 @@ def test_what_pandas_writes_comes_back(tmp_path_factory, numbers, word, sep):
     path = tmp_path_factory.getbasetemp() / "written.csv"
     table.to_csv(path, sep=sep, index=False)
     pd.testing.assert_frame_equal(read_table(path), table, check_exact=True)
+
+
+@pytest.mark.filterwarnings("ignore::toolkit.tables.checks.DataWarning")
+@settings(max_examples=200)
+@given(
+    st.lists(
+        st.from_regex(r"-?[019]{0,2}([.,](5|500))?(e1)?|NA|1{16}", fullmatch=True), max_size=4
+    ),
+    st.sampled_from(["dose", "id"]),
+    st.sampled_from([None, ".", ","]),
+)
+def test_a_column_read_at_once_is_as_it_is_cell_by_cell(cells, name, decimal):
+    def outcome(padding):  # a space after a cell takes it the careful way
+        text = f"row;{name}\n" + "".join(f"a;{cell}{padding}\n" for cell in cells)
+        try:
+            column = read_table(io.BytesIO(text.encode()), sep=";", decimal=decimal)[name]
+        except ValueError as error:
+            return str(error)
+        return column.dtype, column.astype(object).fillna("gap").tolist()
+
+    assert outcome("") == outcome(" ")
+
+
+@pytest.mark.parametrize("n", [249, 250, 251, 1000])
+def test_a_long_file_is_read_to_its_end(read, n):
+    text = "ward,code,dose\n" + "".join(f"a,{row},{row}.5\n" for row in range(n))
+    with pytest.warns(DataWarning, match=f"Line {n + 3} holds totals"):
+        table = read(text + "a,007,1\nTotal,,9\n")
+    assert table["code"].tolist() == [*map(str, range(n)), "007"]
+    assert table["dose"].tolist() == [*(np.arange(n) + 0.5), 1]
+    assert len(read(text.replace("a,0", "Total,0") + "Total,,9\n")) == n + 1
+    with pytest.raises(ValueError, match=f"Line {n + 2} has 4 cells"):
+        read(text + "a,1,2,3\n")

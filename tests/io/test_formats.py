@@ -1,14 +1,18 @@
 import gzip
 import io
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
+import psutil
 import pyreadstat
 import pytest
 from pandas.testing import assert_frame_equal
 
 from toolkit.io import read_table
 from toolkit.io.limits import LIMITS
+from toolkit.runtime import budget
 from toolkit.tables.checks import DataWarning
 
 pytestmark = pytest.mark.filterwarnings("error::toolkit.tables.checks.DataWarning")
@@ -28,6 +32,7 @@ WRITERS = {
     "xlsx": lambda table, path: table.to_excel(path, index=False, startrow=2, startcol=1),
     "ods": lambda table, path: table.to_excel(path, index=False),
     "sav": pyreadstat.write_sav,
+    "zsav": lambda table, path: pyreadstat.write_sav(table, path, compress=True),
     "dta": pyreadstat.write_dta,
     "xpt": pyreadstat.write_xport,
     "parquet": lambda table, path: table.set_index("id").to_parquet(path),
@@ -51,6 +56,13 @@ def test_each_format_gives_the_clean_table(path):
 def test_limits(path, what, monkeypatch):
     monkeypatch.setitem(LIMITS, what, 4)
     with pytest.raises(ValueError, match=f"more than 4 {what}"):
+        read_table(path)
+
+
+def test_a_file_too_large_for_the_memory_is_refused(path, monkeypatch):
+    monkeypatch.setattr(budget, "_SMALL", 0)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=100))
+    with pytest.raises(MemoryError, match="Save only the rows"):
         read_table(path)
 
 
@@ -80,6 +92,14 @@ def test_sheets_formula_errors_and_typed_commas(tmp_path):
             read_table(path)
         table = read_table(path, sheet="labs", decimal=",")
     assert_frame_equal(table, pd.DataFrame({"a": [1.234, 2.5, 3], "b": [1, np.nan, 2]}))
+
+
+def test_the_old_excel_format_and_its_errors():
+    """Gnumeric wrote this file: CLEAN, and a column of =1/0, =2*3 and a typed #N/A."""
+    with pytest.warns(DataWarning, match="2 formula error") as caught:
+        table = read_table(Path(__file__).with_name("clinic.xls"))
+    assert_frame_equal(table, CLEAN.assign(ratio=[np.nan, 6, np.nan]))
+    assert caught[0].filename == __file__
 
 
 def test_value_labels_and_declared_gaps(tmp_path):

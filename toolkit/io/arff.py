@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from toolkit.io.cells import parse_dates
-from toolkit.io.limits import check_limit
+from toolkit.io.cells import parse_dates, plain_numbers
+from toolkit.io.limits import check_shape
 from toolkit.tables.checks import DataWarning, listed
 
 # Commas and white space both only part tokens.
@@ -36,6 +36,8 @@ def parse_arff(text: str) -> pd.DataFrame:
     if tokens[0].lower() != "@relation":
         raise ValueError(f"Line {number}: an ARFF file starts with @relation.")
     attributes = _attributes(lines, "@data")
+    fullest = len(text) // (2 * len(attributes))  # sparse rows are many, and take little
+    check_shape(min(text.count("\n"), fullest), len(attributes), 120)
     rows = list(lines)
     if not rows:
         raise ValueError("The table is empty: there is no row after @data.")
@@ -44,7 +46,8 @@ def parse_arff(text: str) -> pd.DataFrame:
 
 def _lines(text: str, number: int | None = None) -> Iterator[Line]:
     for place, line in enumerate(re.split(r"\r\n?|\n", text), 1):
-        tokens = _TOKEN.findall(line)
+        bare = line.isprintable() and not any(map(line.__contains__, "{}%'\""))
+        tokens = line.replace(",", " ").split() if bare else _TOKEN.findall(line)
         if tokens and tokens[-1][0] == "%":
             tokens.pop()
         if "'" in tokens or '"' in tokens:
@@ -90,8 +93,7 @@ def _attributes(lines: Iterator[Line], until: str) -> list[Attribute]:
 
 
 def declared_table(attributes: list[Attribute], rows: list[Line]) -> pd.DataFrame:
-    check_limit("columns", len(attributes))
-    check_limit("cells", len(rows) * len(attributes))
+    check_shape(len(rows), len(attributes), 24)
     cells, weights = np.empty((len(rows), len(attributes)), dtype=object), ["1"] * len(rows)
     for place, (number, tokens) in enumerate(rows):
         if len(tokens) > 3 and tokens[-3] == "{" and tokens[-1] == "}":
@@ -137,6 +139,9 @@ def _expand(tokens: list[str], width: int, number: int) -> list[str]:
 
 
 def _column(attribute: Attribute, tokens: np.ndarray, numbers: list[int]) -> pd.Series:
+    numeric = attribute.kind in ("numeric", "real", "integer")
+    if numeric and (plain := plain_numbers(tokens.tolist(), {"?"}, ".")) is not None:
+        return pd.Series(plain, dtype=float)
     codes, distinct = pd.factorize(tokens)
     cells = pd.Series([None if t in ("?", "") else _unquote(t) for t in distinct], dtype=object)
     zero: object

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from toolkit.io.cells import Spelling, typed_columns
-from toolkit.io.limits import check_limit
+from toolkit.io.limits import check_limit, check_shape
 from toolkit.tables.checks import DataWarning, listed
 
 READERS = {".sav": "read_sav", ".zsav": "read_sav", ".dta": "read_dta", ".xpt": "read_xport"}
@@ -22,16 +22,18 @@ def parse_statistical(
     read = getattr(library, READERS[suffix])
     try:
         _, about = read(io.BytesIO(raw), encoding=encoding, metadataonly=True)
-        _check_shape(about.number_rows or 0, about.number_columns)
+        check_shape(about.number_rows or 0, about.number_columns, 30)
         table, about = read(io.BytesIO(raw), encoding=encoding)
-        _check_shape(*table.shape)  # SAS does not declare its rows
+        check_shape(*table.shape, 16)  # SAS does not declare its rows
     except (library.ReadstatError, library.PyreadstatError, UnicodeError) as error:
         raise ValueError(
             f"This does not read as a {suffix} file ({error}). Export it again or, if its text is "
             'the cause, pass encoding=, as in "windows-1252".'
         ) from None
     for name in table.select_dtypes("float"):
-        if (table[name] % 1 == 0).all() and (table[name].abs() < 2**53).all():
+        if ((cells := table[name].to_numpy()) == cells.round()).all() and (
+            abs(cells) < 2**53
+        ).all():
             table[name] = table[name].astype("int64")
     for name, labels in about.variable_value_labels.items():
         table[name] = _labelled(table[name], labels)
@@ -43,7 +45,7 @@ def parse_parquet(raw: bytes, spelling: Spelling) -> pd.DataFrame:
     try:
         file = _library("pyarrow.parquet").ParquetFile(io.BytesIO(raw))
         about = file.metadata
-        _check_shape(about.num_rows, about.num_columns)
+        check_shape(about.num_rows, about.num_columns, 30)
         groups = map(about.row_group, range(about.num_row_groups))
         check_limit("bytes when unpacked", sum(group.total_byte_size for group in groups))
         table = file.read().to_pandas()
@@ -60,11 +62,6 @@ def _library(name: str) -> ModuleType:
             f"Reading this format needs {name}. Install it with `pip install {name}`, or with "
             '`pip install ".[formats]"` in a clone of the toolkit.'
         ) from error
-
-
-def _check_shape(rows: int, columns: int) -> None:
-    check_limit("columns", columns)
-    check_limit("cells", rows * columns)
 
 
 def _labelled(column: pd.Series, labels: dict) -> pd.Series:
@@ -89,15 +86,16 @@ def _typed(table: pd.DataFrame, spelling: Spelling) -> pd.DataFrame:
     """Text is read as it would be in a CSV file."""
     if table.empty:
         raise ValueError("The table is empty: it has no rows.")
-    texts = {}
+    texts = []
     for name, column in table.items():
         kind = pd.api.types.infer_dtype(column)
         if kind == "string":
-            texts[name] = column.fillna("").to_numpy(object)
+            texts.append(name)
         elif kind in ("date", "datetime"):
             table[name] = pd.to_datetime(column).dt.as_unit("us")
         elif kind == "decimal":
             table[name] = column.astype(float)
-    for name, column in typed_columns(texts, np.arange(len(table)) + 1, spelling, ",").items():
+    cells = ((name, table[name].fillna("").tolist()) for name in texts)
+    for name, column in typed_columns(cells, np.arange(len(table)) + 1, spelling, ",").items():
         table[name] = column
     return table

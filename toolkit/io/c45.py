@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from toolkit.io.arff import Attribute, declared_table
+from toolkit.io.limits import check_shape
 
 _KINDS = {"continuous": "numeric", "discrete": "string", "ignore": "string", "label": "string"}
 
@@ -28,8 +29,9 @@ def parse_c45(names: str, data: str) -> pd.DataFrame:
     if len(levels) > 1 or levels[0] not in attributes:  # C5.0 may name the outcome instead
         name = "class_" if "class" in attributes else "class"
         attributes[name] = Attribute(name, "nominal", levels)
+    check_shape(data.count("\n"), len(attributes), 120)
     rows = [
-        (number, [_token(cell) for cell in _cells(re.sub(r"(?<!\\)\.\s*$", "", line), ",")])
+        (number, [_token(cell) for cell in _cells(re.sub(r"\.(?<!\\\.)\s*$", "", line), ",")])
         for number, line in enumerate(_uncommented(data), 1)
         if line.strip()
     ]
@@ -39,13 +41,17 @@ def parse_c45(names: str, data: str) -> pd.DataFrame:
 
 
 def _uncommented(text: str) -> Iterator[str]:
-    return (re.sub(r"(?<!\\)\|.*", "", line) for line in text.splitlines())
+    return (re.sub(r"\|(?<!\\\|).*", "", line) for line in text.splitlines())
 
 
 def _cells(text: str, sep: str) -> list[str]:
+    if "\\" not in text:
+        return list(map(str.strip, " ".join(text.split()).split(sep)))
     return [re.sub(r"\\(.)", r"\1", " ".join(c.split())) for c in re.split(rf"(?<!\\){sep}", text)]
 
 
 def _token(cell: str) -> str:
     """The cell as ARFF would write it."""
-    return "?" if cell in ("?", "") else "'" + cell.replace("\\", "\\\\") + "'"
+    if cell and cell[0] in "{}'\"":
+        return "'" + cell.replace("\\", "\\\\") + "'"
+    return cell or "?"

@@ -2,7 +2,9 @@
 
 import re
 import warnings
-from typing import NamedTuple
+from collections.abc import Container, Iterable
+from itertools import filterfalse
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -69,38 +71,75 @@ def _all_match(pattern: str, cells: list[str]) -> bool:
     return all(map(re.compile(pattern).fullmatch, cells))
 
 
+def plain_numbers(cells: list[str], gaps: Container[str], mark: str) -> np.ndarray | None:
+    """A column that needs no care, read all at once, or None. Most cells of most files are such."""
+    known = list(filterfalse(gaps.__contains__, cells))
+    text = ("\0" + "\0".join(known)).encode(errors="replace")
+    if text.translate(None, b"\0+-0123456789eE" + mark.encode()) or re.search(rb"\x000\d", text):
+        return None
+    try:
+        dotted = known if mark == "." else text[1:].replace(b",", b".").split(b"\0")
+        numbers = np.fromiter(map(float, dotted), float, len(known))
+    except ValueError:
+        return None
+    if not known or abs(numbers).max() >= 1e15:  # perhaps ids, which a float would round
+        return None
+    if len(known) == len(cells):
+        return numbers if any(map(text.__contains__, b".,eE")) else numbers.astype(np.int64)
+    filled = np.full(len(cells), np.nan)
+    filled[~np.fromiter(map(gaps.__contains__, cells), bool, len(cells))] = numbers
+    return filled
+
+
+def _plain(name: str, cells: list[str], marks: str) -> tuple[np.ndarray | None, list[str]]:
+    """The column's numbers, if it has but one reading, and the decimal mark that it shows."""
+    first = next(filterfalse(_GAPS.__contains__, cells), "")
+    text = "".join(cells) if is_number(first) else ""
+    shown = [mark for mark in ".," if mark in text]
+    if not text or not set(shown) <= set(marks) or (is_id_name(name) and not text.isdigit()):
+        return None, []
+    if shown and len(marks) > 1:
+        other = re.compile(_NUMBER[marks.replace(shown[0], "")])
+        if all(map(other.fullmatch, filterfalse(_GAPS.__contains__, cells))):
+            return None, []
+    return plain_numbers(cells, _GAPS, (shown or ".")[0]), shown
+
+
 def typed_columns(
-    columns: dict[str, np.ndarray], lines: np.ndarray, spelling: Spelling, sep: str
+    columns: Iterable[tuple[str, list[str]]], lines: np.ndarray, spelling: Spelling, sep: str
 ) -> pd.DataFrame:
     """Each distinct cell is read once. A column's spelling must hold for all of its cells."""
     if spelling.decimal:
         check_choice("decimal mark", spelling.decimal, ".,")
-    parsed = {}
-    for name, column in columns.items():
-        codes, distinct = pd.factorize(column)
-        cells = pd.Series([cell.strip() for cell in distinct], dtype=object, name=name)
-        cells = cells.set_axis(lines[np.unique(codes, return_index=True)[1]])
-        known = [c for c in cells if c not in _GAPS and c.lower() not in _GAPS_AMONG_NUMBERS]
-        marks = [mark for mark in spelling.decimal or ".," if _all_match(_NUMBER[mark], known)]
-        parsed[name] = codes, cells, known, marks
-    certain = {marks[0] for *_, marks in parsed.values() if len(marks) == 1}
+    table: dict[str, Any] = {}
+    parsed, certain = {}, set[str]()
+    for name, column in columns:
+        table[name], marks = _plain(name, column, spelling.decimal or ".,")
+        if table[name] is None:
+            codes, distinct = pd.factorize(np.array(column, dtype=object))
+            firsts = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+            texts = list(map(str.strip, distinct))
+            known = [c for c in texts if c not in _GAPS and c.lower() not in _GAPS_AMONG_NUMBERS]
+            marks = [mark for mark in spelling.decimal or ".," if _all_match(_NUMBER[mark], known)]
+            parsed[name] = codes, pd.Series(texts, lines[firsts], object, name), known, marks
+        certain.update(marks if len(marks) == 1 else ())
     if sep == "," and certain:
         certain.add(".")  # a quoted "3,4" may be a list, and says little about other columns
-    table = {}
-    for name, (codes, cells, known, marks) in parsed.items():
-        typed = cells.where(cells.isin(known))
+    for name in list(parsed):
+        codes, cells, known, marks = parsed.pop(name)
+        typed = cells if len(known) == len(cells) else cells.where(cells.isin(known))
         codes_like = r"0\d|\d{19}|\d*\D" if is_id_name(name) else r"0\d|\d{19}"
         if marks and not any(map(re.compile(codes_like).match, known)):
             typed = _numbers(typed, marks if len(marks) == 1 else certain, sep)
         elif all(cell.lower() in ("true", "false") for cell in known):
-            typed = typed.str.lower().map({"true": True, "false": False})
-            typed = typed.astype("boolean" if typed.hasnans else bool)
+            flags = [cell.lower() == "true" if cell == cell else None for cell in typed.tolist()]
+            typed = pd.Series(flags, dtype="boolean" if None in flags else bool)
         elif _all_match(_DATE, known):
             typed = _dates(typed, spelling.date_format)
         else:
-            typed = cells.mask(cells.isin(_GAPS)).astype("str")
             if not marks:
-                _warn_of_strays(typed, np.bincount(codes))
+                _warn_of_strays(cells, np.bincount(codes))
+            typed = pd.Series([None if c in _GAPS else c for c in cells.tolist()], dtype="str")
         table[name] = typed.array.take(codes)
     return pd.DataFrame(table)
 
@@ -131,18 +170,21 @@ def _dates(cells: pd.Series, date_format: str | None) -> pd.Series:
     where = f"In column {cells.name!r}, {known.iloc[0]!r} on line {known.index[0]}"
     if date_format and (dates := parse_dates(cells, date_format, years_ahead=1)).count():
         return _all_read(dates, known, f"a date like {date_format}")
-    if not known.str.contains(r"\d{4}").all():
+    texts = known.tolist()
+    if not all(map(re.compile(r"[^:]*?\d{4}").match, texts)):
         raise ValueError(f'{where} leaves its century open. Pass date_format=, as in "%d/%m/%y".')
-    parts = known.str.extract(f"^{_YEAR_LAST}$").dropna().astype(int)
-    day_first, month_first = (parts > 12).any()
-    if day_first == month_first and (parts[0] != parts[1]).any():
+    pairs = {found.groups() for found in map(re.compile(_YEAR_LAST).fullmatch, texts) if found}
+    parts = np.array(list(pairs), dtype=int).reshape(-1, 2)
+    day_first, month_first = (parts > 12).any(axis=0)
+    if day_first == month_first and (parts[:, 0] != parts[:, 1]).any():
         raise ValueError(
             f"{where} could be day or month first, and the other dates do not agree on one. "
             'Pass date_format="%d/%m/%Y" or date_format="%m/%d/%Y".'
         )
-    if day_first:
-        cells = cells.str.replace(r"^(\d\d?)[-/.](\d\d?)[-/.]", r"\2/\1/", regex=True)
-    zoned = bool(known.str.contains(r":\d\d.*(?:Z|[-+]\d\d:?\d\d)$").all())
+    if pairs:  # pandas reads the year first many times faster
+        layout = r"\3-\2-\1" if day_first else r"\3-\1-\2"
+        cells = cells.str.replace(r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})", layout, regex=True)
+    zoned = all(map(re.compile(r":\d\d.*(?:Z|[-+]\d\d:?\d\d)$").search, texts))
     dates = pd.to_datetime(cells, format="mixed", errors="coerce", utc=zoned)
     return _all_read(dates, known, "a real date")
 
@@ -167,10 +209,15 @@ def _all_read(dates: pd.Series, known: pd.Series, expected: str) -> pd.Series:
 
 def _warn_of_strays(cells: pd.Series, counts: np.ndarray) -> None:
     """Say why a column that is mostly numbers or dates was left as text."""
-    cells = cells.astype(object)  # with pyarrow, "str" has a regex engine that lacks ++
+    texts = cells.tolist()
+    known = ~np.fromiter(map(_GAPS.__contains__, texts), bool)
+
+    def matching(pattern: Any) -> np.ndarray:
+        return np.fromiter(map(bool, map(re.compile(pattern).fullmatch, texts)), bool)
+
     for what, near, exact in [("numbers", _DRESSED_NUMBER, _ANY_NUMBER), ("dates", _DATE, _DATE)]:
-        if counts[cells.str.fullmatch(near, na=False)].sum() > 0.6 * counts[cells.notna()].sum():
-            strays = cells[~cells.str.fullmatch(exact, na=False)].dropna()
+        if counts[matching(near)].sum() > 0.6 * counts[known].sum():
+            strays = cells[known & ~matching(exact)]
             cause = "it mixes decimal marks"
             if len(strays):
                 cause = f"it also holds {listed(strays, 4)} (first on line {strays.index[0]})"

@@ -46,7 +46,7 @@ def _fields(name: str, value: Any, where: str, fitted: bool) -> dict[str, Any]:
     kind = KINDS[name]
     fields = {field: getattr(value, field) for field in kind.names(learned=False)}
     for field, usual in signature(kind.cls).parameters.items():
-        if field not in fields and getattr(value, field) != usual.default:
+        if field not in (*fields, "n_jobs") and getattr(value, field) != usual.default:
             raise TypeError(f"Cannot save {where}.{field}: only its default has a place in a file.")
     if fitted and kind.names(learned=True):
         state = vars(value) | getattr(value, "_to_save", dict)()

@@ -5,13 +5,20 @@ import re
 import warnings
 import zipfile
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 
 from toolkit.io.cells import Spelling, is_number
 from toolkit.io.delimited import table_from_rows
-from toolkit.io.limits import check_limit
+from toolkit.io.limits import check_limit, check_shape
 from toolkit.tables.checks import DataWarning, check_choice, listed
+
+# In .xls, a FORMULA record whose result is an error code, or a BOOLERR record that holds one.
+_CODE = rb"[\x00\x07\x0f\x17\x1d\x24\x2a]"
+_XLS_ERROR = re.compile(
+    rb"\x06\x00.{8}\x02.%b.{3}\xff\xff|\x05\x02\x08\x00.{6}%b\x01" % (_CODE, _CODE), re.DOTALL
+)
 
 
 def parse_workbook(
@@ -20,18 +27,28 @@ def parse_workbook(
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        if raw.startswith(b"PK"):
-            _inspect(zipfile.ZipFile(io.BytesIO(raw)))
+        zipped = raw.startswith(b"PK")
+        errors = (
+            _inspect(zipfile.ZipFile(io.BytesIO(raw))) if zipped else len(_XLS_ERROR.findall(raw))
+        )
         book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
         if sheet is not None:
             check_choice("sheet", sheet, book.sheet_names)
         names = book.sheet_names if sheet is None else [sheet]
         pages = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
-        filled = [page for page in pages if page.height]
+        helper = ThreadPoolExecutor(1)  # so that an interrupt need not wait for a large sheet
+        loading = helper.submit(lambda: [page for page in pages if page.height])
+        helper.shutdown(wait=False)
+        filled = loading.result()
     except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
         raise ValueError(
             f"This does not read as a workbook ({error}). Save it again, with no password."
         ) from None
+    if errors:
+        message = f"The workbook has {errors} formula error(s), such as #DIV/0!. They become gaps."
+        warnings.warn(
+            f"{message} Correct them if they are in the table.", DataWarning, stacklevel=4
+        )
     if len(filled) > 1:
         raise ValueError(
             f"The sheets {listed(page.name for page in filled)} all hold data. Choose one, as in "
@@ -39,14 +56,15 @@ def parse_workbook(
         )
     grid = filled[0].to_python(skip_empty_area=False) if filled else []
     commas = any(isinstance(c, str) and "," in c and is_number(c) for row in grid for c in row)
-    rows = [
+    rows = (
         (line, [_text(cell, spelling.decimal or ".", commas) for cell in row])
         for line, row in enumerate(grid, 1)
-    ]
-    return table_from_rows([r for r in rows if "".join(r[1]).strip()], ",", header_line, spelling)
+    )
+    held = (row for row in rows if any(map(str.strip, row[1])))
+    return table_from_rows(held, len(grid), ",", header_line, spelling)
 
 
-def _inspect(archive: zipfile.ZipFile) -> None:
+def _inspect(archive: zipfile.ZipFile) -> int:
     """What calamine does not tell: the room it will take, and the errors it reads as empty."""
     check_limit("bytes when unpacked", sum(part.file_size for part in archive.infolist()))
     errors = 0
@@ -57,17 +75,13 @@ def _inspect(archive: zipfile.ZipFile) -> None:
         errors += xml.count(b' t="e"') + xml.count(b'value-type="error"')
         if corner := re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', xml[:5000]):
             width = sum((letter - 64) * 26**i for i, letter in enumerate(corner[1][::-1]))
-            check_limit("cells", width * int(corner[2]), "A sheet")
-    if errors:
-        message = f"The workbook has {errors} formula error(s), such as #DIV/0!. They become gaps."
-        warnings.warn(
-            f"{message} Correct them if they are in the table.", DataWarning, stacklevel=5
-        )
+            check_shape(int(corner[2]), width, 100, "A sheet")
+    return errors
 
 
 def _text(cell: object, decimal: str, commas: bool) -> str:
     if not isinstance(cell, float):
-        return str(cell)
+        return str(cell).replace("\0", "")
     text = repr(cell).removesuffix(".0")
     if commas and re.search(r"\.\d{3}$", text):
         text += "0"  # beside a typed "2,5", 1.234 would pass for a thousand and more

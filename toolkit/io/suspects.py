@@ -1,7 +1,9 @@
 """Values that read well but may not mean what they say. They are pointed out, never changed."""
 
 import warnings
+from collections import Counter
 
+import numpy as np
 import pandas as pd
 
 from toolkit.tables.checks import DataWarning, is_id_name, listed
@@ -28,20 +30,22 @@ def _codes(column: pd.Series) -> list[int]:
     """Usual codes that are a column's only negative values, or over twice all its others."""
     if column.dtype.kind not in "iuf":
         return []
-    values = column.dropna().drop_duplicates()
-    present = set(values[values.isin(_LOW_CODES + _HIGH_CODES)])
-    others = values[~values.isin(present)]
-    if len(others) < 2:
+    values = column.to_numpy(float, na_value=np.nan)
+    usual = np.isin(values, _LOW_CODES + _HIGH_CODES)
+    others = values[~usual & ~np.isnan(values)]
+    if not usual.any() or not len(others) or (least := others.min()) == others.max():
         return []
-    low = [c for c in _LOW_CODES if others.min() >= 0 or c < min(-9, 2 * float(others.min()))]
-    high = [c for c in _HIGH_CODES if c > 2 * float(others.abs().max())]
-    return [code for code in low + high if code in present]
+    low = [code for code in _LOW_CODES if least >= 0 or code < min(-9, 2 * least)]
+    high = [code for code in _HIGH_CODES if code > 2 * abs(others).max()]
+    return [code for code in low + high if code in values[usual]]
 
 
 def _twins(column: pd.Series) -> list[str]:
     if not isinstance(column.dtype, pd.StringDtype | pd.CategoricalDtype):
         return []
-    spellings: dict[str, list[str]] = {}
-    for level in map(str, column.dropna().unique()):
-        spellings.setdefault("".join(level.casefold().split()), []).append(level)
-    return [level for group in spellings.values() if group[1:] for level in group]
+    levels = list(map(str, column.dropna().unique().tolist()))
+    keys = ["".join(level.casefold().split()) for level in levels]
+    spellings: dict[str, list[str]] = {key: [] for key, n in Counter(keys).items() if n > 1}
+    for key, level in zip(keys, levels, strict=True) if spellings else ():
+        spellings.get(key, []).append(level)
+    return [level for group in spellings.values() for level in group]
