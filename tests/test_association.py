@@ -111,3 +111,13 @@ def test_what_cannot_be_measured_is_nan():
     assert association.matrix(X.assign(d=None, e="same")).notna().to_numpy().sum() == 2
     with pytest.raises(ValueError, match=r"memberships.* 'a'"):
         association.matrix(X, {"f": ["a", "c"]})
+
+
+def test_a_wide_matrix_has_each_pairs_own_figure():
+    X = mixed_table(1, 40, n_numeric=260, n_nominal=3, gaps=0.2)[0].iloc[:, ::-1]
+    X["text 0"] = pd.Categorical(X["text 0"], ordered=True)
+    matrix, ends = association.matrix(X), X.columns[[0, 1, 2, 3, -1]]
+    np.testing.assert_allclose(matrix.iloc[3:, 3:], X.iloc[:, 3:].corr(), atol=1e-9)
+    np.testing.assert_allclose(matrix.loc[ends, ends], association.matrix(X[ends]), atol=1e-7)
+    for name in ends:
+        np.testing.assert_allclose(association.with_outcome(X, X[name]), matrix[name], atol=1e-7)

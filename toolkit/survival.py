@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from toolkit.runtime.budget import check_memory
+from toolkit.runtime.progress import Progress
 from toolkit.tables.checks import as_column, as_frame, is_simulated, listed, p_text
 from toolkit.tables.encoding import Encoder
 from toolkit.tables.flags import yes_or_no
@@ -88,7 +90,12 @@ def kaplan_meier(time: Any, event: Any, subgroups: Any = None) -> Survival:
     times, seen = _follow_up(time, event, frame)
     cells = one_a_row("subgroups", ["all"] * len(frame) if subgroups is None else subgroups, frame)
     codes, levels = complete_codes(cells, "group")
-    curves, rows = [], {}
+    curves, rows, size = [], {}, len(np.unique(codes))
+    check_memory(
+        f"The log-rank test of {size:,} subgroups",
+        40 * size * (len(np.unique(times)) + size),
+        "Merge them into a few, as with pd.qcut.",
+    )
     for code in np.unique(codes):
         own, events = times[codes == code], seen[codes == code]
         curve = stats.ecdf(stats.CensoredData.right_censored(own, ~events)).sf
@@ -147,12 +154,14 @@ def cox(X: Any, time: Any, event: Any) -> Hazards:
             f"The {whole.sum()} rows with no gap have {seen[whole].sum()} events, for {len(terms)} "
             "terms that vary. Choose fewer columns, with fewer gaps: about ten events a term."
         )
+    check_memory("Cox's regression", 40 * len(terms) * whole.sum(), "Take fewer columns or rows.")
     design = np.array(list(terms.values()), dtype=float).T
     spreads, design = design.std(axis=0), stats.zscore(design)
     if np.linalg.matrix_rank(design) < len(terms):
         raise ValueError(f"One of {listed(terms)} can be worked out from the others. Drop it.")
-    with warnings.catch_warnings(action="ignore"):
-        fit = PHReg(times[whole], design, seen[whole], ties="efron").fit()
+    with warnings.catch_warnings(action="ignore"), Progress("Cox regression", None) as progress:
+        model = PHReg(times[whole], design, seen[whole], ties="efron")
+        fit = model.fit(callback=lambda _: progress.advance())
     if (lost := ~(fit.bse < 50) | (np.abs(fit.params) > 10)).any():
         raise ValueError(
             f"The ratio of {listed(np.array(list(terms), dtype=object)[lost])} has no finite "

@@ -88,9 +88,8 @@ def optimise(problem: Problem) -> tuple[Weights, Line]:
     """L-BFGS from the expert's weights, on the importances, the curves and the tilt."""
     expert, size, shrinkage = problem.expert, len(problem.expert.importance), problem.shrinkage
     first = problem.line(expert.scores(problem.values))
-    ramps = (5 * problem.values.T[:, None] - np.arange(5)[:, None]).clip(
-        0, 1
-    )  # variables × 5 × rows
+    across = np.ascontiguousarray(problem.values.T)[:, None]
+    ramps = (5 * across - np.arange(5)[:, None]).clip(0, 1)  # variables × 5 × rows
     known, centre = filled(ramps), expert.scores(problem.values).mean()
 
     def unpack(x: np.ndarray) -> Weights:

@@ -11,6 +11,7 @@ from toolkit.aggregation import choquet
 from toolkit.aggregation.learning import Genetic, Line, Problem, Weights, optimise
 from toolkit.aggregation.scaling import Reading, Scaling, read
 from toolkit.aggregation.weights import as_curves, bend, by_variable, shares
+from toolkit.runtime.budget import check_memory
 from toolkit.runtime.threads import serial_algebra
 from toolkit.tables.checks import DataWarning, as_frame, check_choice, check_number, listed
 from toolkit.tables.encoding import Encoder
@@ -58,6 +59,7 @@ class WOWAModel(TableEstimator):
         directions = by_variable("directions", self.directions, names, None)
 
         used = np.flatnonzero(importance)
+        check_memory("Fitting WOWA", 150 * len(frame) * len(used), "Take fewer columns or rows.")
         readings = [Reading.learn(columns[j]) for j in used]
         turns = np.array(
             [

@@ -26,11 +26,12 @@ def ranges_apart(number: Variable, other: Variable, density: bool = False) -> fl
     groups, levels = pd.factorize(groups.argmax(axis=1) if other.kind == "fuzzy" else groups)
     if len(levels) < 2:
         return np.nan
-    parts = [np.sort(part) for _, part in pd.Series(values).groupby(groups)]
+    by_group = values[np.argsort(groups, kind="stable")]
+    parts = [np.sort(part) for part in np.split(by_group, np.bincount(groups).cumsum()[:-1])]
     low, high, total = np.array([p[0] for p in parts]), np.array([p[-1] for p in parts]), 0.0
     for own in parts:
         common = np.minimum(high, own[-1]) - np.maximum(low, own[0])
-        shares = common.clip(0) / np.ptp(own) if np.ptp(own) else 1.0 * (common >= 0)
+        shares = np.maximum(common, 0) / span if (span := own[-1] - own[0]) else 1.0 * (common >= 0)
         if density:
             shares *= (np.searchsorted(own, high, "right") - np.searchsorted(own, low)) / len(own)
         total += shares.sum() - 1  # less its own

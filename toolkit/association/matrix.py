@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from toolkit.association.book import closeness, ranges_apart
-from toolkit.association.measures import correlations, strength
-from toolkit.association.variables import Variable, shared
+from toolkit.association.measures import correlations, phi_squared, rank_correlations, strength
+from toolkit.association.variables import Stack, Variable
+from toolkit.runtime.budget import check_memory
 from toolkit.runtime.progress import Progress
 from toolkit.tables.checks import as_frame, check_choice, check_columns, is_simulated
 from toolkit.tables.outcomes import one_a_row
@@ -51,18 +51,28 @@ def matrix(
     crisp = frame.drop(columns=parts)
     variables = Variable.columns(crisp) if crisp.shape[1] else []
     variables += [Variable.fuzzy(frame[list(names)]) for names in fuzzy.values()]
-    result = np.full((len(variables), len(variables)), np.nan)
-    numbers = np.flatnonzero([variable.kind == "number" for variable in variables])
-    if len(numbers):
-        values = np.array([variables[place].values for place in numbers])
-        result[np.ix_(numbers, numbers)] = correlations(values, values)
-    measure, rest = _default if method == "default" else _book, set(range(len(result))) - {*numbers}
-    with Progress("Associations", len(rest)) as progress:
-        for i in sorted(rest):
-            for j in [*numbers, *(j for j in rest if j > i)]:
-                result[i, j] = result[j, i] = measure(variables[i], variables[j])
+    size = len(variables)
+    check_memory(
+        f"A matrix of {size:,} variables",
+        size * (32 * size + 64 * len(frame)),
+        "Take fewer columns, such as the strongest by with_outcome, or fewer rows.",
+    )
+    result, stacks = np.full((size, size), np.nan), _stacks(variables[: crisp.shape[1]])
+    with Progress("Associations", size**2 / 2) as progress:
+        for turn, (places, stack) in enumerate(stacks):
+            singles = (([place], Stack([variables[place]])) for place in places)
+            for rows, one in [(places, stack)] if stack.kind == "number" else singles:
+                for columns, others in stacks[turn:]:
+                    found = _default(one, others) if method == "default" else _book(one, others)
+                    result[np.ix_(rows, columns)], result[np.ix_(columns, rows)] = found, found.T
+                    progress.advance(found.size)
+        for i in range(crisp.shape[1], size):
+            result[i, :i] = result[:i, i] = [_fuzzy(variables[i], v, method) for v in variables[:i]]
             result[i, i] = strength(variables[i], variables[i], corrected=False)
-            progress.advance()
+            progress.advance(i)
+    for i, (kind, cells, _) in enumerate(variables):
+        if kind in ("nominal", "ordered"):  # even an id, which the correction leaves with nothing
+            result[i, i] = 1 if np.fmax.reduce(cells) > np.fmin.reduce(cells) else np.nan
     np.fill_diagonal(result, np.diag(result).round())
     names = pd.Index([*crisp.columns, *fuzzy], tupleize_cols=False)
     table = pd.DataFrame((result + result.T) / 2, names, names)
@@ -70,21 +80,39 @@ def matrix(
     return table
 
 
-def _default(one: Variable, other: Variable) -> float:
-    kinds = {one.kind, other.kind}
-    if not kinds <= {"number", "ordered"}:
-        return strength(one, other)
-    values = np.array(shared(one, other))
-    values = stats.rankdata(values, axis=1) if "ordered" in kinds else values
-    return float(correlations(values[:1], values[1:])[0, 0])
+def _stacks(variables: list[Variable]) -> list[tuple[list[int], Stack]]:
+    """Stacks that are quick to go through, with their variables' places. Numbers come last."""
+    stacks = []
+    for kind in ("nominal", "ordered", "number"):
+        places = [place for place, variable in enumerate(variables) if variable.kind == kind]
+        size = min(max(32, 1_000_000 // len(variables[0].values)), 256) if places else 1
+        for start in range(0, len(places), size):
+            part = places[start : start + size]
+            stacks.append((part, Stack([variables[place] for place in part])))
+    return stacks
 
 
-def _book(one: Variable, other: Variable) -> float:
-    if other.kind == "number":
-        return ranges_apart(other, one)
-    if "fuzzy" in (one.kind, other.kind):
-        return closeness(one, other) if one.kind == "fuzzy" else closeness(other, one)
-    return strength(one, other, corrected=False)
+def _default(one: Stack, others: Stack) -> np.ndarray:
+    """These × those. Unless both are numbers, the first is one variable with levels."""
+    if one.kind == "number":
+        return correlations(one, others)
+    if "nominal" not in (one.kind, others.kind):
+        return rank_correlations(one, others)[None]
+    return phi_squared(one, others).strength(True, others.kind == "number")[None]
+
+
+def _book(one: Stack, others: Stack) -> np.ndarray:
+    if one.kind == "number":
+        return correlations(one, others)
+    if others.kind == "number":
+        return np.array([[ranges_apart(each, one.variables[0]) for each in others.variables]])
+    return phi_squared(one, others).strength(False, False)[None]
+
+
+def _fuzzy(fuzzy: Variable, other: Variable, method: str) -> float:
+    if method == "default":
+        return strength(fuzzy, other)
+    return ranges_apart(other, fuzzy) if other.kind == "number" else closeness(fuzzy, other)
 
 
 def with_outcome(X: Any, y: Any) -> pd.Series:
@@ -97,7 +125,12 @@ def with_outcome(X: Any, y: Any) -> pd.Series:
     """
     frame = as_frame(X)
     (outcome,) = Variable.columns(one_a_row("y", y, frame).to_frame())
-    values = [_default(variable, outcome) for variable in Variable.columns(frame)]
+    target, values = Stack([outcome]), np.empty(frame.shape[1])
+    for places, stack in _stacks(Variable.columns(frame)):
+        if outcome.kind != "number" or stack.kind == "number":
+            values[places] = _default(target, stack)[0]
+        else:
+            values[places] = [_default(Stack([each]), target)[0, 0] for each in stack.variables]
     return pd.Series(values, frame.columns, name="association")
 
 

@@ -5,28 +5,21 @@ with a nominal one taken as its 0/1 columns and a fuzzy one as its memberships. 
 that is r², for a number and categories η², and for two nominal variables χ² / n.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from toolkit.association.variables import Variable, shared
+from toolkit.association.variables import Stack, Variable, shared
 
 
-def correlations(values: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Pearson's r between each of these columns and each of those, on the rows that both have."""
-    (x, has_x), (y, has_y) = centred(values), centred(others)
-    n, sum_x, sum_y = has_x @ has_y.T, x @ has_y.T, has_x @ y.T
+def correlations(one: Stack, others: Stack) -> np.ndarray:
+    """Pearson's r between each of these and each of those, on the rows that both have."""
+    has_x, x, x_squared = one.moments.transpose(1, 2, 0)
+    has_y, y, y_squared = others.moments.transpose(1, 0, 2)
+    n, sum_x, sum_y = has_x @ has_y, x @ has_y, has_x @ y
     with np.errstate(all="ignore"):
-        spreads = _spread(x**2 @ has_y.T, sum_x, n) * _spread(has_x @ y.T**2, sum_y, n)
-        return np.where(n > 2, (x @ y.T - sum_x * sum_y / n) / np.sqrt(spreads), np.nan).clip(-1, 1)
-
-
-def centred(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Columns × rows with their means and their gaps at 0, and a 1 for each known cell."""
-    known = ~np.isnan(values)
-    means = np.nansum(values, axis=1, keepdims=True) / known.sum(axis=1, keepdims=True).clip(1)
-    apart = np.where(known, values - means, 0)
-    return np.where(np.abs(apart) > 1e-14 * np.abs(means), apart, 0), known * 1.0
+        spreads = _spread(x_squared @ has_y, sum_x, n) * _spread(has_x @ y_squared, sum_y, n)
+        return np.where(n > 2, (x @ y - sum_x * sum_y / n) / np.sqrt(spreads), np.nan).clip(-1, 1)
 
 
 def _spread(squares: np.ndarray, sums: np.ndarray, n: np.ndarray) -> np.ndarray:
@@ -34,30 +27,78 @@ def _spread(squares: np.ndarray, sums: np.ndarray, n: np.ndarray) -> np.ndarray:
     return np.where(spread > 1e-12 * squares, spread, np.nan)
 
 
-def phi_squared(one: Variable, other: Variable) -> tuple[float, int, Any, Any]:
-    """φ², the rows that it is from, and each variable's degrees of freedom."""
+def rank_correlations(one: Stack, others: Stack) -> np.ndarray:
+    """Spearman's ρ between one variable and each of many, ranked on the rows that both have."""
+    both = one.known & others.known
+    n, size = both.sum(axis=1), len(one.codes[1])
+
+    def ranks(codes: np.ndarray) -> np.ndarray:
+        counts = np.bincount(codes.ravel(), both.ravel())
+        return both * ((counts.cumsum() - counts / 2)[codes] - (n.cumsum() - n / 2)[:, None])
+
+    x, y = ranks(one.codes[0] + size * np.arange(len(both))[:, None]), ranks(others.codes[0])
+    with np.errstate(all="ignore"):
+        rho = np.vecdot(x, y) / np.sqrt(np.vecdot(x, x) * np.vecdot(y, y))
+    return np.where(n > 2, rho, np.nan).clip(-1, 1)
+
+
+class Phi(NamedTuple):
+    """φ² of one pair, or of each of many, its rows, and each variable's degrees of freedom."""
+
+    total: Any
+    n: Any
+    p: Any
+    q: Any
+
+    def strength(self, corrected: bool, number: bool) -> Any:
+        """√φ² on 0 to 1, `corrected` for what chance alone gives (Kelley, 1935; Bergsma, 2013)."""
+        total, n, p, q = self
+        chance = corrected / np.maximum(n - 1, 1)
+        most = np.minimum(p - p * p * chance, q - q * q * chance)
+        if number:
+            most = np.minimum(p, q) - p * q * chance
+        return np.sqrt(
+            np.clip((total - p * q * chance) / np.where(most > 1e-9, most, np.nan), 0, 1)
+        )
+
+
+def phi_squared(one: Stack, others: Stack) -> Phi:
+    """Between one variable's levels and each of many variables."""
+    levels, size = one.members, len(others.values)
+    if others.kind == "number":
+        counts, sums, squares = np.hsplit(levels @ others.moments.reshape(-1, 3 * size), 3)
+        n, overall = counts.sum(axis=0), sums.sum(axis=0)
+        spread = _spread(squares.sum(axis=0), overall, n.clip(1))
+        between = (sums**2 / counts.clip(1)).sum(axis=0) - overall**2 / n.clip(1)
+        return Phi(between / spread, n, (np.count_nonzero(counts, axis=0) - 1).clip(0), 1)
+    table, owners = (
+        (levels @ others.indicators).tocoo(),
+        others.codes[1],
+    )  # the cross-tables in a row
+    owner, counts = owners[table.col], table.data
+    place = table.row * np.intp(size) + owner
+    across = np.bincount(place, counts, levels.shape[0] * size)
+    down = np.bincount(table.col, counts, len(owners))
+    total = np.bincount(owner, counts**2 / (across[place] * down[table.col]), size)
+    p, q = np.count_nonzero(across.reshape(-1, size), axis=0), np.bincount(owners, down > 0)
+    return Phi(total - 1, np.bincount(owners, down), (p - 1).clip(0), (q - 1).clip(0))
+
+
+def _of_pair(one: Variable, other: Variable) -> Phi:
     if one.kind in ("number", "fuzzy") and other.kind in ("nominal", "ordered"):
         one, other = other, one
+    if "fuzzy" not in (one.kind, other.kind):
+        return Phi(*map(np.squeeze, phi_squared(Stack([one]), Stack([other]))))
     x, y = shared(one, other)
     if not len(x):
-        return 0.0, 0, 0, 0
+        return Phi(0.0, 0, 0, 0)
+    y = _basis(y)
     if one.kind in ("number", "fuzzy"):
-        x, y = _basis(x), _basis(y)
-        return float(((x @ y.T) ** 2).sum()), x.shape[1], len(x), len(y)
+        x = _basis(x)
+        return Phi(((x @ y.T) ** 2).sum(), x.shape[1], len(x), len(y))
     sizes = np.bincount(x := x.astype(np.intp))
-    if other.kind in ("number", "fuzzy"):
-        y = _basis(y)
-        total = sum((np.bincount(x, each) ** 2 / sizes.clip(1)).sum() for each in y)
-        return total, len(x), np.count_nonzero(sizes) - 1, len(y)
-    others = np.bincount(y := y.astype(np.intp))
-    pairs = x * len(others) + y
-    if len(sizes) * len(others) > 10 * len(x):  # the table would be mostly empty
-        cells, counts = np.unique(pairs, return_counts=True)
-    else:
-        counts = np.bincount(pairs)
-        counts = counts[cells := np.flatnonzero(counts)]
-    total = (counts**2 / (sizes[cells // len(others)] * others[cells % len(others)])).sum() - 1
-    return total, len(x), np.count_nonzero(sizes) - 1, np.count_nonzero(others) - 1
+    total = sum((np.bincount(x, each) ** 2 / sizes.clip(1)).sum() for each in y)
+    return Phi(total, len(x), np.count_nonzero(sizes) - 1, len(y))
 
 
 def _basis(values: np.ndarray) -> np.ndarray:
@@ -72,13 +113,7 @@ def _basis(values: np.ndarray) -> np.ndarray:
 
 
 def strength(one: Variable, other: Variable, corrected: bool = True) -> float:
-    """√φ² on 0 to 1, by default less what chance alone would give (Kelley, 1935; Bergsma, 2013)."""
-    total, n, p, q = phi_squared(one, other)
-    chance = corrected / max(n - 1, 1)
-    most = min(p - p * p * chance, q - q * q * chance)
-    if "number" in (one.kind, other.kind):
-        most = min(p, q) - p * q * chance
-    return float(np.sqrt(np.clip((total - p * q * chance) / most, 0, 1))) if most > 1e-9 else np.nan
+    return float(_of_pair(one, other).strength(corrected, "number" in (one.kind, other.kind)))
 
 
 def pearson(x: Any, y: Any) -> float:
@@ -90,7 +125,7 @@ def pearson(x: Any, y: Any) -> float:
     0.993
     """
     one, other = Variable.pair(x, y, ("number", "number"))
-    return float(correlations(one.values[None], other.values[None])[0, 0])
+    return float(correlations(Stack([one]), Stack([other]))[0, 0])
 
 
 def chi_square(x: Any, y: Any) -> float:
@@ -101,7 +136,7 @@ def chi_square(x: Any, y: Any) -> float:
     >>> chi_square([*"aabb"], [1, 1, 2, 2])
     4.0
     """
-    total, n, _, _ = phi_squared(*Variable.pair(x, y, ("nominal", "nominal")))
+    total, n, _, _ = _of_pair(*Variable.pair(x, y, ("nominal", "nominal")))
     return float(max(total, 0) * n)
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import gen_batches
 
 from toolkit.datasets.dataset import Dataset
 from toolkit.io.outlines import measure_outlines
@@ -73,14 +74,19 @@ def make_microcalcifications(n_patients: int = 216, random_state: int | None = 0
     # Outlines are complex numbers: a circle with ripples, stretched, turned and moved.
     harmonics = np.arange(3, 9)
     ripples = (random.normal(size=(n, 6, 2)) @ [1, 1j]) * wobble[:, None] * 3 / harmonics
-    reach = np.exp(np.clip((ripples @ np.exp(1j * np.outer(harmonics, _ANGLES))).real, -0.6, 0.6))
-    aspect = np.sqrt(stretch)[:, None]
-    outlines = radius[:, None] * reach * (np.cos(_ANGLES) * aspect + 1j * np.sin(_ANGLES) / aspect)
-    outlines = outlines * np.exp(1j * random.uniform(0, np.pi, (n, 1))) + centre[:, None]
-
+    turn, aspect = np.exp(1j * random.uniform(0, np.pi, (n, 1))), np.sqrt(stretch)[:, None]
     bore = 0.12 * radius / aspect[:, 0]  # the radius of each hole
-    hole_area, hole_perimeter = holes * np.pi * bore**2, holes * 2 * np.pi * bore
-    frame = pd.DataFrame(measure_outlines(outlines, holes, hole_area, hole_perimeter))
+    hollows = holes, holes * np.pi * bore**2, holes * 2 * np.pi * bore
+
+    def measured(rows: slice) -> pd.DataFrame:
+        waves = (ripples[rows] @ np.exp(1j * np.outer(harmonics, _ANGLES))).real
+        oval = np.cos(_ANGLES) * aspect[rows] + 1j * np.sin(_ANGLES) / aspect[rows]
+        outlines = radius[rows, None] * np.exp(np.clip(waves, -0.6, 0.6)) * oval
+        outlines = outlines * turn[rows] + centre[rows, None]
+        return pd.DataFrame(measure_outlines(outlines, *(each[rows] for each in hollows)))
+
+    # In parts, as an outline takes forty times the memory of its row.
+    frame = pd.concat(map(measured, gen_batches(n, 4096)), ignore_index=True)
     frame.insert(0, "patient", [f"P{number:0{len(str(n_patients))}}" for number in owner + 1])
     frame["diagnosis"] = pd.Categorical.from_codes(malignant[owner] * 1, ["benign", "malignant"])
     return Dataset(frame, "diagnosis", _DESCRIPTION, True, "patient", dict(_DICTIONARY))

@@ -127,6 +127,14 @@ KINDS = {
     "wowa_line": Kind(".aggregation.learning.Line", "intercept slope loss"),
 }
 
+# What a fitted model knows of each training row, so that a loaded one can say why it lacks it.
+OF_EACH_ROW = {
+    "forest": ("oob_votes_",),
+    "som": ("cells_", "labels_"),
+    "fuzzy_cmeans": ("memberships_", "labels_"),
+    "condorcet": ("labels_",),
+}
+
 HOLD_ROWS = {
     "ibk": "IBkClassifier keeps every training row",
     "lvq": "LVQClassifier starts from training rows, and a prototype that never moved is still one",

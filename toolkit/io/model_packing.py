@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from toolkit.io.model_kinds import KINDS, kind_of
+from toolkit.io.model_kinds import KINDS, OF_EACH_ROW, kind_of
 from toolkit.io.model_values import VALUES
 from toolkit.tables.checks import is_id_name, listed
 
@@ -83,7 +83,7 @@ def unpack(packed: Any) -> Any:
         needed, allowed = kind.names(learned=True, optional=False), kind.names(learned=True)
         if odd := (set(needed) - set(fields)) | (set(fields) - set(allowed)):
             raise KeyError(min(odd))
-        vars(value).update(fields)
+        vars(value).update(fields, _left_out=OF_EACH_ROW.get(name, ()))
         if hasattr(value, "_after_loading"):
             value._after_loading()
     return value
