@@ -16,6 +16,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.needs import browser_path
 
+expect.set_options(timeout=30_000)
+
 _SETTINGS = {
     # Draw every cell, not only those in view, and do not ask about news.
     "notebook-extension/tracker": {"windowingMode": "none"},

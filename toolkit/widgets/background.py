@@ -9,7 +9,7 @@ from ipywidgets import Button, FloatProgress, HBox, Label
 
 from toolkit.runtime import progress
 
-PATIENCE = 0.5  # seconds before the bar appears
+PATIENCE = 0.2  # seconds before the bar appears, and again before the controls are set free
 
 
 class Superseded(BaseException):
@@ -27,6 +27,7 @@ class Background(HBox):
         button = Button(description="Cancel")
         button.on_click(self._cancel)
         super().__init__([self._bar, button, self._task], layout={"display": "none"})
+        self.add_class("toolkit-progress")
 
     def start(self, work: Callable[[], Any]) -> None:
         """Wait for short work, and leave long work running.
@@ -41,6 +42,7 @@ class Background(HBox):
         with self._showing:
             if self._running:
                 self._bar.value, self._task.value, self.layout.display = 0, "Working", None
+        self._thread.join(PATIENCE)
 
     def _run(self, work: Callable[[], Any]) -> None:
         try:

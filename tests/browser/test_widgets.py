@@ -1,0 +1,177 @@
+"""The widgets in JupyterLab. The tests share one server, and take turns in one notebook's cell."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.lab import jupyterlab, write
+from tests.widgets.test_workbench import SCRIPT, clinic
+from toolkit import clustering, datasets, evaluation
+
+pytestmark = pytest.mark.needs("browser")
+
+SETUP = """
+import os, time, pandas as pd
+from toolkit import datasets, studies, trees, widgets
+from toolkit.runtime.progress import Progress
+icu = datasets.make_icu()
+
+class Held(widgets.MembershipEditor):
+    "Each drawing is counted, and waits until there is a file of this name."
+    marks, gate, cancellable = [], "open", False
+
+    def chart(self):
+        self.marks.append(self.mark)
+        with Progress("Waiting", None) as progress:
+            while len(self.marks) > 1 and not os.path.exists(self.gate):
+                time.sleep(0.01)
+                if self.cancellable:
+                    progress.advance()
+        return super().chart()
+"""
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("lab")
+
+
+@pytest.fixture(scope="module")
+def lab(folder):
+    write(folder / "widgets.ipynb", "")
+    with jupyterlab(folder, height=1600) as lab:
+        lab.open("widgets.ipynb")
+        yield lab
+        assert lab.outside == []
+
+
+@pytest.fixture
+def chart(lab):
+    lab.ask(f"exec({SETUP!r}, get_ipython().user_ns)")
+    return lab.page.locator(".toolkit-chart").first
+
+
+def test_clicks_fold_a_tree_and_select_its_patients(lab, chart):
+    lab.show("(explorer := widgets.TreeExplorer(icu))")
+    chart.get_by_text("All patients").click()
+    expect(chart).to_contain_text("Selected: 1,000 rows")
+    chart.locator(".mark-symbol.role-mark path").first.click()
+    expect(chart).to_contain_text(re.compile(r"All patients +\(\d+ leaves\)"))
+    assert lab.ask("len(explorer.patients)") == 1000
+
+
+def test_a_drag_selects_bars_and_a_button_grows_their_tree(lab, chart):
+    lab.show("widgets.CohortExplorer(icu, variable='gcs')")
+    bars = chart.locator(".mark-rect.role-mark path")
+    lab.drag(bars.nth(0), bars.nth(5))
+    expect(chart).to_contain_text(f"Selected: {(datasets.make_icu().X['gcs'] <= 8).sum()} of")
+    lab.page.get_by_role("button", name="Grow a tree").click()
+    expect(lab.page.get_by_text("All patients")).to_be_visible(timeout=30_000)
+
+
+def test_a_drag_selects_cells_and_shift_adds(lab, chart):
+    hits = clustering.SOM(grid="hexagonal").fit(datasets.make_icu().X).hits()
+    lab.show("widgets.MapExplorer(icu)")
+    cells = chart.locator(".mark-symbol.role-mark path")
+    lab.drag(cells.nth(0), cells.nth(5))
+    expect(chart).to_contain_text(f"Selected: {hits[0, :6].sum()} of")
+    cells.nth(9).click(modifiers=["Shift"], force=True)
+    expect(chart).to_contain_text(f"Selected: {hits[0, :6].sum() + hits[0, 9]} of")
+
+
+def test_a_click_on_the_complexity_map_opens_that_problem(lab, chart):
+    study = "studies.competence(datasets.make_problems(2), trees.C45Classifier())"
+    lab.show(f"widgets.ComplexityMap({study})")
+    chart.locator(".mark-symbol.role-mark").nth(1).locator("path").last.click(force=True)
+    expect(chart).to_contain_text("Errors on checkers 2")
+    expect(lab.page.get_by_text("Its five hardest rows")).to_be_visible()
+
+
+def test_a_dragged_slider_queues_no_stale_work(lab, chart, folder):
+    lab.show("Held(mark=1)")
+    track = lab.page.locator(".noUi-target").first
+    lab.drag(track.locator(".noUi-handle"), lab.page.locator(".widget-readout").first)
+    (folder / "open").touch()
+    expect(chart).to_contain_text("5 is 1.00 always")
+    # Of the drag's thirty steps: the one at work, the one that the kernel held, and the last.
+    assert len(lab.ask("Held.marks[1:]")) <= 3
+
+
+def test_a_slow_move_can_be_cancelled(lab, chart):
+    lab.show("Held.cancellable, Held.gate = True, 'never'; Held()")
+    lab.move_a_control()
+    expect(lab.page.get_by_text("Waiting", exact=True)).to_be_visible()
+    lab.page.get_by_role("button", name="Cancel").click()
+    expect(lab.page.get_by_role("alert").filter(has_text="Cancelled")).to_be_visible()
+
+
+@pytest.mark.parametrize(
+    ("widget", "label", "entries"),
+    [
+        ("MembershipEditor()", "Sides", ["smooth", "straight"]),
+        ("CohortExplorer(icu.frame[['age', 'gcs']])", "Variable", ["gcs", "age"]),
+        (
+            "Workbench(icu.frame[['age', 'shock']], outcome='shock')",
+            "Positive class",
+            ["False", "True"],
+        ),
+    ],
+)
+def test_moves_leave_nothing_on_the_page(lab, chart, widget, label, entries):
+    def after(rounds):
+        for entry in entries * rounds:
+            lab.milliseconds_to_redraw(lambda entry=entry: lab.choose(label, entry))
+        weights = lab.weigh()
+        return weights["Nodes"], weights["JSEventListeners"]
+
+    lab.show(f"widgets.{widget}")
+    before, later = after(2), after(4)
+    assert later[0] <= before[0] and later[1] <= before[1]
+
+
+def test_from_an_upload_to_the_report(lab, chart, folder):
+    table, upload = clinic(), folder / "clinic.csv"
+    text = "Clínica simulada\n" + table.to_csv(sep=";", decimal=",", index=False)
+    upload.write_bytes(text.encode("cp1252"))
+    model, y = evaluation.logistic_regression(), table["éxito"]
+    auc = evaluation.evaluate(model, table.iloc[:, 2:5], y).metrics.loc["auc"]
+    auc = "{:.3f} ({:.3f} to {:.3f})".format(*auc)
+    page, alerts = lab.page, []
+    page.on("dialog", lambda dialog: (alerts.append(dialog.message), dialog.accept()))
+    lab.show("widgets.Workbench()")
+    outputs = page.locator(".jp-OutputArea")
+    with page.expect_file_chooser() as chooser:
+        outputs.get_by_role("button", name="Upload").click()
+    chooser.value.set_files(upload)
+    lab.choose("Outcome", "éxito")
+    expect(chart).to_contain_text(SCRIPT)
+    expect(outputs.locator("select").first).to_contain_text(SCRIPT)
+    outputs.get_by_role("button", name="Trees and rules").click()
+    expect(chart).to_contain_text(f"{SCRIPT} <=")
+    outputs.get_by_role("button", name="Compare models").click()
+    expect(outputs).to_contain_text(auc, timeout=60_000)
+    outputs.get_by_role("button", name="Write the report").click()
+    expect(outputs).to_contain_text("The report is report-1.html", timeout=60_000)
+
+    with page.context.browser.new_page() as paper:
+        paper.on("dialog", lambda dialog: (alerts.append(dialog.message), dialog.accept()))
+        paper.goto((folder / "report-1.html").as_uri())
+        for words in (auc, SCRIPT, f"falleció (n = {(y == 'falleció').sum()})"):
+            expect(paper.locator("body")).to_contain_text(words)
+        assert paper.evaluate("[...document.images].every(image => image.naturalWidth)")
+    assert alerts == []
+
+
+def test_a_saved_widget_reopens_as_its_picture_and_names_stay_text(lab, chart):
+    lab.show("""name = "<img src=x onerror=document.title='broken'>"
+widgets.FlatteningExplorer(pd.DataFrame({"patient": name, name: [1, 2]}), label=None)""")
+    outputs = lab.page.locator(".jp-OutputArea")
+    expect(chart).to_contain_text("<img src=x")
+    expect(outputs.locator("img")).to_be_hidden()
+    assert lab.page.title() != "broken"
+    lab.command("docmanager:save")
+    lab.page.evaluate("jupyterapp.serviceManager.sessions.shutdownAll()")
+    lab.open("widgets.ipynb")
+    expect(outputs.locator("img")).to_be_visible()
+    expect(outputs.get_by_text("Error displaying widget")).to_be_hidden()
