@@ -1,13 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
+NEWEST ?= 3.14
+# Other versions may print other last digits, so there a notebook need only run.
+ELSEWHERE := -m pytest -n 2 --dist loadscope --nbval-lax --ignore=tests/browser
 
-.PHONY: lab test lint notebooks benchmark
+.PHONY: lab test test-lowest test-conda lint notebooks docs screenshot benchmark
 
 lab: .venv/has-test
-	$(BIN)/jupyter lab --config=notebooks/.lab.json $(ARGS) notebooks
+	$(BIN)/python -m toolkit course course --solutions
+	$(BIN)/jupyter lab --config=notebooks/.lab.json $(ARGS) course
 
 test: .venv/has-test
 	$(BIN)/pytest -n 2 --dist loadscope $(ARGS)
+
+test-lowest: .venv/lowest/ready
+	NUMBA_CACHE_DIR=$(CURDIR)/.venv/lowest/cache .venv/lowest/bin/python $(ELSEWHERE) $(ARGS)
+
+test-conda: .venv/conda/ready
+	NUMBA_CACHE_DIR=$(CURDIR)/.venv/conda/cache .venv/conda/bin/python $(ELSEWHERE) $(ARGS)
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .
@@ -17,6 +27,12 @@ lint: .venv/has-lint
 
 notebooks: .venv/has-test
 	$(BIN)/python notebooks/refresh.py $(ARGS)
+
+docs: .venv/has-test
+	$(BIN)/python -m docs.docstrings
+
+screenshot: .venv/has-test
+	$(BIN)/python -m docs.screenshot
 
 # One peer pins an old NumPy, and another builds only beside NumPy and with no nvcc on the path.
 benchmark: .venv/has-test .venv/has-benchmark
@@ -31,4 +47,18 @@ $(BIN)/python:
 .venv/has-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	$(BIN)/python -m toolkit compile
+	touch $@
+
+# What users get is at its floor. The tools that test it then come at their newest.
+.venv/lowest/ready: pyproject.toml
+	python3.11 -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet uv
+	$(@D)/bin/uv pip install --quiet --python $(@D) --resolution lowest-direct \
+		--requirements pyproject.toml --extra dask --extra formats --extra image
+	$(@D)/bin/uv pip install --quiet --python $(@D) --editable ".[test]"
+	touch $@
+
+.venv/conda/ready: environment.yml pyproject.toml
+	micromamba create --quiet --yes --prefix $(CURDIR)/$(@D) --file environment.yml python=$(NEWEST)
+	$(@D)/bin/python -m pip install --quiet --editable ".[test]"
 	touch $@

@@ -33,6 +33,17 @@ def pytest_collection_modifyitems(items):
                 item.add_marker(pytest.mark.skip(f"needs the folder {what} in TOOLKIT_DATA"))
 
 
+@pytest.fixture(autouse=True)
+def _a_folder_for_the_manuals_examples(request):
+    """They may write files, and may read "admissions.csv", which is simulated."""
+    if request.node.path.suffix == ".md":
+        from toolkit.datasets import make_icu
+
+        request.getfixturevalue("monkeypatch").chdir(request.getfixturevalue("tmp_path"))
+        icu = make_icu()
+        icu.X.assign(outcome=icu.y).to_csv("admissions.csv", index=False)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield

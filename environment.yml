@@ -7,7 +7,7 @@ dependencies:
   - altair>=6.0
   - anywidget>=0.9.18
   - charset-normalizer>=3.4
-  - ipywidgets>=8.1
+  - ipywidgets>=8.1.5
   - joblib>=1.4
   - jupyterlab>=4.4
   - numba>=0.62
@@ -17,7 +17,6 @@ dependencies:
   - platformdirs>=4.2
   - pooch>=1.8
   - psutil>=6.0
-  - python-calamine>=0.12
   - scikit-learn>=1.7
   - scipy>=1.15
   - statsmodels>=0.14.6
@@ -27,8 +26,10 @@ dependencies:
   - xlsxwriter>=3.2
   - scikit-image>=0.25
   - pyarrow>=18
-  - pyreadstat>=1.3.9
   - nbval>=0.11
   - pip
   - pip:
+      # From PyPI, since conda-forge can lag behind these two versions.
+      - python-calamine>=0.12
+      - pyreadstat>=1.3.9
       - --editable .

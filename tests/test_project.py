@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import tomllib
@@ -8,22 +9,43 @@ import yaml
 
 from tests.needs import ROOT
 
+NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+EXTRAS = PROJECT["optional-dependencies"]
+
 
 def test_the_conda_environment_follows_pyproject():
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    *conda, _ = yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"]
-    (nbval,) = [name for name in project["optional-dependencies"]["test"] if "nbval" in name]
-    python, image = f"python{project['requires-python']}", project["optional-dependencies"]["image"]
-    formats = project["optional-dependencies"]["formats"]
-    assert conda == [python, *project["dependencies"], *image, *formats, nbval, "pip"]
+    *conda, more = yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"]
+    (nbval,) = [name for name in EXTRAS["test"] if "nbval" in name]
+    needed = [*PROJECT["dependencies"], *EXTRAS["image"], *EXTRAS["formats"], nbval]
+    python = f"python{PROJECT['requires-python']}"
+    assert sorted(conda + more["pip"]) == sorted([python, *needed, "pip", "--editable ."])
 
 
-def test_each_way_to_install_the_course_can_measure_a_mask_and_read_every_format():
-    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"][
-        "optional-dependencies"
-    ]
-    assert {*extras["image"], *extras["formats"]} <= set(extras["test"])  # what `make` installs
-    assert 'pip install ".[image,formats]"' in (ROOT / "README.md").read_text(encoding="utf-8")
+def test_make_installs_every_extra_that_a_user_may_want():
+    assert {*EXTRAS["dask"], *EXTRAS["formats"], *EXTRAS["image"]} <= set(EXTRAS["test"])
+
+
+def test_a_wheel_lays_out_a_course_that_runs_outside_the_checkout(tmp_path):
+    site, course = tmp_path / "site", tmp_path / "course"
+
+    def python(*arguments):
+        places = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
+        return subprocess.check_output([sys.executable, *arguments], text=True, **places)
+
+    offline = ["--no-deps", "--no-index", "--no-build-isolation", "--no-compile"]
+    python("-m", "pip", "install", *offline, "--target", site, ROOT)
+    for path in ROOT.glob("toolkit/**/*.*"):
+        assert "__pycache__" in path.parts or (site / path.relative_to(ROOT)).exists()
+
+    python("-m", "toolkit", "course", course, "--solutions")
+    for folder in (course, course / "solutions"):
+        assert sorted(path.name for path in folder.glob("*.ipynb")) == [p.name for p in NOTEBOOKS]
+
+    cells = nbformat.read(course / "solutions/13_fuzzy_answers.ipynb", 4).cells  # compiles least
+    script = [cell.source for cell in cells if cell.cell_type == "code"]
+    printed = python("-c", "\n".join([*script, "print(course.__file__)"]))
+    assert printed.count(": right") >= 3 and printed.splitlines()[-1].startswith(str(site))
 
 
 @pytest.mark.parametrize(
@@ -40,7 +62,7 @@ def test_an_import_loads_only_what_it_needs(statement, unloaded):
     assert not set(unloaded) & set(loaded)
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_a_saved_notebook_reads_well_with_no_kernel(path):
     notebook, text = nbformat.read(path, 4), path.read_text(encoding="utf-8")
     assert len(text) < 1e6 and "vnd.jupyter.widget" not in text and "NBVAL_" not in text

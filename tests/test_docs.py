@@ -1,0 +1,80 @@
+"""The manual agrees with the package, and with itself. pytest runs its examples as doctests."""
+
+import re
+from importlib import import_module
+
+import pytest
+
+from docs import docstrings
+from tests.needs import ROOT
+
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
+WRITTEN = [page for page in PAGES if page.parent != docstrings.FOLDER]
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text("utf-8"), flags=re.MULTILINE | re.DOTALL)
+
+
+def links(page):
+    """Each link's file and anchor."""
+    for target in re.findall(r"\]\(([^)\s]+)\)", re.sub(r"`[^`\n]*`", "", prose(page))):
+        if "://" not in target:
+            path, _, anchor = target.partition("#")
+            yield (page.parent / path).resolve() if path else page, anchor
+
+
+def anchors(page):
+    titles = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
+
+
+def test_the_reference_is_current():
+    saved = {path.name: path.read_text("utf-8") for path in docstrings.FOLDER.iterdir()}
+    made = docstrings.pages()
+    stale = sorted(name for name in saved | made if saved.get(name) != made.get(name))
+    assert not stale, "Run `make docs`."
+
+
+@pytest.mark.parametrize("package", docstrings.PACKAGES)
+def test_every_public_name_has_a_docstring_with_an_example(package):
+    opening = import_module(f"toolkit.{package}").__doc__
+    lacking = [
+        name
+        for name, thing in docstrings.public(package).items()
+        # A constant can have no docstring, so its package's tells of it.
+        if (name not in opening if docstrings.is_constant(thing) else ">>>" not in f"{thing.__doc__}")
+    ]
+    assert not lacking
+
+
+def test_every_link_leads_somewhere():
+    broken = [
+        f"{page.name}: {path.name}#{anchor}"
+        for page in PAGES
+        for path, anchor in links(page)
+        if not path.exists() or (anchor and anchor not in anchors(path))
+    ]
+    assert not broken
+
+
+def test_the_readme_leads_to_every_page():
+    linked = {path for path, _ in links(ROOT / "README.md")}
+    assert not set(WRITTEN) - linked - {ROOT / "README.md"}
+
+
+def test_all_python_in_the_manual_is_a_doctest():
+    for page in WRITTEN:
+        for block in re.findall(r"^```py\w*\n(.*?)^```", page.read_text("utf-8"), re.M | re.S):
+            assert block.startswith(">>> ") and "+SKIP" not in block, f"{page.name}: {block}"
+
+
+def test_the_manual_names_nothing_that_is_gone():
+    pattern = rf"`({'|'.join(docstrings.PACKAGES)})\.(?!md\b|py\b)(\w+)"
+    gone = [
+        f"{page.name}: {package}.{name}"
+        for page in WRITTEN
+        for package, name in re.findall(pattern, prose(page))
+        if not hasattr(import_module(f"toolkit.{package}"), name)
+    ]
+    assert not gone
