@@ -29,7 +29,9 @@ def names(source, role):
     found = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, role)}
     if role is ast.Store:
         found |= {node.asname or node.name for node in nodes if isinstance(node, ast.alias)}
-        found |= {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
+        found |= {
+            node.name for node in nodes if isinstance(node, ast.FunctionDef | ast.ExceptHandler)
+        }
         found |= {node.arg for node in nodes if isinstance(node, ast.arg)}
     return found
 
