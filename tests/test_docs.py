@@ -18,7 +18,8 @@ def prose(page):
 
 def links(page):
     """Each link's file and anchor."""
-    for target in re.findall(r"\]\(([^)\s]+)\)", re.sub(r"`[^`\n]*`", "", prose(page))):
+    text = re.sub(r"`[^`\n]*`", "", prose(page))
+    for target in re.findall(r"""(?:\]\(|<img src=")([^)"\s]+)""", text):
         if "://" not in target:
             path, _, anchor = target.partition("#")
             yield (page.parent / path).resolve() if path else page, anchor
