@@ -1,8 +1,8 @@
-"""The command line: `python -m toolkit course FOLDER` and `python -m toolkit compile`."""
+"""The command line: `python -m toolkit` with `course FOLDER`, `data FOLDER` or `compile`."""
 
 import argparse
 
-from toolkit.course import hand_out
+from toolkit.course.handout import gather_data, hand_out
 
 
 def compile_kernels() -> None:
@@ -50,6 +50,8 @@ if __name__ == "__main__":
     course = commands.add_parser("course", help="copy the course's notebooks into a folder")
     course.add_argument("folder", help="made if need be; a file changed there is left as it is")
     course.add_argument("--solutions", action="store_true", help="add the subfolder solutions/")
+    data = commands.add_parser("data", help="gather the public data for a machine with no network")
+    data.add_argument("folder", help="made if need be")
     arguments = parser.parse_args()
     if arguments.command == "compile":
         compile_kernels()
@@ -60,6 +62,11 @@ if __name__ == "__main__":
                 share()
             except OSError as error:
                 parser.exit(1, f"--shared needs the right to write the package's folder. {error}\n")
+    elif arguments.command == "data":
+        try:
+            print(gather_data(arguments.folder))
+        except (OSError, ValueError) as error:
+            parser.exit(1, f"{error}\n")
     else:
         try:
             print(hand_out(arguments.folder, solutions=arguments.solutions))

@@ -4,11 +4,13 @@ import sys
 from hashlib import sha256
 
 import nbformat
+import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
 from tests.needs import ROOT
 from toolkit.course import hand_out
-from toolkit.course.handout import for_students
+from toolkit.course.handout import for_students, gather_data
+from toolkit.datasets.download import FILES
 
 NAMES = sorted(path.name for path in ROOT.glob("notebooks/*.ipynb"))
 
@@ -67,3 +69,12 @@ def test_a_file_in_the_place_of_the_folder_gets_a_plain_message(tmp_path):
     done = run(path)
     assert done.returncode == 1 and "cannot go in" in done.stderr and "Traceback" not in done.stderr
     assert path.read_text() == "mine"
+
+
+@pytest.mark.needs("cbis-ddsm", "musk", "nhanes", "physionet2012")
+def test_the_data_folder_gets_every_published_file_and_a_damaged_one_is_mended(tmp_path):
+    gather_data(tmp_path)
+    (tmp_path / "musk/musk1.arff").write_text("cut short")
+    gather_data(tmp_path)
+    for name, (checksum, _) in FILES.items():
+        assert sha256((tmp_path / name).read_bytes()).hexdigest() == checksum

@@ -69,7 +69,7 @@ def votes_panel(
     ray = np.outer([0, cast.max()], [1 - threshold, threshold]) / max(threshold, 1 - threshold)
     line = plot.data(pd.DataFrame(ray, columns=["x", "y"]), "x", "y")
     rings = plot.data(cases[cases["doubtful"]], "x", "y")
-    points = plot.data(cases, "x", "y", "truth").mark_point(size=36, opacity=0.9)
+    points = plot.data(cases, "x", "y", "truth").mark_point(size=40, stroke=GREY, strokeWidth=0.5)
     return alt.layer(
         line.mark_line(color=GREY, strokeWidth=1).encode(*axes),
         points.encode(*axes, *look),

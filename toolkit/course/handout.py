@@ -1,7 +1,8 @@
-"""The students' notebooks, made from the ones that hold the solutions."""
+"""What a class is given: notebooks cut from those that hold the solutions, and their data."""
 
 import json
 import re
+import shutil
 from hashlib import sha256
 from os import PathLike
 from pathlib import Path
@@ -78,3 +79,15 @@ def hand_out(folder: str | PathLike[str], solutions: bool = False) -> str:
     lines = [f"Wrote {written} of {len(files)} notebooks in {folder}."]
     lines += [f"Kept your changed {name}. Rename it to get a fresh copy." for name in kept]
     return "\n".join([*lines, f"To start, run `jupyter lab` there and open {next(iter(files))}."])
+
+
+def gather_data(folder: str | PathLike[str]) -> str:
+    """Put every public file that the course reads into a folder, for `TOOLKIT_DATA` to name."""
+    from toolkit.datasets.download import FILES, fetch
+
+    folder = Path(folder).expanduser().resolve()
+    for name, source in zip(FILES, fetch(*FILES), strict=True):
+        if not (path := folder / name).exists() or path.read_bytes() != source.read_bytes():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, path)
+    return f"{folder} holds all {len(FILES)} files. Set TOOLKIT_DATA to it, or to a copy of it."

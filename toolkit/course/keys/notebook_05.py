@@ -19,14 +19,14 @@ def exercise_1(study: Competence) -> Key:
 
 
 def exercise_2(errors: pd.DataFrame) -> Key:
-    forest, least = errors["Forest"], errors.min(axis=1)
+    own, least = errors["IB3"], errors.min(axis=1)
     return Key(
-        (forest - least).mean(),
+        (own - least).mean(),
         {
-            "That is the forest's whole error. Take off the winner's.": forest.mean(),
-            "That is how often it loses. Regret is by how much.": (forest > least).mean(),
+            "That is IB3's whole error. Take off the winner's.": own.mean(),
+            "That is how often it loses. Regret is by how much.": (own > least).mean(),
             "That holds it against one model throughout. Each problem has its own winner.": (
-                forest.mean() - errors.mean().min()
+                own.mean() - errors.mean().min()
             ),
         },
         hint="The winner's error is the least in each row of `study.errors`.",
