@@ -16,7 +16,7 @@ dependencies:
   - pillow>=10.4
   - platformdirs>=4.2
   - pooch>=1.8
-  - psutil>=6.0
+  - psutil>=7.0
   - scikit-learn>=1.7
   - scipy>=1.15
   - statsmodels>=0.14.6

@@ -44,7 +44,11 @@ def test_every_public_name_has_a_docstring_with_an_example(package):
         name
         for name, thing in docstrings.public(package).items()
         # A constant can have no docstring, so its package's tells of it.
-        if (name not in opening if docstrings.is_constant(thing) else ">>>" not in f"{thing.__doc__}")
+        if (
+            name not in opening
+            if docstrings.is_constant(thing)
+            else ">>>" not in f"{thing.__doc__}"
+        )
     ]
     assert not lacking
 
