@@ -74,7 +74,7 @@ def test_it_has_three_exercises_and_each_check_passes_its_solution(path):
 def test_the_students_copy_holds_no_solution_and_needs_none(path):
     text = for_students(path.read_text("utf-8"))
     assert not re.search(r"(# |\*\*)Solution|: right, ", text)
-    known = set(dir(builtins))
+    known = {*dir(builtins), "display"}
     for cell in nbformat.reads(text, 4).cells:
         if cell.cell_type == "code":
             known |= names(cell.source, ast.Store)
