@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.metrics import roc_curve
 
 from toolkit.charts.gateway import Plot, simulated
-from toolkit.charts.theme import GREY, INK, marked, model_colours
+from toolkit.charts.theme import CATEGORIES, GREY, INK, marked, model_colours
 
 if TYPE_CHECKING:
     from toolkit.evaluation import Evaluation
@@ -47,7 +47,8 @@ def comparison(study: "Comparison") -> alt.HConcatChart:
     shown = [name for name in study.shown if name in _TITLES]
     dodge = [alt.YOffset("model:N", sort=models)] if rows == "variant" else []
     legend = {"columns": 4} if dodge and len(models) > 1 else None  # else the rows say it all
-    colour, shape = marked("model", models, model_colours(models), legend=legend)
+    colours = model_colours(models, CATEGORIES if legend else [GREY])
+    colour, shape = marked("model", models, colours, legend=legend)
     are_shares = table["variant"].astype(str).str.fullmatch(r"[\d.]+%").all()
     height = table[rows].nunique() * (12 + 12 * (len(models) if dodge else 1))
     for name in shown:

@@ -22,6 +22,8 @@ _MODELS = {
     "IB3": PINK,
     "C4.5": GREEN,
     "C4.5 tree": GREEN,
+    "Regression tree": GREEN,
+    "Neural net": INK,
     "Logistic": BLUE,
     "Logistic regression": BLUE,
     "Forest": ORANGE,
@@ -29,11 +31,11 @@ _MODELS = {
 }
 
 
-def model_colours(names: Sequence[Any]) -> list[str]:
+def model_colours(names: Sequence[Any], others: Sequence[str] = CATEGORIES) -> list[str]:
     """The studies' own models keep one colour in every chart. Others take what is left."""
     owners = {_MODELS[name]: name for name in names if name in _MODELS}
     own = {name: colour for colour, name in owners.items()}
-    free = cycle(colour for colour in CATEGORIES if colour not in owners)
+    free = cycle(colour for colour in others if colour not in owners)
     return [own.get(name) or next(free) for name in names]
 
 
