@@ -18,17 +18,24 @@ def exercise_1(shrunk: WOWAClassifier, expert: WOWAClassifier) -> Key:
     )
 
 
-def exercise_2(model: WOWAClassifier, clinic: Dataset, test: Dataset) -> Key:
-    seen, new = (roc_auc_score(data.y == "apnea", model.scores(data.X)) for data in (clinic, test))
+def exercise_2(model: WOWAClassifier, X: pd.DataFrame, y: pd.Series, test: Dataset) -> Key:
+    usual, firm = clone(model).fit(X, y), clone(model).set_params(shrinkage=20).fit(X, y)
+    ill = test.y == "apnea"
     return Key(
-        seen - new,
+        roc_auc_score(ill, firm.scores(test.X)),
         {
-            "That is its AUC on the clinic. Take off its AUC on `test`.": seen,
-            "That is its AUC on `test`. Take it from its AUC on the clinic.": new,
-            "The sign is wrong: it does better on the patients that it has seen.": new - seen,
+            "That is on the clinic's own patients. Score it on `test`.": (
+                roc_auc_score(y == "apnea", firm.scores(X))
+            ),
+            "That is at the usual shrinkage. Pass `shrinkage=20` to `wowa`.": (
+                roc_auc_score(ill, usual.scores(test.X))
+            ),
+            "That ranks its verdicts. An AUC needs its `scores`.": (
+                roc_auc_score(ill, firm.predict(test.X) == "apnea")
+            ),
         },
-        hint="Use `roc_auc_score` on `optimised.scores`, once for each cohort, without refitting.",
-        within=0.01,
+        hint="Fit on `X` and `y`, then use `roc_auc_score` as in the last experiment.",
+        within=0.002,
     )
 
 
