@@ -1,8 +1,8 @@
-"""The command line: `python -m toolkit course FOLDER` and `python -m toolkit compile`."""
+"""The command line: `python -m toolkit` with `course FOLDER`, `data FOLDER` or `compile`."""
 
 import argparse
 
-from toolkit.course import hand_out
+from toolkit.course.handout import gather_data, hand_out
 
 
 def compile_kernels() -> None:
@@ -16,6 +16,7 @@ def compile_kernels() -> None:
         relevance,
         studies,
         trees,
+        widgets,
     )
 
     table = datasets.make_microcalcifications(20).frame[["patient", "holes", "area", "diagnosis"]]
@@ -38,18 +39,34 @@ def compile_kernels() -> None:
     complexity.measure(icu.X, icu.y, "all")
     complexity.hard_columns(icu.X, icu.y)
     relevance.relieff(icu.X, icu.y)
+    widgets.ComplexityExplorer()  # builds the charts' script
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m toolkit")
     commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("compile", help="compile the methods for this machine ahead of use")
+    ahead = commands.add_parser("compile", help="compile the methods for this machine ahead of use")
+    ahead.add_argument("--shared", action="store_true", help="for all users of this installation")
     course = commands.add_parser("course", help="copy the course's notebooks into a folder")
     course.add_argument("folder", help="made if need be; a file changed there is left as it is")
     course.add_argument("--solutions", action="store_true", help="add the subfolder solutions/")
+    data = commands.add_parser("data", help="gather the public data for a machine with no network")
+    data.add_argument("folder", help="made if need be")
     arguments = parser.parse_args()
     if arguments.command == "compile":
         compile_kernels()
+        if arguments.shared:
+            from toolkit.runtime.compiling import share
+
+            try:
+                share()
+            except OSError as error:
+                parser.exit(1, f"--shared needs the right to write the package's folder. {error}\n")
+    elif arguments.command == "data":
+        try:
+            print(gather_data(arguments.folder))
+        except (OSError, ValueError) as error:
+            parser.exit(1, f"{error}\n")
     else:
         try:
             print(hand_out(arguments.folder, solutions=arguments.solutions))
