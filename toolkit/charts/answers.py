@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from toolkit.aggregation import CURVES
-from toolkit.charts.gateway import Plot, as_listed
+from toolkit.charts.gateway import Plot, as_listed, simulated
 from toolkit.charts.keys import Names, in_words, line_key
 from toolkit.charts.performance import roc_panel
 from toolkit.charts.theme import BLUE, GREY, INK, RED
@@ -198,7 +198,8 @@ def decisions(result: "Evaluation", title: str = "Decisions", *notes: str) -> al
         "{} {:.2f} ({:.2f} to {:.2f})".format(label, *result.metrics.loc[label.lower()])
         for label in ("AUC", "sensitivity", "specificity")
     ]
-    plot, value = Plot(title, *notes, ", ".join(figures) + "."), result.metrics["value"]
+    said = simulated(result.predictions) * all("Simulated" not in note for note in notes)
+    plot, value = Plot(title, said, *notes, ", ".join(figures) + "."), result.metrics["value"]
     point = pd.DataFrame({"x": [1 - value["specificity"]], "y": value["sensitivity"]})
     roc = roc_panel(plot, {"": result}, 240, legend=None)
     roc += (

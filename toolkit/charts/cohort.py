@@ -96,7 +96,7 @@ def difference_bars(plot: Plot, table: pd.DataFrame | None, names: Names = None)
         for place, (name, row) in enumerate(() if table is None else table.iterrows())
     ]
     fields = ["name", "place", "size", "text", "colour"]
-    base = plot.data(pd.DataFrame(rows, columns=fields), *fields).encode(as_listed("name", 230))
+    base = plot.data(pd.DataFrame(rows, columns=fields), *fields).encode(as_listed("name", 275))
     x = alt.X("size:Q", title="Difference", scale={"domain": [0, 1]}, axis={"tickCount": 2})
     subtitle = "Pale bars could be chance, after Holm's correction." if rows else "Select some."
     return alt.layer(

@@ -8,6 +8,7 @@ import altair as alt
 from toolkit.charts.theme import BLUE, GREY, ORANGE, PALE, RED
 
 Names = Mapping[Any, str] | None  # columns in words, with their units, like a Dataset's dictionary
+_DASHES = [[1, 0], [6, 2], [3, 2], [8, 2, 2, 2], [4, 4]]
 
 
 def in_words(name: Hashable, names: Names) -> str:
@@ -37,5 +38,8 @@ def line_key(
     field: str, labels: Sequence[str], title: str | None = None
 ) -> tuple[alt.Color, alt.StrokeDash]:
     """A colour and a dash for each line, in one legend."""
-    look: dict[str, Any] = {"title": title, "scale": {"domain": list(labels)}}
-    return alt.Color(f"{field}:N", **look), alt.StrokeDash(f"{field}:N", **look)
+    scale: dict[str, Any] = {"domain": list(labels)}
+    return (
+        alt.Color(f"{field}:N", title=title, scale=scale),
+        alt.StrokeDash(f"{field}:N", title=title, scale=scale | {"range": _DASHES}),
+    )

@@ -189,6 +189,8 @@ def _at(x: str = "x", y: str = "y") -> tuple[alt.X, alt.Y]:
 def _wrap(text: str, pixels: float) -> list[str]:
     """Lines that fit, by a rough width for each letter. A test stays in one piece if it can."""
     widths = [11.5 if c in "MWmw" or c > "\u2e7f" else 8.5 if c.isupper() else 5.8 for c in text]
+    if any("\u2070" <= c <= "\u209f" for c in text):  # as in 10⁹, which takes a wider font
+        pixels *= 0.85
     text = re.sub(" (<=|>|=) ", "\xa0\\1\xa0", text)
     return textwrap.wrap(text, int(pixels / np.mean(widths or [6])))
 

@@ -30,7 +30,7 @@ def exercise_2(answers: list[float], importance: list[float], weights: list[floa
     return Key(
         score(max(answers), None),
         {
-            'A blank is not a 0, which would say "never". Use `None`.': score(max(answers), 0),
+            "A blank is not a 0, which would be a good answer. Use `None`.": score(max(answers), 0),
             "You left out the mildest answer. The worst is the highest.": score(min(answers), None),
         },
         hint="Call `aggregation.wowa` as before, with `None` in place of the 1.",
