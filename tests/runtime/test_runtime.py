@@ -165,9 +165,8 @@ def test_a_sample_is_of_whole_patients_whatever_the_order_and_says_so():
     assert X.loc[drawn, "patient"].value_counts().tolist() == [4] * 30
     found = complexity.measure(X[::-1], y[::-1], groups="patient", sample=30)
     assert found.name == "complexity (of a sample of 30 of the 100 patients)"
-    assert found.tolist() == pytest.approx(
-        complexity.measure(X.loc[drawn], y[drawn], groups="patient").tolist()
-    )
+    expected = complexity.measure(X.loc[drawn], y[drawn], groups="patient")
+    assert found.tolist() == pytest.approx(expected.tolist())
 
 
 @pytest.mark.parametrize(

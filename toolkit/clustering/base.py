@@ -1,13 +1,12 @@
 """What the map and fuzzy c-means share."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 from sklearn.base import ClusterMixin
 
 from toolkit.clustering.blocks import Blocks
-from toolkit.tables.checks import DataWarning, as_frame, listed
+from toolkit.tables.checks import as_frame, listed, warn
 from toolkit.tables.coordinates import Coordinates
 from toolkit.tables.estimators import TableEstimator
 from toolkit.tables.leaks import warn_of_leaks
@@ -44,10 +43,8 @@ def drawn(points: np.ndarray, random: np.random.Generator, most: int = SAMPLE) -
 def unplaced(X: Any, known: np.ndarray) -> np.ndarray:
     """Which rows have nothing to go by, with a warning that names them."""
     if (empty := known == 0).any():
-        warnings.warn(
+        warn(
             f"{empty.sum()} row(s) have a gap in every column that counts: "
-            f"{listed(as_frame(X).index[empty], 3)}. They are labelled -1 and move no centre.",
-            DataWarning,
-            stacklevel=3,
+            f"{listed(as_frame(X).index[empty], 3)}. They are labelled -1 and move no centre."
         )
     return empty

@@ -1,6 +1,5 @@
 """Fuzzy c-means, as an estimator."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +14,7 @@ from toolkit.clustering.blocks import Blocks
 from toolkit.clustering.whitening import Whitening
 from toolkit.runtime.budget import check_memory
 from toolkit.runtime.threads import serial_algebra
-from toolkit.tables.checks import DataWarning, as_frame, check_choice, check_number
+from toolkit.tables.checks import as_frame, check_choice, check_number, warn
 from toolkit.tables.coordinates import filled, principal_axes
 from toolkit.tables.ordering import content_codes
 
@@ -113,11 +112,9 @@ class FuzzyCMeans(TableClusterer):
             if not (merged := nearest < 0.05 * np.median(lengths)):
                 break
         if merged:
-            warnings.warn(
+            warn(
                 f"With m = {self.m_:.3g}, some centres have merged, so there are fewer than "
-                f"{self.n_clusters} distinct clusters. Lower m or n_clusters.",
-                DataWarning,
-                stacklevel=2,
+                f"{self.n_clusters} distinct clusters. Lower m or n_clusters."
             )
         self.n_iter_, self.converged_ = best.n_iter, bool(best.move <= self.tol * unit)
         self.points_ = best.centres[np.argsort(best.centres @ axis, kind="stable")]

@@ -1,6 +1,5 @@
 """A model for each kind of patient."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -16,7 +15,7 @@ from toolkit.clustering.som import SOM
 from toolkit.tables.checks import as_frame, check_columns, check_number
 from toolkit.tables.encoding import factorize
 from toolkit.tables.estimators import TableEstimator
-from toolkit.tables.leaks import LeakWarning
+from toolkit.tables.leaks import already_checked
 from toolkit.tables.outcomes import Classes, class_probabilities, numeric_outcome, one_a_row
 
 
@@ -64,8 +63,7 @@ class LocalModels(MetaEstimatorMixin, TableEstimator):
             numeric_outcome(y, frame)
         self.overall_ = clone(self.estimator).fit(_rows(X, slice(None)), y)
         by, self.models_ = SOM(n_clusters=3) if self.by is None else self.by, {}
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", LeakWarning)  # the whole table has been checked
+        with already_checked():
             self.clusterer_ = clone(by).fit(X) if hasattr(by, "fit") else None
             codes, levels = self._groups(X)
             self.sizes_ = pd.Series(np.bincount(codes + 1, None, len(levels) + 1)[1:], levels)

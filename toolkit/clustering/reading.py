@@ -36,7 +36,10 @@ def cluster_validity(
 
     models = run("Clusters", fit, [(count, settings.get("m", "auto")) for count in counts], n_jobs)
     m = min(model.m_ for model in models)
-    models = [model if model.m_ == m else fit(model.n_clusters, m) for model in models]
+    again = iter(
+        run("Clusters", fit, [(own.n_clusters, m) for own in models if own.m_ != m], n_jobs)
+    )
+    models = [model if model.m_ == m else next(again) for model in models]
     names = ["partition_coefficient", "partition_entropy", "xie_beni", "m"]
     table = pd.DataFrame(
         [[getattr(model, f"{name}_") for name in names] for model in models],

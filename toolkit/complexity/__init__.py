@@ -1,4 +1,7 @@
-"""How tangled a table's classes are, measured before any classifier is trained."""
+"""How tangled a table's classes are, measured before any classifier is trained.
+
+`MEASURES` maps each measure's name to its function, whose docstring defines it.
+"""
 
 from toolkit.complexity.geometry import Geometry
 from toolkit.complexity.measures import MEASURES, against_shuffled, measure

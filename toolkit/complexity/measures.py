@@ -1,6 +1,5 @@
 """The measures, each a function of a `Geometry`. Higher is harder."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from typing import Any
@@ -12,7 +11,7 @@ from toolkit.complexity import linearity, nearness, network, overlap, proportion
 from toolkit.complexity.geometry import Geometry, Undefined
 from toolkit.runtime.jobs import run
 from toolkit.runtime.threads import serial_algebra
-from toolkit.tables.checks import DataWarning, check_choice, check_number
+from toolkit.tables.checks import check_choice, check_number, warn
 
 MEASURES: dict[str, Callable[[Geometry], float]] = {
     name: getattr(family, name)
@@ -72,7 +71,7 @@ def values_of(geometry: Geometry, names: list[str]) -> pd.Series:
             f"{', '.join(n for n in reasons if reasons[n] == why)}: no finite value, as {why}."
             for why in dict.fromkeys(reasons.values())
         ]
-        warnings.warn(" ".join(text), DataWarning, stacklevel=3)
+        warn(" ".join(text))
     n, sampled = len(geometry.classes), [name for name in names if name in ("clscoef", "hubs")]
     if sampled and n > network.SAMPLE:
         what = f"a sample of {network.SAMPLE:,} of the {n:,} rows"

@@ -1,4 +1,7 @@
-"""From many rows a patient to one."""
+"""From many rows a patient to one.
+
+`METHODS` names the flattenings, and `REDUCED_ATTRIBUTES` the six columns of the mammography paper.
+"""
 
 from toolkit.flattening.classifier import FlattenedClassifier
 from toolkit.flattening.flatten import METHODS, REDUCED_ATTRIBUTES, Flattening, flatten

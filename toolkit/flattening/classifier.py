@@ -1,6 +1,5 @@
 """Flattening as part of a model, so that it is chosen and validated with the rest."""
 
-import warnings
 from collections.abc import Hashable, Sequence
 from typing import Any, Self
 
@@ -12,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from toolkit.flattening.flatten import Flattening, split_table
 from toolkit.flattening.patients import Patients
-from toolkit.tables.checks import DataWarning, as_frame, check_columns
+from toolkit.tables.checks import as_frame, check_columns, warn
 from toolkit.tables.outcomes import Classes, class_probabilities, most_probable, one_a_row
 
 
@@ -105,11 +104,9 @@ class FlattenedClassifier(ClassifierMixin, BaseEstimator):
         new = _fingerprints(features, patients)
         new, seen = new.align(getattr(self, "seen_", new.iloc[:0]), join="inner")  # files hold none
         if n_split := (new != seen).sum():
-            warnings.warn(
+            warn(
                 f"{n_split} of these {len(patients.ids)} patients had other rows in training, "
-                f"which flatters any score. Use cv=evaluation.PatientFolds(by={self.by!r}).",
-                DataWarning,
-                stacklevel=3,
+                f"which flatters any score. Use cv=evaluation.PatientFolds(by={self.by!r})."
             )
         flat = self.flattening_.apply(features, patients, self.scale_)
         if (

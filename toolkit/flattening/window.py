@@ -1,6 +1,5 @@
 """Which rows were known at the moment of prediction."""
 
-import warnings
 from collections.abc import Hashable
 from numbers import Real
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from toolkit.flattening.patients import Patients
-from toolkit.tables.checks import DataWarning, check_columns
+from toolkit.tables.checks import check_columns, warn
 from toolkit.tables.encoding import kind_of
 
 _HOUR = pd.Timedelta(hours=1)
@@ -37,7 +36,7 @@ def select(
     }
     if blank.any() or n_bare:
         counts = ", ".join(f"{what}: {count:,}" for what, count in left_out.items())
-        warnings.warn(f"{counts.capitalize()}. Check the window and the times.", DataWarning, 3)
+        warn(f"{counts.capitalize()}. Check the window and the times.")
     return times, used, left_out
 
 

@@ -59,19 +59,19 @@ class Progress:
     def __init__(self, task: str, total: float | None) -> None:
         self._task, self._total, self._done = task, total, 0.0
         self._line = StatusLine()
-
-    def __enter__(self) -> Self:
         self._start = time.monotonic()
         self._due = self._start + PATIENCE
+
+    def __enter__(self) -> Self:
         vars(self._outermost).setdefault("bar", self)
         return self
 
     def advance(self, amount: float = 1) -> None:
         self._done = min(self._done + amount, self._total or float("inf"))
-        now, bar = time.monotonic(), self._outermost.bar
+        now, bar = time.monotonic(), getattr(self._outermost, "bar", self)
         if hasattr(_following, "follow"):
             _following.follow(bar._task, bar._done / (bar._total or float("inf")))
-        if now >= self._due and self._outermost.bar is self:
+        if now >= self._due and bar is self:
             self._due = now + 0.2
             layout = "{l_bar}{bar:20}| {remaining} left" if self._total else "{desc}: {elapsed}"
             self._line.write(

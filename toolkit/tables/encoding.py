@@ -1,6 +1,5 @@
 """The one column encoder: any DataFrame to a float64 array, columns × rows, NaN for a gap."""
 
-import warnings
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from operator import eq
@@ -10,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from toolkit.runtime.threads import in_chunks
-from toolkit.tables.checks import DataWarning, as_frame, check_columns, check_finite, listed
+from toolkit.tables.checks import as_frame, check_columns, check_finite, listed, warn
 
 Kind = Literal["number", "date", "duration", "nominal", "ordered", "empty"]
 
@@ -162,11 +161,9 @@ class Encoder:
             check_columns(frame, *names)
             frame = frame.loc[:, names]
         if not self.named and isinstance(X, pd.DataFrame) and frame.columns.tolist() != names:
-            warnings.warn(
+            warn(
                 f"{owner} was fitted on an array, so these columns are read by position, not by "
-                "name. Fit it on the DataFrame to have them matched.",
-                DataWarning,
-                stacklevel=5,
+                "name. Fit it on the DataFrame to have them matched."
             )
         if frame.shape[1] != len(names):
             raise ValueError(

@@ -23,6 +23,14 @@ class TableEstimator(BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
+    def __getattr__(self, name: str) -> Any:
+        if name in vars(self).get("_left_out", ()):  # set by io.load_model
+            raise AttributeError(
+                f"A model from a file has no {name}, as nothing is saved about each training row. "
+                "Fit it again, or apply it to a table, as with predict."
+            )
+        return object.__getattribute__(self, name)  # the usual error
+
     def _learn_columns(self, X: Any) -> np.ndarray:
         self.encoder_, values = Encoder.learn(X)
         self.n_features_in_, self.simulated_ = len(values), is_simulated(X)

@@ -1,6 +1,5 @@
 """Class labels and patient ids: one value for each row of a table."""
 
-import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -10,7 +9,6 @@ import pandas as pd
 from sklearn.utils import column_or_1d
 
 from toolkit.tables.checks import (
-    DataWarning,
     as_frame,
     check_choice,
     check_columns,
@@ -18,6 +16,7 @@ from toolkit.tables.checks import (
     is_id_name,
     is_patient_id_name,
     listed,
+    warn,
 )
 from toolkit.tables.encoding import factorize, kind_of
 
@@ -28,11 +27,9 @@ def one_a_row(what: str, given: Any, frame: pd.DataFrame) -> pd.Series:
         raise ValueError(f"This requires {what} to be passed, but the target {what} is None.")
     if isinstance(given, pd.Series):
         if not given.index.equals(frame.index) and _same_rows(given.index, frame.index):
-            warnings.warn(
+            warn(
                 f"X and {what} have the same index in another order, and are matched by "
-                f"position. To match them by index, pass {what}.loc[X.index].",
-                DataWarning,
-                stacklevel=4,
+                f"position. To match them by index, pass {what}.loc[X.index]."
             )
     elif isinstance(given, pd.api.extensions.ExtensionArray | pd.Index):
         given = pd.Series(given)
