@@ -90,9 +90,9 @@ def _mean(cells: np.ndarray, codes: np.ndarray, means: np.ndarray) -> bool:
         totals[own, 0] = after = before + cell
         totals[own, 1] += (before - (after - (after - before))) + (cell - (after - before))
         totals[own, 2] += known
-    for own in range(len(means)):
-        means[own] = (totals[own, 0] + totals[own, 1]) / totals[own, 2]
-        lost |= not np.isfinite(totals[own, 0])
+    for patient in range(len(means)):
+        means[patient] = (totals[patient, 0] + totals[patient, 1]) / totals[patient, 2]
+        lost |= not np.isfinite(totals[patient, 0])
     return lost
 
 

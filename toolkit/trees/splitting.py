@@ -165,10 +165,10 @@ def _numeric(
         lane = np.uint32(i & (WIDTH - 1))
         if bulk and not lane:
             _look_ahead(entries[i : min(i + WIDTH, n)], below, known_weight, scratch)
-        label = np.uint32(class_of(entries[i]))
+        own = np.uint32(class_of(entries[i]))
         moved = 1.0 if unit else weight_of[np.uint32(row_of(entries[i]))]
         below += moved
-        left[label] += moved
+        left[own] += moved
         if rank_of(entries[i]) == rank_of(entries[i + 1]):
             tied = True
             continue
@@ -180,10 +180,10 @@ def _numeric(
             term = (
                 ahead[0, lane] + ahead[1, lane]
                 if bulk
-                else _both_sides(left[label], known[label], whole, table)
+                else _both_sides(left[own], known[own], whole, table)
             )
-            purity += term - terms[label]
-            terms[label] = term
+            purity += term - terms[own]
+            terms[own] = term
         if min(below, known_weight - below) > least - TINY:
             n_cuts += 1
             after = (
@@ -207,10 +207,10 @@ def _look_ahead(entries: np.ndarray, below: float, known_weight: float, scratch:
     for label in range(len(left)):
         left[label] = scratch.by_level[1, label]
     for lane in range(len(entries)):
-        label = np.uint32(class_of(entries[lane]))
+        own = np.uint32(class_of(entries[lane]))
         moved = scratch.weight_of[np.uint32(row_of(entries[lane]))]
-        below, left[label] = below + moved, left[label] + moved
-        ahead[0, lane], ahead[1, lane] = left[label], known[label] - left[label]
+        below, left[own] = below + moved, left[own] + moved
+        ahead[0, lane], ahead[1, lane] = left[own], known[own] - left[own]
         ahead[2, lane], ahead[3, lane] = below, known_weight - below
     for side in range(len(ahead)):
         x = lanes.load(ahead[side])
