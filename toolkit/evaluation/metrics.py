@@ -68,12 +68,17 @@ def share(hits: np.ndarray, patients: np.ndarray, *strata: np.ndarray) -> Figure
 
 def auc_pulls(scores: np.ndarray, cases: np.ndarray) -> tuple[float, np.ndarray]:
     """The area under the ROC curve, and DeLong's terms for its variance."""
-    ranks, pulls = stats.rankdata(scores, axis=1), np.empty(scores.shape)
-    for side, sign in ((~cases, -1), (cases, 1)):
-        outranked = (ranks[:, side] - stats.rankdata(scores[:, side], axis=1)) / (~side).sum()
-        each = outranked.mean(axis=1, keepdims=True)
-        pulls[:, side] = sign * (outranked - each) / np.sqrt(side.sum() * max(side.sum() - 1, 1))
-    return each.mean(), pulls
+    pulls, area = np.empty(scores.shape), 0.0
+    sides = np.flatnonzero(~cases), np.flatnonzero(cases)
+    for own, row in zip(pulls, scores, strict=True):
+        places = np.unique(row, return_inverse=True)[1]
+        for side, others, sign in ((*sides, -1), (*sides[::-1], 1)):
+            ties = np.bincount(places[others], minlength=places.max() + 1)
+            outranked = (ties.cumsum() - ties / 2)[places[side]] / len(others)
+            mean = outranked.mean()
+            own[side] = sign * (outranked - mean) / np.sqrt(len(side) * max(len(side) - 1, 1))
+        area += mean
+    return area / len(scores), pulls
 
 
 def auc(scores: np.ndarray, cases: np.ndarray, patients: np.ndarray) -> Figure:
