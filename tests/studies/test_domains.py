@@ -191,3 +191,15 @@ def test_with_three_classes_above_the_line_is_still_the_call():
     for row in np.argsort(forest.predict_proba(X[200:, 1:]).max(axis=1))[:12] + 200:
         x, up, _ = charts.forest_votes(forest, X[[row], 1:], y[[row]]).layer[1].data.iloc[0]
         assert x == up or (up > x) == (forest.predict(X[[row], 1:]) == forest.positive_)
+
+
+def test_a_sample_is_the_one_that_complexity_takes():
+    problems = datasets.make_problems(2)
+    key, data = next(iter(problems.items()))
+    study = studies.competence(problems, IBkClassifier(), n_splits=2, sample=40)
+    expected = complexity.measure(data.X, data.y, "all", sample=40)
+    np.testing.assert_allclose(study.measures.loc[key], expected)
+    search = studies.ComplexitySearch(IBkClassifier(), max_columns=0, sample=40)
+    found = search.fit(ROWS, MAMMOGRAMS.y).search_.set_index("flattening").at["mean", "boundary"]
+    flat = flattening.flatten(ROWS.assign(diagnosis=MAMMOGRAMS.y))
+    assert found == complexity.measure(flat.iloc[:, :-1], flat["diagnosis"], sample=40).iloc[0]

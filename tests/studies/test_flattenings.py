@@ -22,6 +22,9 @@ def noise(seed, n=90):
 def test_every_method_is_tried_on_both_sets(study):
     for _, rows in study.table.groupby("attributes"):
         assert set(rows["flattening"].str.split().str[0]) == set(flattening.METHODS)
+    assert study.baseline_error == pytest.approx(
+        DATA.frame.drop_duplicates("patient")["diagnosis"].value_counts(normalize=True).min()
+    )
     assert len(study.table) == 28 and "simulated" in repr(study)
 
 
@@ -66,3 +69,13 @@ def test_on_noise_nothing_wins_and_nesting_removes_the_flattery():
     assert best["error"].mean() < 0.42 and best["nested_error"].mean() == pytest.approx(
         0.5, abs=0.05
     )
+
+
+def test_a_sample_is_of_whole_patients_whatever_the_order_and_says_so():
+    table, few = noise(0), {"extremes": {}, "n_splits": 3, "n_repeats": 1, "sample": 30}
+    one, other = (
+        studies.compare_flattenings(rows, time="visit", **few)
+        for rows in (table.assign(visit=table.index), table.assign(visit=table.index)[::-1])
+    )
+    pd.testing.assert_frame_equal(one.table, other.table)
+    assert one.table.at[0, "n_rows"] == 180 and "30 of 90, drawn at random" in one.summary

@@ -73,13 +73,16 @@ class Competence(Result):
         wins = wins.reindex(columns=self.errors.columns, fill_value=0)
         return [self.summary, wins.rename_axis(index=None, columns="wins")]
 
-    def predict(self, X: Any, y: Any, groups: Any = None) -> pd.DataFrame:
+    def predict(
+        self, X: Any, y: Any, groups: Any = None, *, sample: int | None = None
+    ) -> pd.DataFrame:
         """Each model's expected "error" on a new problem, with no model trained.
 
         From "low" to "high" is as far as nine in ten of the held-out families' problems were
         missed by. It does not hold for a problem that is like none of them.
         """
-        new = complexity.measure(X, y, "all", groups).replace(np.inf, np.nan).to_frame().T
+        measures = complexity.measure(X, y, "all", groups, sample=sample)
+        new = measures.replace(np.inf, np.nan).to_frame().T
         model = _foreteller(self.measures).fit(self.measures, self.errors.to_numpy())
         error = np.ravel(model.predict(new)).clip(0, 1)
         reach = np.quantile(self._misses, 0.9, axis=0, method="higher")
@@ -92,6 +95,7 @@ def competence(
     models: Any = None,
     *,
     n_splits: int = 5,
+    sample: int | None = None,
     random_state: int | None = 0,
     n_jobs: int | None = None,
 ) -> Competence:
@@ -102,6 +106,7 @@ def competence(
     problems : {(family, name): Dataset}, as from `make_problems` and `flattened_problems`
         Problems that share their patients or their recipe belong in one family.
     models : by default IB3, C4.5, logistic regression and a forest of 100 trees
+    sample : measure a larger problem's complexity on only so many patients, drawn at random
 
     Examples
     --------
@@ -115,7 +120,8 @@ def competence(
         models = {"IB3": IBkClassifier(3), "C4.5": C45Classifier()}
         models |= {"Logistic": logistic_regression(1), "Forest": ForestClassifier(100)}
     models = named(models)
-    jobs = [(name, each, models, n_splits, random_state) for (_, name), each in problems.items()]
+    settings = models, n_splits, sample, random_state
+    jobs = [(name, problem, *settings) for (_, name), problem in problems.items()]
     found, missed, clear = zip(*run("Problems", _try, jobs, n_jobs), strict=True)
     index = pd.MultiIndex.from_tuples(list(problems), names=["family", "problem"])
     measures = pd.DataFrame(found).set_axis(index).replace(np.inf, np.nan)
@@ -128,7 +134,7 @@ def competence(
     summary = (
         f"{len(index)} problems, {simulated} of them simulated, each scored in {n_splits} folds. "
         f"The winner is clear of all other models in {sum(clear)}."
-    )
+    ) + (f" Complexity is measured on at most {sample:,} patients of each." if sample else "")
     foresight, misses = _foresee(measures, errors, random_state)
     return Competence(
         dict(problems), measures, errors, table, axes * turn, foresight, summary, misses
@@ -157,12 +163,17 @@ def expecting_no_leaks(problem: Dataset) -> Any:
 
 
 def _try(
-    name: str, problem: Dataset, models: Mapping[str, Any], n_splits: int, seed: int | None
+    name: str,
+    problem: Dataset,
+    models: Mapping[str, Any],
+    n_splits: int,
+    sample: int | None,
+    seed: int | None,
 ) -> tuple[pd.Series, np.ndarray, bool]:
     X, y, groups = problem.X, problem.y, problem.groups
     with expecting_no_leaks(problem):
         try:
-            measures = complexity.measure(X, y, "all", groups, random_state=seed)
+            measures = complexity.measure(X, y, "all", groups, sample=sample, random_state=seed)
             cohort = Cohort(next(iter(models.values())), X, y, groups)
             folds, wrong = cohort.folds(n_splits, 1, seed)[0], np.empty((len(models), len(y)))
             for own, model in zip(wrong, models.values(), strict=True):

@@ -112,6 +112,7 @@ def compare_flattenings(
     mixed_labels: Any = None,
     n_splits: int = 5,
     n_repeats: int = 3,
+    sample: int | None = None,
     random_state: int | None = 0,
     n_jobs: int | None = None,
 ) -> FlatteningStudy:
@@ -130,6 +131,8 @@ def compare_flattenings(
         two numeric columns.
     reduced : names
         The study is repeated on these columns: by default the paper's six, if the table has them.
+    sample : use only so many patients, drawn at random. With all, the time grows as the square
+        of the rows.
 
     Examples
     --------
@@ -142,6 +145,11 @@ def compare_flattenings(
     check_columns(as_frame(table), label)
     check_number("n_splits", n_splits, 3, whole=True)
     features, patients, labels = split_table(table, by, label, time, mixed_labels)
+    n_patients = len(patients.ids)
+    if sample is not None:
+        check_number("sample", sample, n_splits, whole=True)
+        drawn = np.random.default_rng(random_state).permutation(n_patients)[patients.codes] < sample
+        features, patients, labels = split_table(table[drawn], by, label, time, mixed_labels)
     assert labels is not None
     classes, each = Classes.learn(labels, labels.to_frame()), np.arange(len(labels))
     warn_of_leaks(*Encoder.learn(features), classes.codes[patients.codes])
@@ -173,9 +181,10 @@ def compare_flattenings(
 
     results.attrs["simulated"] = simulated = is_simulated(table)
     baseline = 1 - np.bincount(classes.codes).max() / len(each)
+    whole = "them" if len(each) == n_patients else f"{n_patients:,}, drawn at random"
     summary = (
         f"{len(candidates)} flattenings of {len(features):,} {'simulated ' * simulated}rows, "
-        f"scored by {by} ({len(each):,} of them) "
+        f"scored by {by} ({len(each):,} of {whole}) "
         f"in {n_repeats} × {n_splits} folds, with 95% intervals. Always calling the "
         f"commonest class has an error of {baseline:.1%}."
     )

@@ -11,6 +11,7 @@ from toolkit.complexity.measures import LABEL_BLIND, MEASURES, quietly
 from toolkit.flattening import FlattenedClassifier, Flattening
 from toolkit.flattening.patients import Patients
 from toolkit.runtime.jobs import run
+from toolkit.runtime.progress import Progress
 from toolkit.studies.flattenings import one_row_each
 from toolkit.tables.checks import check_choice, check_number
 from toolkit.tables.leaks import already_checked
@@ -22,7 +23,7 @@ class ComplexitySearch(FlattenedClassifier):
     Each flattening is measured whole. For the `n_best`, columns are then added one at a time while
     the `measure` falls, up to `max_columns`. The search is part of `fit`, so `evaluate` repeats it
     inside each fold, and its score is that of nested folds. `extremes` is as for
-    `compare_flattenings`.
+    `compare_flattenings`. With `sample`, complexity is measured on only so many patients.
 
     Attributes
     ----------
@@ -49,6 +50,7 @@ class ComplexitySearch(FlattenedClassifier):
         extremes: Mapping[Hashable, str] | None = None,
         time: Hashable = None,
         mixed_labels: Any = None,
+        sample: int | None = None,
         random_state: int | None = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -60,6 +62,7 @@ class ComplexitySearch(FlattenedClassifier):
         self.extremes = extremes
         self.time = time
         self.mixed_labels = mixed_labels
+        self.sample = sample
         self.random_state = random_state
         self.n_jobs = n_jobs
 
@@ -91,17 +94,22 @@ class ComplexitySearch(FlattenedClassifier):
 
     def _geometry(self, flat: pd.DataFrame, labels: pd.Series) -> Geometry:
         with already_checked():  # the classifier has its say
-            return Geometry(flat, labels, None, self.random_state)
+            return Geometry(flat, labels, None, self.random_state, self.sample)
 
     def _value(self, geometry: Geometry) -> float:
         return float(np.nan_to_num(quietly(geometry, [self.measure])[0], nan=np.inf))
 
     def _path(self, geometry: Geometry) -> list[tuple[float, list[int]]]:
         path, least, kept = [], np.inf, list[int]()
-        for _ in range(min(self.max_columns, len(geometry.space.columns))):
-            steps = [[*kept, new] for new in geometry.space.columns.tolist() if new not in kept]
-            value, kept = min((self._value(geometry.part(columns=step)), step) for step in steps)
-            if value >= least:
-                break
-            path.append((least := value, kept))
+        columns = geometry.space.columns.tolist()
+        with Progress("Searching", None) as progress:
+            for _ in range(min(self.max_columns, len(columns))):
+                tried = []
+                for step in ([*kept, new] for new in columns if new not in kept):
+                    tried.append((self._value(geometry.part(columns=step)), step))
+                    progress.advance()
+                value, kept = min(tried)
+                if value >= least:
+                    break
+                path.append((least := value, kept))
         return path
