@@ -1,4 +1,5 @@
 import json
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -70,7 +71,8 @@ def test_the_tests_are_scipys_and_the_correction_holms(seed, size, share):
             else stats.fisher_exact(counts).pvalue
         )
     table = studies.contrast(X.assign(constant=1), inside).loc[X.columns]
-    np.testing.assert_allclose(table["p_adjusted"], multipletests(p, method="holm")[1])
+    with patch("gc.collect"):  # statsmodels calls it each time, which takes longer than the test
+        np.testing.assert_allclose(table["p_adjusted"], multipletests(p, method="holm")[1])
 
 
 def test_a_gap_is_not_a_no():

@@ -18,6 +18,8 @@ from toolkit.runtime.jobs import run
 from toolkit.tables.checks import as_frame, check_columns, check_number
 from toolkit.tables.encoding import Encoded
 from toolkit.tables.estimators import TableEstimator
+from toolkit.tables.leaks import warn_of_leaks
+from toolkit.tables.outcomes import Classes, numeric_outcome
 
 
 def wrapper_selection(
@@ -108,7 +110,7 @@ class TopVariables(TransformerMixin, TableEstimator):
         if not isinstance(X, pd.DataFrame):
             names = [column.name for column in self.encoder_.columns]
             frame = self.encoder_.align(X, type(self).__name__).set_axis(names, axis=1)
-            return frame[kept].to_numpy()
+            return frame[kept].infer_objects().to_numpy()
         check_columns(X, *kept)
         return X[kept]
 
@@ -131,5 +133,8 @@ class SensitivitySelector(TopVariables):
         self.random_state = random_state
 
     def _rank(self, X: Any, y: Any) -> pd.Series:
+        frame = as_frame(X)
+        outcome = numeric_outcome(y, frame) if self.numeric else Classes.learn(y, frame).codes
         self.sensitivity_ = net_sensitivity(X, y, self.numeric, self.random_state)
+        warn_of_leaks(self.encoder_, self.encoder_.encode(X), outcome)
         return self.sensitivity_
