@@ -1,7 +1,6 @@
 """WOWA as a classifier and as a regressor."""
 
 import re
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from toolkit.aggregation.model import WOWAModel
-from toolkit.tables.checks import DataWarning, as_frame, check_number, listed, percent
+from toolkit.tables.checks import as_frame, check_number, listed, percent, warn
 from toolkit.tables.coordinates import filled
 from toolkit.tables.estimators import TableClassifier
 from toolkit.tables.flags import plain
@@ -112,11 +111,9 @@ class WOWAClassifier(WOWAModel, TableClassifier):
         held_out = self._learn(X, y, 1.0 * (classes.codes == self.place_), binary=True)
         held_out, name = held_out[classes.codes == self.place_], plain(self.positive_)
         if self.positive is None and self.sensitivity and re.match(r"(0|false|no|non?_.*)$", name):
-            warnings.warn(
+            warn(
                 f"The sensitivity is for finding {self.positive_!r}, the rarer class. "
-                "If you meant the other, name it as positive=.",
-                DataWarning,
-                stacklevel=2,
+                "If you meant the other, name it as positive=."
             )
         self.threshold_ = float(self.threshold)
         if self.sensitivity is not None:
@@ -162,11 +159,9 @@ def _finding(risks: np.ndarray, sensitivity: float) -> float:
     check_number("sensitivity", sensitivity, 0.01, 1)
     spared = int((len(risks) + 1) * (1 - sensitivity) + 1e-9)
     if not spared:
-        warnings.warn(
+        warn(
             f"{len(risks)} positive patients cannot vouch for a sensitivity of {sensitivity:.0%}. "
-            f"The threshold finds them all, which promises {len(risks) / (len(risks) + 1):.1%}.",
-            DataWarning,
-            stacklevel=3,
+            f"The threshold finds them all, which promises {len(risks) / (len(risks) + 1):.1%}."
         )
     return float(np.sort(risks)[np.clip(spared, 1, len(risks)) - 1])
 

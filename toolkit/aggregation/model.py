@@ -1,6 +1,5 @@
 """What the WOWA classifier and regressor share."""
 
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from toolkit.aggregation.scaling import Reading, Scaling, read
 from toolkit.aggregation.weights import as_curves, bend, by_variable, shares
 from toolkit.runtime.budget import check_memory
 from toolkit.runtime.threads import serial_algebra
-from toolkit.tables.checks import DataWarning, as_frame, check_choice, check_number, listed
+from toolkit.tables.checks import as_frame, check_choice, check_number, listed, warn
 from toolkit.tables.encoding import Encoder
 from toolkit.tables.estimators import TableEstimator
 from toolkit.tables.explanation import Explanation, answer_text, one_row
@@ -154,11 +153,9 @@ class WOWAModel(TableEstimator):
 
     def _blank(self, frame: pd.DataFrame, numbers: np.ndarray, fate: str) -> np.ndarray:
         if (blank := np.isnan(numbers).all(axis=1)).any():
-            warnings.warn(
+            warn(
                 f"{blank.sum()} row(s) have no answers, and so no score: "
-                f"{listed(frame.index[blank], 3)}. They {fate}.",
-                DataWarning,
-                stacklevel=4,
+                f"{listed(frame.index[blank], 3)}. They {fate}."
             )
         return blank
 

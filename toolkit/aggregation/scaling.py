@@ -1,13 +1,12 @@
 """A raw table as values from 0 to 1 that rise with the risk."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from toolkit.tables.checks import DataWarning, listed
+from toolkit.tables.checks import listed, warn
 from toolkit.tables.coordinates import filled
 from toolkit.tables.encoding import Column, Encoder
 from toolkit.tables.flags import ANSWERS, YES_NO, coded, plain, yes_or_no
@@ -42,11 +41,9 @@ class Reading:
             self.column.encode(cells[:100])  # which refuses a change of type
             labels = [label for label in cells[unseen].unique() if plain(label)]
             if labels and (len(places) == 2 or np.isnan(numbers).all()):
-                warnings.warn(
+                warn(
                     f"Column {cells.name!r} has {listed(labels, 3)}, which counts as a gap. In "
-                    f"training it had {listed(self.levels)}.",
-                    DataWarning,
-                    stacklevel=2,
+                    f"training it had {listed(self.levels)}."
                 )
         return numbers
 

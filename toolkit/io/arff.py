@@ -1,7 +1,6 @@
 """Weka's ARFF format."""
 
 import re
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -10,7 +9,7 @@ import pandas as pd
 
 from toolkit.io.cells import parse_dates, plain_numbers
 from toolkit.io.limits import check_shape
-from toolkit.tables.checks import DataWarning, listed
+from toolkit.tables.checks import listed, warn
 
 # Commas and white space both only part tokens.
 _TOKEN = re.compile(r"""'(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+"|%.*|[^\x00- ,{}%'"]+|[{}'"]""")
@@ -118,7 +117,7 @@ def declared_table(attributes: list[Attribute], rows: list[Line]) -> pd.DataFram
         weight = Attribute("instance_weight", "numeric", [])
         table.insert(table.shape[1], weight.name, _column(weight, np.array(weights), numbers))
         message = "The rows' weights are in the column 'instance_weight'. It is not a feature."
-        warnings.warn(message, DataWarning, stacklevel=5)
+        warn(message)
     return (
         _unfold(table, bags[0], attributes[bags[0]], cells[:, bags[0]], numbers) if bags else table
     )

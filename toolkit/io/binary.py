@@ -2,7 +2,6 @@
 
 import importlib
 import io
-import warnings
 from types import ModuleType
 
 import numpy as np
@@ -10,7 +9,7 @@ import pandas as pd
 
 from toolkit.io.cells import Spelling, typed_columns
 from toolkit.io.limits import check_limit, check_shape
-from toolkit.tables.checks import DataWarning, listed
+from toolkit.tables.checks import listed, warn
 
 READERS = {".sav": "read_sav", ".zsav": "read_sav", ".dta": "read_dta", ".xpt": "read_xport"}
 
@@ -73,11 +72,9 @@ def _labelled(column: pd.Series, labels: dict) -> pd.Series:
         return column.map(labels).astype(pd.CategoricalDtype(levels))
     if named.any():
         found = listed(f"{code} = {labels[code]}" for code in column[named].unique())
-        warnings.warn(
+        warn(
             f"Column {column.name!r} keeps its codes, as only some have a label: {found}. If one "
-            "means that the value is unknown, replace it with a gap.",
-            DataWarning,
-            stacklevel=5,
+            "means that the value is unknown, replace it with a gap."
         )
     return column
 

@@ -1,7 +1,6 @@
 """From the text in a column's cells to numbers, dates, yes/no or text."""
 
 import re
-import warnings
 from collections.abc import Container, Iterable
 from itertools import filterfalse
 from typing import Any, NamedTuple
@@ -9,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from toolkit.tables.checks import DataWarning, check_choice, is_id_name, listed
+from toolkit.tables.checks import check_choice, is_id_name, listed, warn
 
 _GAPS = {"", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A"}
 _GAPS_AMONG_NUMBERS = {"na", "n/a", "nan", "null", ".", "-", "–", "—"}
@@ -221,9 +220,7 @@ def _warn_of_strays(cells: pd.Series, counts: np.ndarray) -> None:
             cause = "it mixes decimal marks"
             if len(strays):
                 cause = f"it also holds {listed(strays, 4)} (first on line {strays.index[0]})"
-            warnings.warn(
+            warn(
                 f"Column {cells.name!r} is mostly {what} but was read as text: {cause}. "
-                "Correct those cells, or it will be treated as categories.",
-                DataWarning,
-                stacklevel=7,
+                "Correct those cells, or it will be treated as categories."
             )

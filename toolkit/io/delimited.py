@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
@@ -14,7 +13,7 @@ import pandas as pd
 from toolkit.io.cells import Spelling, is_number, typed_columns
 from toolkit.io.limits import check_limit, check_shape
 from toolkit.runtime.progress import Progress
-from toolkit.tables.checks import DataWarning, listed
+from toolkit.tables.checks import listed, warn
 
 Row = tuple[int, list[str]]  # the line where it starts, and its cells
 
@@ -26,7 +25,7 @@ def parse_delimited(
         sep, text = sep or hint[1], text[hint.end() :]
     if (nul := text.find("\0")) >= 0:
         line, text = text.count("\n", 0, nul) + 1, text.replace("\0", "")
-        _warn(f"NUL characters were left out, first on line {line}. Check it for damage.", depth=-1)
+        warn(f"NUL characters were left out, first on line {line}. Check it for damage.")
     sep = sep or _find_separator(text[:200_000])
     n_lines = max(text.count("\n"), text.count("\r"))
     return table_from_rows(_rows(text, sep), n_lines, sep, header_line, spelling)
@@ -52,18 +51,18 @@ def table_from_rows(
     check_shape(max(n_lines - block[0][0], 0), len(body.names), 40)
     margins = header_line != 0 and len(block) > 2  # units and totals, which would pass for patients
     if margins and _holds_units(block[0][1], block[1][1]):
-        _warn(f"Line {block.pop(0)[0]} holds units and was left out.")
+        warn(f"Line {block.pop(0)[0]} holds units and was left out.")
     with Progress("Reading", 2 * n_lines) as progress:
         while block[1:]:
             body.add(block[:-1])
             progress.advance(len(block))
             block = [block[-1], *islice(rows, size)]
         if margins and (word := _total(block[0][1])) and not body.holds(word):
-            _warn(f"Line {block[0][0]} holds totals and was left out.")
+            warn(f"Line {block[0][0]} holds totals and was left out.")
         else:
             body.add(block)
         if body.short:
-            _warn(
+            warn(
                 f"Line(s) {listed(body.short)} have fewer cells than the header, and end in gaps. "
                 "If they are notes or were cut off, remove them."
             )
@@ -114,10 +113,6 @@ class _Body:
             progress.advance(len(cells) / len(self.names))
 
 
-def _warn(message: str, depth: int = 0) -> None:
-    warnings.warn(message, DataWarning, stacklevel=6 + depth)
-
-
 def _rows(text: str, sep: str, strict: bool = True) -> Iterator[Row]:
     """The rows that hold anything."""
     lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")  # a StringIO is 4×
@@ -159,10 +154,9 @@ def _find_header(rows: list[Row]) -> int:
     if skipped := [
         line for (line, _), cells in zip(rows[:place], filled, strict=False) if cells[1:]
     ]:
-        _warn(
+        warn(
             f"Line(s) {listed(skipped)} were taken for a title, and line {rows[place][0]} for the "
-            "header. If that is wrong, pass header_line=.",
-            depth=1,
+            "header. If that is wrong, pass header_line=."
         )
     if all(map(is_number, filled[place])) or (
         2 * sum(map(is_number, filled[place])) >= len(filled[place])

@@ -1,6 +1,5 @@
 """A row of shape attributes for each object in a mask."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ import pandas as pd
 from scipy.ndimage import gaussian_filter1d
 
 from toolkit.io.outlines import measure_outlines
-from toolkit.tables.checks import DataWarning, listed
+from toolkit.tables.checks import listed, warn
 
 _SMOOTHING = 1.75  # steps along an outline: less leaves the staircase, more rounds off corners
 
@@ -56,11 +55,9 @@ def measure_mask(mask: Any, pixel_size: float | tuple[float, float]) -> pd.DataF
         for label, region in zip(labels, regions, strict=True)
         if 0 in region.bbox[:2] or np.equal(region.bbox[2:], mask.shape).any()
     ]:
-        warnings.warn(
+        warn(
             f"Label(s) {listed(cut)} touch the border, so only the part in view is measured. "
-            "Crop more widely, or leave them out with skimage.segmentation.clear_border(mask).",
-            DataWarning,
-            stacklevel=2,
+            "Crop more widely, or leave them out with skimage.segmentation.clear_border(mask)."
         )
     rows = [_row(region, len(mask), height, width) for region in regions]
     none = measure_outlines(np.empty((0, 3), complex), np.empty(0, int), np.empty(0), np.empty(0))

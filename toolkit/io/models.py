@@ -3,14 +3,13 @@
 import hashlib
 import json
 import os
-import warnings
 from pathlib import Path
 from typing import Any
 
 from toolkit.io.model_kinds import HOLD_ROWS
 from toolkit.io.model_packing import pack, unpack
 from toolkit.io.writing import whole_or_nothing
-from toolkit.tables.checks import DataWarning
+from toolkit.tables.checks import warn
 
 FORMAT, VERSION = "toolkit-model", 1
 
@@ -43,11 +42,7 @@ def save_model(model: Any, path: str | os.PathLike[str]) -> None:
     head = {"format": FORMAT, "version": VERSION, "holds_training_rows": bool(reasons)}
     content = head | {"sha256": _checksum(head | {"model": packed}), "model": packed}
     if reasons:
-        warnings.warn(
-            f"{'; '.join(reasons)}. Guard {os.fspath(path)!r} as you do the patients' table.",
-            DataWarning,
-            stacklevel=2,
-        )
+        warn(f"{'; '.join(reasons)}. Guard {os.fspath(path)!r} as you do the patients' table.")
     with whole_or_nothing(Path(path)) as file:
         file.write(json.dumps(content, separators=(",", ":"), allow_nan=False).encode() + b"\n")
 

@@ -1,7 +1,6 @@
 """From a path or an upload to a table."""
 
 import re
-import warnings
 from os import PathLike
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from toolkit.io.limits import check_limit
 from toolkit.io.sheets import parse_workbook
 from toolkit.io.sources import Source, bytes_of, name_of
 from toolkit.io.suspects import warn_of_suspects
-from toolkit.tables.checks import DataWarning
+from toolkit.tables.checks import warn
 
 _ARFF = re.compile(r"(?:\s|%.*)*+@relation\s", re.IGNORECASE)
 _SIGNATURES = {b"$FL2": ".sav", b"$FL3": ".sav", b"<stata_dta>": ".dta"}
@@ -111,11 +110,9 @@ def _parse(
     if suffix == ".arff" or _ARFF.match(text):
         return parse_arff(text)
     if suffix == ".data" and not sep and header_line is None:
-        warnings.warn(
+        warn(
             "With no .names file, this is read as CSV with a header. Pass names= if it has one, "
-            "or header_line= (0 for no header).",
-            DataWarning,
-            stacklevel=3,
+            "or header_line= (0 for no header)."
         )
     return parse_delimited(text, sep, header_line, spelling)
 

@@ -2,7 +2,6 @@
 
 import io
 import re
-import warnings
 import zipfile
 import zlib
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +11,7 @@ import pandas as pd
 from toolkit.io.cells import Spelling, is_number
 from toolkit.io.delimited import table_from_rows
 from toolkit.io.limits import check_limit, check_shape
-from toolkit.tables.checks import DataWarning, check_choice, listed
+from toolkit.tables.checks import check_choice, listed, warn
 
 # In .xls, a FORMULA record whose result is an error code, or a BOOLERR record that holds one.
 _CODE = rb"[\x00\x07\x0f\x17\x1d\x24\x2a]"
@@ -46,9 +45,7 @@ def parse_workbook(
         ) from None
     if errors:
         message = f"The workbook has {errors} formula error(s), such as #DIV/0!. They become gaps."
-        warnings.warn(
-            f"{message} Correct them if they are in the table.", DataWarning, stacklevel=4
-        )
+        warn(f"{message} Correct them if they are in the table.")
     if len(filled) > 1:
         raise ValueError(
             f"The sheets {listed(page.name for page in filled)} all hold data. Choose one, as in "

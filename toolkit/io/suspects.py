@@ -1,12 +1,11 @@
 """Values that read well but may not mean what they say. They are pointed out, never changed."""
 
-import warnings
 from collections import Counter
 
 import numpy as np
 import pandas as pd
 
-from toolkit.tables.checks import DataWarning, is_id_name, listed
+from toolkit.tables.checks import is_id_name, listed, warn
 
 _LOW_CODES = (-1, -9, -99, -999, -9999)
 _HIGH_CODES = (99, 999, 9999, 99999)
@@ -23,7 +22,7 @@ def warn_of_suspects(table: pd.DataFrame) -> None:
         if cases:
             more = f" and {len(cases) - 8} more" if len(cases) > 8 else ""
             message = f"{what}: {'; '.join(cases[:8])}{more}. {advice}."
-            warnings.warn(message, DataWarning, stacklevel=3)
+            warn(message)
 
 
 def _codes(column: pd.Series) -> list[int]:

@@ -4,14 +4,13 @@ The limits are engineering ones, and come from no paper.
 """
 
 import re
-import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from toolkit.tables.checks import DataWarning, listed
+from toolkit.tables.checks import listed, warn
 
 KPA = 7.50062
 
@@ -60,7 +59,7 @@ class Quantity(NamedTuple):
         problem = f"Column {name!r} has a median of {middle:g}, which is odd in {unit}. {hint}"
         if not stated:
             raise ValueError(f"{problem}If {unit} is right, pass units={{{name!r}: {unit!r}}}.")
-        warnings.warn(problem.strip(), DataWarning, stacklevel=5)
+        warn(problem.strip())
         return values
 
 

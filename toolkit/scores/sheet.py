@@ -1,7 +1,6 @@
 """Finding a score's items in a table, and adding them up."""
 
 import re
-import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
@@ -10,12 +9,12 @@ import pandas as pd
 
 from toolkit.scores.quantities import QUANTITIES
 from toolkit.tables.checks import (
-    DataWarning,
     as_frame,
     check_choice,
     check_columns,
     is_simulated,
     listed,
+    warn,
 )
 from toolkit.tables.flags import coded, plain, yes_or_no
 
@@ -105,11 +104,9 @@ class Sheet:
                 )
             values.append(QUANTITIES[item].read(numbers, self.unit(item, cells.name)))
             if item.endswith(("pressure", "systolic", "rate", "breaths")) and (numbers == 0).any():
-                warnings.warn(
+                warn(
                     f"Column {cells.name!r} is 0 in {(numbers == 0).sum()} row(s), which is scored "
-                    "as an arrest. If 0 means not recorded, make it a gap.",
-                    DataWarning,
-                    stacklevel=4,
+                    "as an arrest. If 0 means not recorded, make it a gap."
                 )
         return np.array(values)
 
