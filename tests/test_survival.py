@@ -62,3 +62,9 @@ def test_no_events_give_flat_curves_and_no_test():
 def test_errors_name_the_cause(call, cause):
     with pytest.raises(ValueError, match=cause):
         call()
+
+
+def test_a_log_rank_test_that_cannot_fit_in_memory_is_refused():
+    ids = np.arange(200_000)
+    with pytest.raises(MemoryError, match="200,000 subgroups needs about 3,200"):
+        survival.kaplan_meier(ids, ids % 2, subgroups=ids)

@@ -18,7 +18,17 @@ from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.naive_bayes import GaussianNB
 
-from toolkit import aggregation, clustering, evaluation, flattening, io, neighbors, studies, trees
+from toolkit import (
+    aggregation,
+    charts,
+    clustering,
+    evaluation,
+    flattening,
+    io,
+    neighbors,
+    studies,
+    trees,
+)
 from toolkit.io import models
 from toolkit.io.model_kinds import KINDS, kind_of
 from toolkit.io.model_packing import pack, unpack
@@ -110,7 +120,9 @@ def test_every_model_has_a_kind_that_stores_all_its_settings():
     assert [kind_of(model) for model in MODELS.values()] == list(MODELS)
     for kind in KINDS.values():
         if kind.home.startswith("."):
-            assert set(kind.names(learned=False)) == set(signature(kind.cls).parameters)
+            assert set(kind.names(learned=False)) == set(signature(kind.cls).parameters) - {
+                "n_jobs"
+            }
 
 
 @pytest.mark.parametrize("kind", MODELS)
@@ -120,6 +132,9 @@ def test_a_loaded_model_is_the_same_but_for_its_training_rows(kind, path):
     assert answers(loaded, X) == answers(model, X) and repr(loaded) == repr(model)
     per_row = {"oob_votes_", "cells_", "labels_", "memberships_", "seen_", "id_columns_"}
     assert set(vars(model)) - set(vars(loaded)) <= per_row | {"n_iter_"}
+    for name in set(vars(model)) & {"oob_votes_", "cells_", "labels_", "memberships_"}:
+        with pytest.raises(AttributeError, match=f"from a file has no {name}"):
+            getattr(loaded, name)
     if hasattr(model, "explain"):
         row = shown_to(model, X).iloc[[1]]
         assert str(loaded.explain(row)) == str(model.explain(row))
@@ -185,6 +200,8 @@ def test_a_fitted_teacher_and_a_maps_first_epoch_are_left_out(path):
     assert len(som.history_) == 1
     with pytest.raises(ValueError, match="only its last epoch"):
         som.at_epoch(0, new_rows())
+    with pytest.raises(AttributeError, match="from a file has no cells_"):
+        charts.som_map(som, [0, 1] * 30)
 
 
 @pytest.mark.parametrize("name, rows", [("patient_id", 24), ("surname", 60)])

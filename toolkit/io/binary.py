@@ -23,7 +23,7 @@ def parse_statistical(
         _, about = read(io.BytesIO(raw), encoding=encoding, metadataonly=True)
         check_shape(about.number_rows or 0, about.number_columns, 30)
         table, about = read(io.BytesIO(raw), encoding=encoding)
-        check_shape(*table.shape, 16)  # SAS does not declare its rows
+        check_shape(len(table), table.shape[1], 16)  # SAS does not declare its rows
     except (library.ReadstatError, library.PyreadstatError, UnicodeError) as error:
         raise ValueError(
             f"This does not read as a {suffix} file ({error}). Export it again or, if its text is "

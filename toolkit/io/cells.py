@@ -174,7 +174,7 @@ def _dates(cells: pd.Series, date_format: str | None) -> pd.Series:
         raise ValueError(f'{where} leaves its century open. Pass date_format=, as in "%d/%m/%y".')
     pairs = {found.groups() for found in map(re.compile(_YEAR_LAST).fullmatch, texts) if found}
     parts = np.array(list(pairs), dtype=int).reshape(-1, 2)
-    day_first, month_first = (parts > 12).any(axis=0)
+    day_first, month_first = map(any, parts.T > 12)
     if day_first == month_first and (parts[:, 0] != parts[:, 1]).any():
         raise ValueError(
             f"{where} could be day or month first, and the other dates do not agree on one. "
