@@ -166,6 +166,7 @@ class Explorer(ipywidgets.VBox):
         """Free it and its controls, in the kernel and on the page. Its results stay readable."""
         if self.comm:
             self._background.stop()
+            super().close()
             _close(self)
 
     def _twin(self) -> str:
@@ -191,15 +192,12 @@ class Explorer(ipywidgets.VBox):
 
 def _close(widget: Any) -> None:
     """ipywidgets keeps a widget, its layout and its style until each one is closed."""
-    ipywidgets.Widget.close(widget)
+    widget.close()
     for part in (widget.layout, getattr(widget, "style", None)):
         if part is not None:
             part.close()
     for child in getattr(widget, "children", ()):
-        if isinstance(child, Explorer):
-            child.close()
-        else:
-            _close(child)
+        _close(child)
 
 
 def grid(controls: Iterable[Any]) -> ipywidgets.GridBox:

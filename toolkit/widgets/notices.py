@@ -18,9 +18,10 @@ class _Listener:
     def __init__(self, show: Callable[..., None]) -> None:
         self._show = show
 
-    def __call__(self, message: Warning | str, *place: Any, **more: Any) -> None:
-        if (caught := _caught.get()) is None:
-            self._show(message, *place, **more)
+    def __call__(self, message: Any, category: type[Warning], *place: Any, **more: Any) -> None:
+        caught = _caught.get()
+        if caught is None or issubclass(category, DeprecationWarning | FutureWarning):
+            self._show(message, category, *place, **more)  # the latter are for programmers
         else:
             caught.append(str(message))
 

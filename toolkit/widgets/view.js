@@ -61,6 +61,7 @@ export default {
       const sheet = document.createElement("div");
       const { default: vegaEmbed } = await load(model.get("library"));
       const next = await vegaEmbed(sheet, spec, OPTIONS);
+      next.view.cleanThreshold = 0; // or Vega would keep 10,000 replaced marks of each kind
       next.view.addEventListener("pointerdown", (event, item) => {
         swept = { action: item?.datum?.action, numbers: [], add: event.shiftKey };
         sweep(event, item);
@@ -75,7 +76,7 @@ export default {
       if (drawing) return; // the drawing under way will catch up with the newest
       el.ariaBusy = drawing = true;
       let json = "";
-      while (json !== model.get("spec")) {
+      while (model.get("spec") && json !== model.get("spec")) {
         json = model.get("spec");
         await show(takeApart(json)).catch((error) => {
           shown = null;
@@ -89,7 +90,10 @@ export default {
     draw();
     return () => {
       removeEventListener("pointerup", release);
+      model.off("change:spec", draw);
       shown?.finalize();
+      shown = null;
+      el.replaceChildren();
     };
   },
 };

@@ -36,3 +36,7 @@ class ChartView(anywidget.AnyWidget):
 
     def __init__(self) -> None:
         super().__init__(library=_library())
+
+    def close(self) -> None:
+        self.spec = self.library = ""  # JupyterLab keeps what a closed widget last held
+        super().close()
