@@ -49,7 +49,7 @@ def lab(folder):
 @pytest.fixture
 def chart(lab):
     lab.ask(f"exec({SETUP!r}, get_ipython().user_ns)")
-    return lab.page.locator(".toolkit-chart").first
+    return lab.page.locator(".toolkit-chart:visible").first
 
 
 def test_clicks_fold_a_tree_and_select_its_patients(lab, chart):
@@ -111,11 +111,6 @@ def test_a_slow_move_can_be_cancelled(lab, chart):
     [
         ("MembershipEditor()", "Sides", ["smooth", "straight"]),
         ("CohortExplorer(icu.frame[['age', 'gcs']])", "Variable", ["gcs", "age"]),
-        (
-            "Workbench(icu.frame[['age', 'shock']], outcome='shock')",
-            "Positive class",
-            ["False", "True"],
-        ),
     ],
 )
 def test_moves_leave_nothing_on_the_page(lab, chart, widget, label, entries):

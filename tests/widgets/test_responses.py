@@ -32,6 +32,8 @@ MAKERS = {
 
 
 def live():
+    if view.ChartView._carrier is None:  # all widgets share it, so it stays
+        widgets.MembershipEditor()
     return len(ipywidgets.widgets.widget._instances)
 
 
@@ -68,6 +70,15 @@ def test_what_is_replaced_is_closed():
     bench.update(positive="survived")
     bench.shown.children[-1].click()
     assert live() == before and bench.shown.tree is not None
+
+
+def test_going_back_to_a_view_builds_nothing():
+    bench = widgets.Workbench(ICU)
+    bench.view = "trees"
+    before, panels = live(), bench._stage.children
+    bench.view = "profile"
+    assert (live(), bench._stage.children) == (before, panels)
+    assert [panel.layout.display for panel in panels] == [None, "none"]
 
 
 class Slow(widgets.Explorer):
@@ -126,7 +137,7 @@ def test_the_script_is_built_once_and_needs_no_folder(tmp_path, monkeypatch):
     built = []
     monkeypatch.setattr("vl_convert.javascript_bundle", lambda *_: built.append(1) or "é")
     monkeypatch.setattr(view, "CACHE", tmp_path / "new")
-    assert [view._library.__wrapped__() for _ in range(2)] == ["é", "é"] and len(built) == 1
+    assert [view._script() for _ in range(2)] == ["é", "é"] and len(built) == 1
     (tmp_path / "file").touch()
     monkeypatch.setattr(view, "CACHE", tmp_path / "file" / "below")
-    assert view._library.__wrapped__() == "é"
+    assert view._script() == "é"

@@ -1,13 +1,12 @@
 """Sliders that reshape a two-class problem."""
 
-import warnings
 from typing import Any
 
 from ipywidgets import FloatSlider, IntSlider
 
 from toolkit import charts
 from toolkit.datasets import Dataset, make_two_classes
-from toolkit.tables.leaks import LeakWarning
+from toolkit.tables.leaks import already_checked
 from toolkit.widgets.explorer import Explorer
 
 
@@ -41,6 +40,5 @@ class ComplexityExplorer(Explorer):
 
     def chart(self) -> Any:
         problem = self.problem
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", LeakWarning)  # here, x may well tell the classes apart
+        with already_checked():  # here, x may well tell the classes apart
             return charts.class_geometry(problem.X, problem.y)

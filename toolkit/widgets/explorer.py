@@ -167,7 +167,8 @@ class Explorer(ipywidgets.VBox):
         if self.comm:
             self._background.stop()
             super().close()
-            _close(self)
+            close_whole(self)
+            close_whole(self._view)  # which a subclass may have left off the page
 
     def _twin(self) -> str:
         """The JSON of the chart on show, if there is one."""
@@ -190,14 +191,14 @@ class Explorer(ipywidgets.VBox):
             display(twin, metadata=metadata, raw=True)
 
 
-def _close(widget: Any) -> None:
+def close_whole(widget: Any) -> None:
     """ipywidgets keeps a widget, its layout and its style until each one is closed."""
     widget.close()
     for part in (widget.layout, getattr(widget, "style", None)):
         if part is not None:
             part.close()
     for child in getattr(widget, "children", ()):
-        _close(child)
+        close_whole(child)
 
 
 def grid(controls: Iterable[Any]) -> ipywidgets.GridBox:

@@ -2,7 +2,8 @@
 const OPTIONS = { actions: false, renderer: "svg", config: { mark: { aria: false } } };
 
 // Vega's vegaEmbed, which is loaded once for the page.
-function load(library) {
+async function load(model) {
+  const library = (await model.widget_manager.get_model(model.get("library"))).get("value");
   const address = () => URL.createObjectURL(new Blob([library], { type: "text/javascript" }));
   return (globalThis[Symbol.for(`toolkit vega ${library.length}`)] ??= import(address()));
 }
@@ -59,7 +60,7 @@ export default {
       const spec = { params: [], ...JSON.parse(frame), datasets: rows };
       spec.params.push(...Object.entries(titles).map(([name, value]) => ({ name, value })));
       const sheet = document.createElement("div");
-      const { default: vegaEmbed } = await load(model.get("library"));
+      const { default: vegaEmbed } = await load(model);
       const next = await vegaEmbed(sheet, spec, OPTIONS);
       next.view.cleanThreshold = 0; // or Vega would keep 10,000 replaced marks of each kind
       next.view.addEventListener("pointerdown", (event, item) => {
@@ -76,7 +77,7 @@ export default {
       if (drawing) return; // the drawing under way will catch up with the newest
       el.ariaBusy = drawing = true;
       let json = "";
-      while (model.get("spec") && json !== model.get("spec")) {
+      while (json !== model.get("spec")) {
         json = model.get("spec");
         await show(takeApart(json)).catch((error) => {
           shown = null;

@@ -1,10 +1,11 @@
 """A live chart that needs no network."""
 
 from contextlib import suppress
-from functools import cache
+from importlib.metadata import version
 from importlib.resources import files
 
 import anywidget
+import ipywidgets
 import traitlets
 import vl_convert
 
@@ -13,10 +14,9 @@ from toolkit.io.writing import whole_or_nothing
 from toolkit.runtime.compiling import CACHE
 
 
-@cache
-def _library() -> str:
+def _script() -> str:
     """Vega as one script. It takes two seconds to build, so it is kept on disk if it can be."""
-    path = CACHE / f"vega-{vl_convert.__version__}-{VEGA_LITE}.js"
+    path = CACHE / f"vega-{version('vl-convert-python')}-{VEGA_LITE}.js"
     with suppress(OSError):
         return path.read_text(encoding="utf-8")
     script = vl_convert.javascript_bundle("export default vegaEmbed;", VEGA_LITE)
@@ -29,14 +29,13 @@ def _library() -> str:
 
 class ChartView(anywidget.AnyWidget):
     spec = traitlets.Unicode().tag(sync=True)
-    # A page never frees a script. So Vega travels as text, and only the first chart loads it.
+    # The id of a widget that is never shown, and carries Vega to the page once for all charts.
     library = traitlets.Unicode().tag(sync=True)
+    _carrier: ipywidgets.Label | None = None
     _esm = files("toolkit.widgets").joinpath("view.js").read_text(encoding="utf-8")
     _css = files("toolkit.widgets").joinpath("view.css").read_text(encoding="utf-8")
 
-    def __init__(self) -> None:
-        super().__init__(library=_library())
-
-    def close(self) -> None:
-        self.spec = self.library = ""  # JupyterLab keeps what a closed widget last held
-        super().close()
+    def __init__(self, spec: str = "") -> None:
+        if ChartView._carrier is None or ChartView._carrier.comm is None:
+            ChartView._carrier = ipywidgets.Label(_script())
+        super().__init__(spec=spec, library=ChartView._carrier.model_id)

@@ -13,10 +13,11 @@ from toolkit import charts, io, report, studies
 from toolkit.charts.gateway import quick_spec
 from toolkit.datasets import Dataset
 from toolkit.widgets import setting_up
-from toolkit.widgets.explorer import Explorer, grid
+from toolkit.widgets.explorer import Explorer, close_whole, grid
 from toolkit.widgets.notices import as_html, as_text, attempt
 from toolkit.widgets.patients import Selector
 from toolkit.widgets.trees import TreeExplorer
+from toolkit.widgets.view import ChartView
 from toolkit.widgets.views import VIEWS, call, steps
 
 _STEPS = ["read", "prepare", "narrow"]
@@ -58,9 +59,10 @@ class Workbench(Explorer):
         self._source: Any = None  # a DataFrame or an upload
         self._selected = self._preset = pd.Index([])  # a view may open with a selection of its own
         self._made, self._first_states = dict[str, Any](), dict[str, Any]()
+        self._panels: dict[str, VBox] = {}  # they stay on the page, which is slow to build one
         self._keys: dict[str, Any] = {}  # what each step last worked from
         self._warnings: dict[str, list[str]] = {}
-        self._story, self._figures, self._code, self._stage = HTML(), HTML(), HTML(), VBox()
+        self._story, self._code, self._stage = HTML(), HTML(), VBox()
         path = Text(description="File", placeholder="Its path, then Enter", continuous_update=False)
         reading, columns = setting_up.reading_controls(), setting_up.column_controls()
         columns["numbers"].observe(self._keep_numbers, "value")
@@ -133,15 +135,16 @@ class Workbench(Explorer):
             self._keys.pop(later, None)
         self._warnings = {} if step == "read" else {"_read": self._warnings.get("_read", [])}
         self._clear()
-        for view in self._made.values():
-            if isinstance(view, Explorer):
-                view.close()
-        self._made = {}
+        panels, self._panels, self._made, self._stage.children = self._panels, {}, {}, ()
+        for panel in panels.values():
+            close_whole(panel)
         return True
 
     def _clear(self) -> None:
         self._selected = self.selected
-        self.shown, self._stage.children = None, ()
+        self.shown = None
+        for panel in self._panels.values():
+            panel.layout.display = "none"
         self._write_code()
 
     def _redraw(self) -> None:
@@ -152,12 +155,6 @@ class Workbench(Explorer):
         else:
             self._story.value = ""
             self._keys.pop("narrow", None)  # so that no report is of earlier choices
-
-    def close(self) -> None:
-        views = [view for view in self._made.values() if isinstance(view, Explorer)]
-        if self.comm:
-            self._stage.children = (self._figures, self._view, *views)
-        super().close()
 
     def _read(self) -> None:
         options = {name: text for name in setting_up.READING if (text := getattr(self, name))}
@@ -235,12 +232,14 @@ class Workbench(Explorer):
         if carried and not shown.selected.equals(self.selected):
             shown.selected = self.selected
         self.shown = shown
-        if isinstance(shown, Explorer):
-            self._preset, self._stage.children = self._picked(), (shown,)
-        else:
-            self._figures.value = as_html(shown._repr_html_())
-            self._view.spec = quick_spec(self.chart)
-            self._stage.children = (self._figures, self._view)
+        self._preset = self._picked()
+        if self.view not in self._panels:
+            parts = [shown]
+            if not isinstance(shown, Explorer):
+                parts = [HTML(as_html(shown._repr_html_())), ChartView(quick_spec(self.chart))]
+            self._panels[self.view] = VBox(parts)
+            self._stage.children = tuple(self._panels.values())
+        self._panels[self.view].layout.display = None
         self._write_code()
 
     def chart(self) -> Any:
