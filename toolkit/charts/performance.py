@@ -62,7 +62,7 @@ def comparison(study: "Comparison") -> alt.HConcatChart:
         x: dict[str, Any] = {
             "title": _TITLES[name],
             "scale": {"zero": False, "padding": 8},
-            "axis": {"tickCount": 4},
+            "axis": {"tickCount": 4, "labelFlush": False},
         }
         base = plot.data(table, row=rows, model="model", **fields).encode(y, *dodge, colour)
         layers = [
