@@ -163,6 +163,13 @@ def test_errors_name_the_cause(visits, change, options, cause):
         flatten(visits.assign(**change), **options)
 
 
+def test_means_have_the_types_that_pandas_gives():
+    table = pd.DataFrame({"patient": [1, 1, 2], "a": [1.0, 2, 3], "b": [1, 2, 3]})
+    table["c"] = pd.array([1, 2, None], "Int64")
+    pd.testing.assert_frame_equal(flatten(table, label=None), table.groupby("patient").mean())
+    assert flatten(table.astype(object), label=None)["c"].fillna(0).tolist() == [1.5, 0]
+
+
 def test_the_means_of_a_long_table_are_the_exact_ones_in_any_order():
     random = np.random.default_rng(0)
     ids, cells = 3 * random.integers(5, 900, 20_000), random.normal(size=20_000) * 1e6 + 0.1

@@ -78,6 +78,20 @@ def test_a_day_that_is_not_over_is_not_known():
     table = results()[:2].assign(patient=1, diagnosis=0, test="K", value=[4, 9], time=days)
     table["admitted"] = pd.Timestamp("2020-03-01 09:30")
     assert flat(table, since="admitted", window=(0, "24h")).at[1, "K_last"] == 4
+    other = table[:1].assign(patient=2, time=pd.Timestamp("2020-03-01 10:30"))
+    assert flat(pd.concat([table, other]), since="admitted", window=(0, "24h")).at[1, "K_last"] == 4
+
+
+def test_small_whole_times_do_not_wrap_around():
+    table = results()[:2].assign(patient=1, diagnosis=0, test="K", value=[4, 9])
+    table["time"], table["start"] = np.int8([-90, 100]), np.int8(-100)
+    assert flat(table, since="start", window=(None, 24)).at[1, "K_last"] == 4
+
+
+def test_a_value_filled_in_only_later_is_a_gap():
+    table = results()[:5].assign(patient=[1, 1, 2, 2, 3], diagnosis=0, time=[1, 90, 1, 90, 90])
+    table["value"], table["vent"] = 1, [None, "yes", "yes", None, "no"]
+    assert flat(table, columns=["vent"])["vent"].fillna("gap").tolist() == ["gap", "yes", "no"]
 
 
 def test_what_is_left_out_is_reported():

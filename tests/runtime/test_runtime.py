@@ -1,5 +1,6 @@
 import _thread
 import re
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -8,6 +9,7 @@ import numba
 import numpy as np
 import pandas as pd
 import pytest
+from threadpoolctl import threadpool_info
 
 from tests.reference import mixed_table
 from toolkit import clustering, complexity, trees
@@ -96,7 +98,27 @@ def test_callers_in_several_threads_add_no_helpers_and_get_the_same():
     assert found == [call()] * 8
 
 
-def test_an_interrupt_does_not_wait_for_a_job_that_cannot_be_cut_short():
+def test_threads_that_leave_in_the_order_they_came_give_blas_its_threads_back():
+    def blas():
+        return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+
+    before, contexts = blas(), [threads.serial_algebra() for _ in range(2)]
+    with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as other:
+        for step, arguments in [("__enter__", ()), ("__exit__", (None,) * 3)]:
+            for pool, context in zip((one, other), contexts, strict=True):
+                pool.submit(getattr(context, step), *arguments).result()
+        assert blas() == before
+
+
+@pytest.fixture
+def interruptible():
+    """A process that was started in the background ignores interrupts."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_an_interrupt_does_not_wait_for_a_job_that_cannot_be_cut_short(interruptible):
     release, ended = threading.Event(), []
 
     def work(start, stop):
@@ -109,13 +131,13 @@ def test_an_interrupt_does_not_wait_for_a_job_that_cannot_be_cut_short():
     release.set()
 
 
-def test_an_interrupt_inside_a_kernel_that_returns_arrays_stays_an_interrupt():
+def test_an_interrupt_inside_a_kernel_that_returns_arrays_stays_an_interrupt(interruptible):
     X, y = mixed_table(0, 3000)
     model = trees.BoostedC45Classifier(2).fit(X, y)
     for delay in np.linspace(0.02, 0.06, 20):
         with pytest.raises(KeyboardInterrupt):
             threading.Timer(delay, _thread.interrupt_main).start()
-            model.set_params(n_estimators=10**6).fit(X, y)
+            model.set_params(n_estimators=10**4).fit(X, y)
 
 
 def test_shared_code_serves_a_user_with_or_without_a_home(tmp_path, monkeypatch):
@@ -123,6 +145,8 @@ def test_shared_code_serves_a_user_with_or_without_a_home(tmp_path, monkeypatch)
     (own / "kernel.nbi").write_text("code")
     monkeypatch.setattr(compiling, "_FOLDER", own.parent)
     monkeypatch.setattr(compiling, "_SHARED", shared := tmp_path / "package/version")
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "home"))
+    compiling._own_folder(shared).mkdir()  # this user came early
     compiling.share()
     for path in [*shared.rglob("*"), shared]:
         path.chmod(0o555)
@@ -139,29 +163,34 @@ def test_shared_code_serves_a_user_with_or_without_a_home(tmp_path, monkeypatch)
         lambda X, y: trees.ForestClassifier(100_000).fit(X, y),
         lambda X, y: clustering.SOM((500, 500)).fit(X),
         lambda X, y: clustering.FuzzyCMeans(2500).fit(X),
+        lambda X, y: trees.ForestClassifier(1).fit(X.assign(note=X.index.astype("str")), y),
         lambda X, y: DesignMatrix().fit_transform(X.assign(note=X.index.astype("str"))),
     ],
 )
 def test_what_cannot_fit_is_refused_with_a_way_out(call, monkeypatch):
     monkeypatch.setattr(budget.psutil, "virtual_memory", lambda: SimpleNamespace(available=1e8))
     with pytest.raises(MemoryError, match=r"needs about .* GB of memory, and 0.1 GB are free\. \w"):
-        call(*mixed_table(0, 3000))
+        call(*mixed_table(0, 4000))
 
 
 def test_quadratic_work_says_how_long_and_offers_a_sample(monkeypatch):
     (X, y), lines = mixed_table(0, 400), []
     monkeypatch.setattr(progress.StatusLine, "write", lambda self, text: lines.append(text))
     complexity.measure(X, y)
-    assert not lines
+    assert "all pairs" not in str(lines)
     monkeypatch.setattr(budget, "LONG", 0)
     complexity.measure(X, y)
-    assert re.search(r"all pairs of rows, and may take about .* sample=\d+ uses a seeded", lines[0])
+    assert re.search(
+        r"all pairs of rows, and may take about .* sample=\d+ uses a seeded", str(lines)
+    )
 
 
 def test_a_sample_is_of_whole_patients_whatever_the_order_and_says_so():
     X, y = mixed_table(0, 400)
     X, y = X.assign(patient=np.arange(400) // 4), pd.Series(np.asarray(y), X.index)
-    drawn = complexity.hard_rows(X, y, "patient", sample=30).index
+    rows = complexity.hard_rows(X, y, "patient", sample=30)
+    drawn = rows.index
+    assert rows.attrs["sampled"] == "a sample of 30 of the 100 patients"
     assert X.loc[drawn, "patient"].value_counts().tolist() == [4] * 30
     found = complexity.measure(X[::-1], y[::-1], groups="patient", sample=30)
     assert found.name == "complexity (of a sample of 30 of the 100 patients)"

@@ -81,9 +81,14 @@ class Geometry:
         """Says how long so many searches for every row take, if that is long."""
         n = len(self.classes) if self._sites is None else len(np.unique(self._sites))
         steps = passes * n * search_cost(n, self.metric)
-        return quadratic(
-            steps, f"sample={min(n // 2, 10_000)} uses a seeded sample of the patients."
-        )
+        sample = int((self.groups.max() + 1) * min(0.5, 10_000 / len(self.classes)))
+        return quadratic(steps, f"sample={max(sample, 4)} uses a seeded sample of the patients.")
+
+    def marked(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A table of results that says which sample it is from, if any."""
+        if self.drawn:
+            table.attrs["sampled"], table.columns.name = self.drawn, f"of {self.drawn}"
+        return table
 
     def _place(self, encoder: Encoder, values: np.ndarray, classes: np.ndarray) -> None:
         patients, n = self._patients, values.shape[1]

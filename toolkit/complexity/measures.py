@@ -166,6 +166,6 @@ def against_shuffled(
     geometry = Geometry(X, y, groups, random_state, sample)
     values = values_of(geometry, names)
     chance = under_shuffles(geometry, names, n_shuffles, random_state, n_jobs)
-    table = pd.DataFrame({"value": values, "shuffled": chance.mean()})
+    table = geometry.marked(pd.DataFrame({"value": values, "shuffled": chance.mean()}))
     table.attrs = values.attrs
     return table

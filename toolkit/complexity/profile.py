@@ -171,7 +171,7 @@ def _hard_rows(geometry: Geometry) -> pd.DataFrame:
     )
     columns = {"class": geometry.labels[geometry.classes], "enemies": enemies, "ratio": ratio}
     table = pd.DataFrame(columns | {"nearest_enemy": nearest.where(enemy >= 0)}, geometry.index)
-    return table.iloc[np.lexsort((geometry.ranks, -ratio, -enemies.round(9)))]
+    return geometry.marked(table.iloc[np.lexsort((geometry.ranks, -ratio, -enemies.round(9)))])
 
 
 def hard_columns(
@@ -199,4 +199,4 @@ def _hard_columns(geometry: Geometry) -> pd.DataFrame:
     names = pd.Index([column.name for column in geometry.encoder.columns], tupleize_cols=False)
     with geometry.announced(6):
         table = pd.DataFrame({"harm": harms(geometry), "separation": separation}, names)
-    return table.sort_values("harm", ascending=False, kind="stable")
+    return geometry.marked(table.sort_values("harm", ascending=False, kind="stable"))

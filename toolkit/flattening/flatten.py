@@ -164,10 +164,10 @@ def flatten(
     variable, value : for a laboratory's long table, the columns of each test's name and result
         Each test gives `_first`, `_last`, `_lowest`, `_highest`, `_count` and `_slope`, which is
         by least squares, per hour or per unit of a numeric `time`. `columns` names what else to
-        keep, such as age.
+        keep, such as age; a value that was filled in only after the window is a gap.
     window, since : the first and last `time` to use, or None for no limit
         They count from the column `since`, such as the admission: (0, 24), or ("0h", "24h") for
-        dates. A date with no hour counts only if its whole day has passed by the window's end.
+        dates. A date with no hour, or at midnight, counts only if its day is over by the end.
         `.attrs["left_out"]` counts the rows left out, and the patients left with none, who keep a
         row of gaps unless the method is "all".
     mixed_labels : a class, "first", "last", "lowest" or "highest"
@@ -201,17 +201,18 @@ def flatten(
         if method != "mean":
             raise ValueError("A long table takes no method: each test gives its six figures.")
         check_columns(features, variable, value)
-        hours, used, notes["left_out"] = select(
+        hours, used, late, notes["left_out"] = select(
             features, patients, time, since, window, [variable, value]
         )
         tests = summarise_tests(features[used], patients, used, hours, variable, value)
         kept = [] if columns is None else flattening.kept(features).items()
-        flat = pd.concat([*(patients.constant(cells) for _, cells in kept), tests], axis=1)
+        flat = pd.concat([*(patients.constant(cells, late) for _, cells in kept), tests], axis=1)
     elif timed:
-        hours, used, notes["left_out"] = select(features, patients, time, since, window, [])
+        hours, used, _, notes["left_out"] = select(features, patients, time, since, window, [])
         inside = features.drop(columns=[time] if since is None else [time, since])[used]
         flat = flattening.apply(inside, patients.among(used, hours))
-        if method != "all":
+        if method != "all" and len(flat) < len(patients.ids):
+            flat = flat.astype(dict.fromkeys(flat.select_dtypes(bool), "boolean"))
             flat = flat.reindex(patients.ids)
         if method == "summary":
             flat["n_rows"] = flat["n_rows"].fillna(0).astype(int)

@@ -82,14 +82,22 @@ class Patients:
         chosen[self.codes[rows]] = rows
         return chosen
 
-    def constant(self, cells: pd.Series) -> pd.Series:
-        """Each patient's one value, which may be blank on some of their rows."""
+    def constant(self, cells: pd.Series, late: np.ndarray | None = None) -> pd.Series:
+        """Each patient's one value, which may be blank on some of their rows.
+
+        If it is, and only `late` rows have it, it is a gap.
+        """
         chosen, differs = self._settle(codes := factorize(cells)[0], np.flatnonzero(codes >= 0))
         if len(differs):
             raise ValueError(
                 f"{cells.name!r} differs between the rows of patient {listed(differs, 3)}. If they "
                 "have several stays, let by= be the stay's id."
             )
+        if late is not None:
+            blank, timely = (
+                np.bincount(self.codes, rows) for rows in (codes < 0, (codes >= 0) & ~late)
+            )
+            chosen[(blank > 0) & (timely == 0)] = -1
         return pd.Series(cells.array.take(chosen, allow_fill=True), self.ids, name=cells.name)
 
     def _settle(self, codes: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, pd.Index]:

@@ -17,8 +17,10 @@ def summarise(features: pd.DataFrame, patients: Patients, method: str) -> pd.Dat
     kinds = {name: kind_of(cells) for name, cells in features.items()}
     types = features.dtypes.to_dict()
     numbers = [name for name, kind in kinds.items() if kind == "number"]
-    boxed = {name: float for name in numbers if types[name] == np.dtype(object)}
-    measured = features.astype(boxed) if boxed else features
+    measured = features.copy(deep=False)
+    for name in numbers:
+        if types[name] == np.dtype(object):
+            measured[name] = features[name].to_numpy(float, na_value=np.nan)
     if method == "mean" and len(numbers) == len(kinds):
         return _means(measured, patients).set_axis(patients.ids)
     # Codes as a categorical spare pandas from finding the groups again.
@@ -77,7 +79,13 @@ def _means(numbers: pd.DataFrame, patients: Patients) -> pd.DataFrame:
     threads.in_chunks("Flattening", work, len(columns), cost=2 * len(numbers))
     if infinite.any():
         check_finite(numbers, numbers.to_numpy(float, na_value=np.nan).T)
-    return pd.DataFrame(means.T, columns=numbers.columns, copy=False)
+    table = pd.DataFrame(means.T, columns=numbers.columns, copy=False)
+    types = {  # nullable columns stay so
+        name: kind if kind.kind == "f" else "Float64"
+        for name, kind in numbers.dtypes.items()
+        if not isinstance(kind, np.dtype)
+    }
+    return table.astype(types) if types else table
 
 
 @kernel

@@ -21,10 +21,13 @@ def select(
     since: Hashable,
     window: Any,
     needed: list[Hashable],
-) -> tuple[np.ndarray, np.ndarray, dict[str, int]]:
-    """Each row's time, whether it is inside the window and has the `needed` cells, and counts."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, dict[str, int]]:
+    """Each row's time, whether it is used, whether it comes too late, and what was left out.
+
+    A row is used if it is inside the window and has the `needed` cells.
+    """
     check_columns(frame, time)
-    times, inside = _inside(frame, patients, time, since, window)
+    times, inside, late = _inside(frame, patients, time, since, window)
     blank = np.logical_or.reduce([np.isnan(times), *(frame[name].isna() for name in needed)])
     if not (used := inside & ~blank).any():
         raise ValueError(f"No result lies in the window {window!r}. Check it, and since=.")
@@ -37,25 +40,25 @@ def select(
     if blank.any() or n_bare:
         counts = ", ".join(f"{what}: {count:,}" for what, count in left_out.items())
         warn(f"{counts.capitalize()}. Check the window and the times.")
-    return times, used, left_out
+    return times, used, late, left_out
 
 
 def _inside(
     frame: pd.DataFrame, patients: Patients, time: Hashable, since: Hashable, window: Any
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's time as a number, in hours if it has a unit, and whether it is in the window."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row's time as a number, in hours if it has a unit, and if it is inside or later."""
     if not isinstance(window, tuple | list) or len(window) != 2:
         raise ValueError(
             "Say which results were known at the moment of prediction, as in window=(0, 24), or "
             'window=("0h", "24h") with since="admitted". (None, None) takes them all.'
         )
-    times, kind, whole_days = frame[time], kind_of(frame[time]), False
+    times, kind, spans = frame[time], kind_of(frame[time]), 0
     if kind not in ("number", "date", "duration"):
         raise ValueError(f"{time!r} holds no times. Convert it with pd.to_datetime or to_numeric.")
-    convert = {"number": pd.to_numeric, "date": pd.to_datetime, "duration": pd.to_timedelta}[kind]
+    convert = {"number": _floats, "date": pd.to_datetime, "duration": pd.to_timedelta}[kind]
     times = convert(times)
     if kind == "date":
-        whole_days = times.dropna().dt.normalize().equals(times.dropna())
+        spans = 24 * (times == times.dt.normalize()).to_numpy(bool)  # from any hour of its day
     if since is not None:
         check_columns(frame, since)
         if kind_of(frame[since]) != kind:
@@ -74,6 +77,9 @@ def _inside(
             default if end is None else end if kind == "number" else pd.Timedelta(end) / _HOUR
         )
     hours = (times if kind == "number" else times / _HOUR).to_numpy(float, na_value=np.nan)
-    if whole_days:  # such a result may be from any hour of its day
-        return hours, (hours + 24 > ends[0]) & (hours + 24 <= ends[1])
-    return hours, (hours >= ends[0]) & (hours <= ends[1])
+    late = hours + spans > ends[1]
+    return hours, ((hours >= ends[0]) | (hours + spans > ends[0])) & ~late, late
+
+
+def _floats(cells: pd.Series) -> pd.Series:
+    return pd.to_numeric(cells).astype(float)  # small whole numbers would wrap around

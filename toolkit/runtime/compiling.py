@@ -2,6 +2,7 @@
 
 import atexit
 import hashlib
+import os
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -30,20 +31,23 @@ def _version() -> str:
 
 def _own_folder(shared: Path) -> Path:
     """The user's folder of compiled code, which starts as a copy of any shared one."""
-    folder = Path(numba.config.CACHE_DIR or CACHE) / "kernels" / shared.name  # type: ignore[attr-defined]
-    try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-    except OSError:  # an account with no home of its own
-        folder = Path(tempfile.mkdtemp()) / shared.name
-        atexit.register(shutil.rmtree, folder.parent, ignore_errors=True)
-    if shared.exists() and not folder.exists():
-        with tempfile.TemporaryDirectory(dir=folder.parent) as aside, suppress(OSError):
+    offered = os.path.isdir(shared)
+    # Its name differs, so that a user who came before the shared code gets it too.
+    name = shared.name + "-shared" * offered
+    home = Path(numba.config.CACHE_DIR or CACHE) / "kernels"  # type: ignore[attr-defined]
+    with suppress(OSError):
+        home.mkdir(parents=True, exist_ok=True)
+    if not os.access(home, os.W_OK):  # an account with no home of its own
+        home = Path(tempfile.mkdtemp())
+        atexit.register(shutil.rmtree, home, ignore_errors=True)
+    if offered and not (home / name).exists():
+        with suppress(OSError), tempfile.TemporaryDirectory(dir=home) as aside:
             # It appears whole or not at all, and another kernel may have got there first.
             copy = shutil.copytree(shared, Path(aside, "copy"), copy_function=shutil.copyfile)
             for inner in [copy, *copy.iterdir()]:
                 inner.chmod(0o700)
-            copy.rename(folder)
-    return folder
+            copy.rename(home / name)
+    return home / name
 
 
 _SHARED = _PACKAGE / "__pycache__" / _version()
@@ -53,7 +57,7 @@ _FOLDER = _own_folder(_SHARED)
 def share() -> None:
     """Put this user's compiled code beside the package, where every user's starts from."""
     shutil.copytree(_FOLDER, _SHARED, dirs_exist_ok=True)
-    for path in [_SHARED, *_SHARED.rglob("*")]:
+    for path in [_SHARED.parent, _SHARED, *_SHARED.rglob("*")]:
         path.chmod(0o755 if path.is_dir() else 0o644)
 
 

@@ -49,12 +49,26 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_helpers.cache_clear)
 
 
-def serial_algebra() -> Any:
+_limits: list[Any] = []  # one for each context that is open. The first knows the user's own.
+_limiting = threading.Lock()
+
+
+@contextmanager
+def serial_algebra() -> Iterator[None]:
     """A context in which NumPy's linear algebra takes one thread.
 
     Its last digits then do not depend on the cores, and its idle threads do not spin on ours.
     """
-    return _libraries().limit(limits=1, user_api="blas")
+    with _limiting:
+        _limits.append(limit := _libraries().limit(limits=1, user_api="blas"))
+    try:
+        with limit:
+            yield
+    finally:
+        with _limiting:
+            if (last := _limits.pop()) is not limit and not _limits:
+                with last:  # threads left in another order than they came, so restore the first's
+                    pass
 
 
 def drain(work: Callable[[Job], Done], jobs: list[Job]) -> Iterator[tuple[Job, Done]]:

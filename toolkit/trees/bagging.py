@@ -62,6 +62,9 @@ def plant(
     check_memory(f"A forest of {len(seeds):,} trees", len(seeds) * n, "Lower n_estimators.")
     unseen, parts, room = np.empty((len(seeds), n), dtype=bool), {}, 3 * n + levels + 8
 
+    task = f"A forest on {n:,} rows with a column of {levels:,} levels"
+    check_memory(task, 4 * room * levels, "Drop ids and free text, or merge rare levels.")
+
     def grow(start: int, stop: int) -> None:
         # Trees are packed one after another, and the pages that are left over are never touched.
         most, whole = (stop - start) * room, np.int64

@@ -53,13 +53,10 @@ def prepare(
             f"A tree takes at most {MOST_ROWS:,} rows and {MOST_CLASSES:,} classes, and this "
             f"table has {n:,} and {n_classes:,}. Take a sample, or merge classes."
         )
-    check_memory(
-        f"A tree on {n:,} rows by {len(columns):,} columns",
-        32 * values.size,
-        "Take a sample of the rows.",
-    )
     n_levels = np.array([len(c.levels) if c.kind == "nominal" else 0 for c in columns])
     numeric = np.flatnonzero(n_levels == 0)
+    task = f"A tree on {n:,} rows by {len(columns):,} columns"
+    check_memory(task, n * (32 * len(numeric) + 80), "Take a sample of the rows.")
     entries = np.empty((len(numeric), n), dtype=np.int64)
 
     def sort(start: int, stop: int) -> None:
