@@ -31,7 +31,7 @@ def frame(figures: Mapping[str, Figure]) -> pd.DataFrame:
 
 
 def how_many(patients: np.ndarray) -> int:
-    return np.count_nonzero(np.bincount(patients))
+    return int(np.count_nonzero(np.bincount(patients)))
 
 
 def variance(pulls: np.ndarray, patients: np.ndarray) -> float:

@@ -120,8 +120,9 @@ def evaluate(
     >>> result.positive, result.metrics.loc["accuracy"].round(2).tolist()
     ('malignant', [0.93, 0.91, 0.95])
     """
-    options = {"n_splits": n_splits, "n_repeats": n_repeats, "random_state": random_state}
-    return evaluate_all("Folds", [Cohort(model, X, y, groups)], positive, n_jobs, **options)[0]
+    cohorts = [Cohort(model, X, y, groups)]
+    (result,) = evaluate_all("Folds", cohorts, positive, n_jobs, n_splits, n_repeats, random_state)
+    return result
 
 
 def evaluate_all(
@@ -129,10 +130,9 @@ def evaluate_all(
     cohorts: Sequence[Cohort],
     positive: Any = None,
     n_jobs: int | None = None,
-    *,
     n_splits: int = 5,
     n_repeats: int = 3,
-    random_state: Any = 0,
+    random_state: int | None = 0,
 ) -> list[Evaluation]:
     """`evaluate` for several cohorts. Their folds form one queue, which keeps all workers busy."""
     dealt, jobs = [], []

@@ -177,7 +177,7 @@ def compare_stay_classes(
     >>> study.table.index[0]
     ("The expert's: 4 and 14", 'C45Classifier')
     """
-    trials = {}
+    trials: dict[tuple[str, str], Any] = {}
     for label, pair in cuts.items():
         y, variant = stay_classes(days, pair), f"{label}: {pair[0]:g} and {pair[1]:g}"
         trials |= {(variant, name): (model, X, y, groups) for name, model in named(models).items()}
