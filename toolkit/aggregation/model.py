@@ -1,6 +1,5 @@
 """What the WOWA classifier and regressor share."""
 
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +10,9 @@ from toolkit.aggregation import choquet
 from toolkit.aggregation.learning import Genetic, Line, Problem, Weights, optimise
 from toolkit.aggregation.scaling import Reading, Scaling, read
 from toolkit.aggregation.weights import as_curves, bend, by_variable, shares
+from toolkit.runtime.budget import check_memory
 from toolkit.runtime.threads import serial_algebra
-from toolkit.tables.checks import DataWarning, as_frame, check_choice, check_number, listed
+from toolkit.tables.checks import as_frame, check_choice, check_number, listed, warn
 from toolkit.tables.encoding import Encoder
 from toolkit.tables.estimators import TableEstimator
 from toolkit.tables.explanation import Explanation, answer_text, one_row
@@ -58,6 +58,7 @@ class WOWAModel(TableEstimator):
         directions = by_variable("directions", self.directions, names, None)
 
         used = np.flatnonzero(importance)
+        check_memory("Fitting WOWA", 150 * len(frame) * len(used), "Take fewer columns or rows.")
         readings = [Reading.learn(columns[j]) for j in used]
         turns = np.array(
             [
@@ -152,11 +153,9 @@ class WOWAModel(TableEstimator):
 
     def _blank(self, frame: pd.DataFrame, numbers: np.ndarray, fate: str) -> np.ndarray:
         if (blank := np.isnan(numbers).all(axis=1)).any():
-            warnings.warn(
+            warn(
                 f"{blank.sum()} row(s) have no answers, and so no score: "
-                f"{listed(frame.index[blank], 3)}. They {fate}.",
-                DataWarning,
-                stacklevel=4,
+                f"{listed(frame.index[blank], 3)}. They {fate}."
             )
         return blank
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from toolkit.io.model_kinds import KINDS, kind_of
+from toolkit.io.model_kinds import KINDS, OF_EACH_ROW, kind_of
 from toolkit.io.model_values import VALUES
 from toolkit.tables.checks import is_id_name, listed
 
@@ -46,7 +46,7 @@ def _fields(name: str, value: Any, where: str, fitted: bool) -> dict[str, Any]:
     kind = KINDS[name]
     fields = {field: getattr(value, field) for field in kind.names(learned=False)}
     for field, usual in signature(kind.cls).parameters.items():
-        if field not in fields and getattr(value, field) != usual.default:
+        if field not in (*fields, "n_jobs") and getattr(value, field) != usual.default:
             raise TypeError(f"Cannot save {where}.{field}: only its default has a place in a file.")
     if fitted and kind.names(learned=True):
         state = vars(value) | getattr(value, "_to_save", dict)()
@@ -83,7 +83,7 @@ def unpack(packed: Any) -> Any:
         needed, allowed = kind.names(learned=True, optional=False), kind.names(learned=True)
         if odd := (set(needed) - set(fields)) | (set(fields) - set(allowed)):
             raise KeyError(min(odd))
-        vars(value).update(fields)
+        vars(value).update(fields, _left_out=OF_EACH_ROW.get(name, ()))
         if hasattr(value, "_after_loading"):
             value._after_loading()
     return value

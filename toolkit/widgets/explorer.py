@@ -166,7 +166,9 @@ class Explorer(ipywidgets.VBox):
         """Free it and its controls, in the kernel and on the page. Its results stay readable."""
         if self.comm:
             self._background.stop()
-            _close(self)
+            super().close()
+            close_whole(self)
+            close_whole(self._view)  # which a subclass may have left off the page
 
     def _twin(self) -> str:
         """The JSON of the chart on show, if there is one."""
@@ -189,17 +191,14 @@ class Explorer(ipywidgets.VBox):
             display(twin, metadata=metadata, raw=True)
 
 
-def _close(widget: Any) -> None:
+def close_whole(widget: Any) -> None:
     """ipywidgets keeps a widget, its layout and its style until each one is closed."""
-    ipywidgets.Widget.close(widget)
+    widget.close()
     for part in (widget.layout, getattr(widget, "style", None)):
         if part is not None:
             part.close()
     for child in getattr(widget, "children", ()):
-        if isinstance(child, Explorer):
-            child.close()
-        else:
-            _close(child)
+        close_whole(child)
 
 
 def grid(controls: Iterable[Any]) -> ipywidgets.GridBox:
