@@ -121,7 +121,7 @@ class SensitivitySelector(TopVariables):
     Examples
     --------
     >>> X = pd.DataFrame(np.random.default_rng(0).random((300, 3)), columns=["a", "b", "c"])
-    >>> SensitivitySelector(1).fit_transform(X, X["b"] > 0.5).columns.tolist()
+    >>> SensitivitySelector(1).fit_transform(X, X["b"] + X["a"] / 3 > 0.7).columns.tolist()
     ['b']
     """
 
