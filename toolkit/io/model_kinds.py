@@ -87,7 +87,7 @@ KINDS = {
     "wowa_regressor": Kind(".aggregation.WOWARegressor", f"{_WOWA} {_TABLE} unit_ limits_"),
     "flattened": Kind(".flattening.FlattenedClassifier", f"method column columns {_FLAT}"),
     "complexity_search": Kind(
-        ".studies.ComplexitySearch", f"measure n_best max_columns extremes {_FLAT} search_"
+        ".studies.ComplexitySearch", f"measure n_best max_columns extremes sample? {_FLAT} search_"
     ),
     "lvq": Kind(
         ".evaluation.LVQClassifier",

@@ -78,7 +78,8 @@ def unpack(packed: Any) -> Any:
         _, names, _, build = VALUES[name]
         return build(*(fields[field] for field in names.split()))
     kind = KINDS[name]
-    value = kind.cls(**{field: fields.pop(field) for field in kind.names(learned=False)})
+    settings = {*kind.names(learned=False, optional=False), *kind.names(False) & fields.keys()}
+    value = kind.cls(**{field: fields.pop(field) for field in sorted(settings)})
     if fields:
         needed, allowed = kind.names(learned=True, optional=False), kind.names(learned=True)
         if odd := (set(needed) - set(fields)) | (set(fields) - set(allowed)):
