@@ -74,8 +74,11 @@ class CondorcetClustering(TableClusterer):
                 votes, criterion = np.zeros((size, min(self.max_clusters, len(slots)))), 0.0
                 order = random.permutation(order)
                 for _ in range(100):
-                    gain, moves = _move(slots, order, float(self.agreement), votes, labels)
-                    criterion += gain
+                    moves = 0
+                    for rows in np.array_split(order, 1 + slots.size * votes.shape[1] // 10**8):
+                        gain, moved = _move(slots, rows, float(self.agreement), votes, labels)
+                        criterion, moves = criterion + gain, moves + moved
+                        progress.advance(0)
                     if not moves:
                         break
                 if criterion > self.criterion_ + 1e-9:
@@ -116,16 +119,28 @@ def _move(
     """One pass over the rows. `votes` is tallies × clusters, and an empty cluster gains nothing."""
     gains, total, moves = np.empty(votes.shape[1]), 0.0, 0
     for row in order:
-        old, gains[:] = labels[row], 0
-        for place, slot in enumerate(slots[row]):
-            if slot >= 0:
-                votes[slot, old] -= old >= 0
-                for cluster in range(len(gains)):
-                    gains[cluster] += votes[slot, cluster] * (-agreement if place % 2 else 1)
+        old = labels[row]
+        _gains(slots[row], old, agreement, votes, gains)
         new = gains.argmax()
-        new = old if old >= 0 and gains[new] <= gains[old] + 1e-9 else new
-        total += gains[new] - (gains[old] if old >= 0 else 0)
-        labels[row], moves = new, moves + (new != old)
-        for slot in slots[row]:
-            votes[slot, new] += slot >= 0
+        if old < 0 or gains[new] > gains[old] + 1e-9:
+            total += gains[new] - (gains[old] if old >= 0 else 0)
+            labels[row], moves = new, moves + 1
+            for slot in slots[row]:
+                votes[slot, old] -= slot >= 0 and old >= 0
+                votes[slot, new] += slot >= 0
     return total, moves
+
+
+@kernel(inner=True)
+def _gains(
+    slots: np.ndarray, own: int, agreement: float, votes: np.ndarray, gains: np.ndarray
+) -> None:
+    """What a row gains in each cluster. In its `own`, it does not vote for itself."""
+    for cluster in range(len(gains)):
+        together, cast, itself = 0.0, 0.0, 1.0 * (cluster == own)
+        for place in range(len(slots) // 2):
+            level, variable = slots[np.uint64(2 * place)], slots[np.uint64(2 * place + 1)]
+            if level >= 0:
+                together += votes[np.uint64(level), cluster] - itself
+                cast += votes[np.uint64(variable), cluster] - itself
+        gains[cluster] = together - agreement * cast
