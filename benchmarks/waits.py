@@ -24,7 +24,7 @@ _FIRST_CALLS = {
     "IBk": "neighbors.IBkClassifier(3).fit(X, y).predict(X)",
     "C4.5": "trees.C45Classifier().fit(X, y).predict(X)",
     "rules": "trees.C45RulesClassifier().fit(X, y).predict(X)",
-    "regression tree": "trees.RegressionTree().fit(X, X[:, 0]).predict(X)",
+    "regression tree": "trees.RegressionTree().fit(X[:, 2:], X[:, 1]).predict(X[:, 2:])",
     "forest": "trees.ForestClassifier().fit(X, y).predict(X)",
     "ReliefF": "relevance.relieff(X, y)",
     "LVQ": "evaluation.LVQClassifier().fit(X, y).predict(X)",
@@ -165,7 +165,7 @@ def controls() -> Waits:
         titles = ["Trees and rules", "Map", "Fuzzy clusters", "WOWA", "Profile"]
         moves = [lab.page.get_by_role("button", name=t, exact=True).click for t in titles]
         first = max(map(lab.milliseconds_to_redraw, moves)) / 1000
-        yield "`Workbench`, opening its slowest explorer, with progress", first, 0.2
+        yield "`Workbench`, opening its slowest explorer (shows progress)", first, 0.2
         yield "`Workbench`, back to an explorer", _seconds(lab, moves), 0.2
 
 
@@ -204,6 +204,7 @@ def workbench() -> Waits:
         lab.milliseconds_to_redraw(lambda: lab.choose("Outcome", "In-hospital_death"))
         for view in page.locator(".widget-toggle-buttons button").all()[1:]:
             lab.milliseconds_to_redraw(view.click)
+            assert page.locator(".toolkit-chart:visible svg").count(), view.inner_text()
         page.get_by_role("button", name="Write the report").click()
         page.get_by_text("The report is report-1.html").wait_for()
         yield "PhysioNet set A, from the file to the report", time.perf_counter() - start, 120
