@@ -61,6 +61,11 @@ _WIDGETS = [
     "Questionnaire(wowa.fit(apnea.X, apnea.y), apnea.X.iloc[1])",
     "WeightTuner(apnea, model=wowa)",
 ]
+_MOVED = {
+    "TreeExplorer(icu)": "Cost of missing",
+    # Each move closes a view and builds another.
+    "Workbench(icu.frame[['age', 'gcs', icu.label]], outcome=icu.label)": "Positive class",
+}
 
 
 def _in_a_new_process(setup: str, timed: str, **environment: str) -> float:
@@ -177,8 +182,8 @@ def memory() -> Waits:
         return kernel / 1e6, lab.weigh()["JSHeapUsedSize"] / 1e6
 
     with _notebook() as lab:
-        for widget, label in [("TreeExplorer", "Cost of missing"), ("Workbench", "Positive class")]:
-            lab.show(f"widgets.{widget}(icu)")
+        for widget, label in _MOVED.items():
+            lab.show(f"widgets.{widget}")
             moves = _two_moves(lab.page.locator(".widget-gridbox > *", has_text=label))
             weights = []
             for count in (20, 100):
@@ -186,7 +191,7 @@ def memory() -> Waits:
                     lab.milliseconds_to_redraw(move)
                 weights.append(megabytes())
             for place, before, after in zip(["kernel", "page"], *weights, strict=True):
-                yield f"`{widget}`, 100 moves: MB more in the {place}", after - before, 5
+                yield f"100 moves of “{label}”: MB more in the {place}", after - before, 5
 
 
 def workbench() -> Waits:
