@@ -1,7 +1,6 @@
 """From the text in a column's cells to numbers, dates, yes/no or text."""
 
 import re
-import warnings
 from collections.abc import Container, Iterable
 from itertools import filterfalse
 from typing import Any, NamedTuple
@@ -9,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from toolkit.tables.checks import DataWarning, check_choice, is_id_name, listed
+from toolkit.tables.checks import check_choice, is_id_name, listed, warn
 
 _GAPS = {"", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A"}
 _GAPS_AMONG_NUMBERS = {"na", "n/a", "nan", "null", ".", "-", "–", "—"}
@@ -175,7 +174,7 @@ def _dates(cells: pd.Series, date_format: str | None) -> pd.Series:
         raise ValueError(f'{where} leaves its century open. Pass date_format=, as in "%d/%m/%y".')
     pairs = {found.groups() for found in map(re.compile(_YEAR_LAST).fullmatch, texts) if found}
     parts = np.array(list(pairs), dtype=int).reshape(-1, 2)
-    day_first, month_first = (parts > 12).any(axis=0)
+    day_first, month_first = map(any, parts.T > 12)
     if day_first == month_first and (parts[:, 0] != parts[:, 1]).any():
         raise ValueError(
             f"{where} could be day or month first, and the other dates do not agree on one. "
@@ -221,9 +220,7 @@ def _warn_of_strays(cells: pd.Series, counts: np.ndarray) -> None:
             cause = "it mixes decimal marks"
             if len(strays):
                 cause = f"it also holds {listed(strays, 4)} (first on line {strays.index[0]})"
-            warnings.warn(
+            warn(
                 f"Column {cells.name!r} is mostly {what} but was read as text: {cause}. "
-                "Correct those cells, or it will be treated as categories.",
-                DataWarning,
-                stacklevel=7,
+                "Correct those cells, or it will be treated as categories."
             )
