@@ -64,7 +64,7 @@ def votes_panel(
         alt.X("x:Q", title=f"Votes for {other}", axis={"tickMinStep": 1}),
         alt.Y("y:Q", title=f"Votes for {forest.positive_}", axis={"tickMinStep": 1}),
     )
-    scale = outcome_scale(forest.classes_, forest.positive_)
+    scale = outcome_scale(forest.classes_.tolist(), forest.positive_)
     look = marked("truth", scale["domain"], scale.get("range", CATEGORIES), title="Truth")
     ray = np.outer([0, cast.max()], [1 - threshold, threshold]) / max(threshold, 1 - threshold)
     line = plot.data(pd.DataFrame(ray, columns=["x", "y"]), "x", "y")

@@ -8,7 +8,7 @@ from toolkit.datasets import Dataset
 
 def exercise_1(error: float, data: Dataset) -> Key:
     by_patient, by_row = (
-        (error * (1 - error) / n) ** 0.5 for n in (len(set(data.groups)), len(data.frame))
+        (error * (1 - error) / n) ** 0.5 for n in (data.frame[data.by].nunique(), len(data.frame))
     )
     return Key(
         1.96 * by_patient,
