@@ -13,8 +13,8 @@ from benchmarks.waits import waits
 PARTS = ["peers", "calls", "waits"]
 
 
-def run(place: int) -> tuple[str, float]:
-    """A row of the table, and the target over the ratio."""
+def run(place: int) -> tuple[str, float, float]:
+    """A row of the table, the target over the ratio, and the longest wait of an interrupt."""
     warnings.simplefilter("ignore")
     work, race, shape, target = RACES[place]
     X, y = table(*shape)
@@ -25,7 +25,7 @@ def run(place: int) -> tuple[str, float]:
     size = ", ".join([f"{len(X):,} × {X.shape[1]:,}", *shape[2:]])
     row, peak = f"| {work} | {size} | {seconds:.3g} |", f"| {first.megabytes:.0f} |"
     if not peers:
-        return f"{row} not run | | {peak}", first.deaf / 2
+        return f"{row} not run | | {peak}", 0, first.deaf
 
     def timed(call: InR) -> float:
         if isinstance(call, InR):
@@ -39,6 +39,7 @@ def run(place: int) -> tuple[str, float]:
     return (
         f"{row} {name}, {best:.3g} | {best / seconds:.1f}× | {verdict} {peak}",
         target * seconds / best,
+        first.deaf,
     )
 
 
@@ -56,9 +57,10 @@ if __name__ == "__main__":
         print("| Work | Table | Ours, s | Fastest peer, s | Ratio | Target | Peak MB |")
         print("|---" * 7 + "|")
         for place in [place for place, race in enumerate(RACES) if wanted(race[0])]:
-            row, shortfall = apart(run, place)
+            row, shortfall, deaf = apart(run, place)
             print(row, flush=True)
-            gaps.append((shortfall, row.strip("| ").replace(" |", ";")))
+            text = row.strip("| ").replace(" |", ";")
+            gaps += [(shortfall, text), (deaf / 2, f"Deaf for {deaf:.1f} s: {text}")]
     if "calls" in parts:
         sweep(wanted, asked.limit, gaps)
     if "waits" in parts and (asked.part or not asked.words):

@@ -12,8 +12,8 @@ from toolkit.clustering.alternating import Partition, alternate, memberships
 from toolkit.clustering.base import SAMPLE, TableClusterer, drawn, unplaced
 from toolkit.clustering.blocks import Blocks
 from toolkit.clustering.whitening import Whitening
+from toolkit.runtime import threads
 from toolkit.runtime.budget import check_memory
-from toolkit.runtime.threads import serial_algebra
 from toolkit.tables.checks import as_frame, check_choice, check_number, warn
 from toolkit.tables.coordinates import filled, principal_axes
 from toolkit.tables.ordering import content_codes
@@ -85,7 +85,7 @@ class FuzzyCMeans(TableClusterer):
         random = np.random.default_rng(self.random_state)
         size = 24 * points.shape[1] * min(self.n_clusters, points.shape[1])
         check_memory(f"Membership of {self.n_clusters:,} clusters", size, "Lower n_clusters.")
-        with serial_algebra():
+        with threads.serial_algebra():
             rows = drawn(points, random, max(SAMPLE, 20 * self.n_clusters))
             self.whitening_ = Whitening.learn(points) if self.norm == "mahalanobis" else None
             points = self._whiten(points)
@@ -145,8 +145,18 @@ class FuzzyCMeans(TableClusterer):
         """Take each start most of the way, and the best of them to the end."""
         if len(starts) > 1:
             rough = max(self.tol, 3e-3) * unit
-            tried = [alternate(trial, each, self.m_, self.max_iter, rough) for each in starts]
-            starts = [min(tried, key=lambda each: each.objective).centres]
+            tried = {}
+
+            def descend(first: int, stop: int) -> None:
+                with threads.limited(1):
+                    for place in range(first, stop):
+                        tried[place] = alternate(
+                            trial, starts[place], self.m_, self.max_iter, rough
+                        )
+
+            cost = 3 * trial.cells.size * self.n_clusters
+            threads.in_chunks("Fuzzy c-means", descend, len(starts), cost=min(cost, 1e8))
+            starts = [tried[min(sorted(tried), key=lambda place: tried[place].objective)].centres]
         return alternate(blocks, starts[0], self.m_, self.max_iter, self.tol * unit)
 
     def _whiten(self, points: np.ndarray) -> np.ndarray:

@@ -91,13 +91,18 @@ def _means(numbers: pd.DataFrame, patients: Patients) -> pd.DataFrame:
 @kernel
 def _mean(cells: np.ndarray, codes: np.ndarray, means: np.ndarray) -> bool:
     """Says if a sum is not finite. What rounding loses is summed too, so order does not matter."""
-    totals, lost = np.zeros((len(means), 3)), False
+    totals, lost, own = np.zeros((len(means), 3)), False, np.uint64(codes[0])
+    total, error, count = 0.0, 0.0, 0.0  # stay in registers while one patient's rows follow on
     for row in range(len(cells)):
-        own, known = np.uint64(codes[row]), cells[row] == cells[row]
-        before, cell = totals[own, 0], cells[row] if known else 0.0
-        totals[own, 0] = after = before + cell
-        totals[own, 1] += (before - (after - (after - before))) + (cell - (after - before))
-        totals[own, 2] += known
+        if np.uint64(codes[row]) != own:
+            totals[own, 0], totals[own, 1], totals[own, 2] = total, error, count
+            own = np.uint64(codes[row])
+            total, error, count = totals[own, 0], totals[own, 1], totals[own, 2]
+        known = cells[row] == cells[row]
+        before, cell = total, cells[row] if known else 0.0
+        total, count = before + cell, count + known
+        error += (before - (total - (total - before))) + (cell - (total - before))
+    totals[own, 0], totals[own, 1], totals[own, 2] = total, error, count
     for patient in range(len(means)):
         means[patient] = (totals[patient, 0] + totals[patient, 1]) / totals[patient, 2]
         lost |= not np.isfinite(totals[patient, 0])

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from toolkit.runtime.threads import interruptibly
 from toolkit.tables.checks import as_frame, check_choice, check_number
 from toolkit.tables.estimators import TableClassifier
 from toolkit.tables.outcomes import most_probable
@@ -23,7 +24,8 @@ class Problem(NamedTuple):
     stakes: np.ndarray  # and that times the cost of missing its class: what a tree is grown on
 
     def recount(self, tree: Tree, weights: np.ndarray) -> None:
-        structure.recount(tree, self.data.values, self.data.classes, weights, weights)
+        arguments = tree, self.data.values, self.data.classes, weights, weights
+        interruptibly(structure.recount, *arguments, cost=1000 * len(weights))
 
 
 class C45Family(TableClassifier):

@@ -54,8 +54,18 @@ def grow(
         )
         piece.counts[0] = bud.counts
         scratch, merging = Scratch.make(data), Merging.make(data) if group_levels else None
-        size, still_open = _grow_piece(
-            data, settings, scratch, merging, in_average, targets, None, piece, *bud[1:5]
+        size, still_open = threads.interruptibly(
+            _grow_piece,
+            data,
+            settings,
+            scratch,
+            merging,
+            in_average,
+            targets,
+            None,
+            piece,
+            *bud[1:5],
+            cost=10 * len(bud.rows) * len(data.values),
         )
         return Tree(*(array[:size].copy() for array in piece)), still_open
 

@@ -9,6 +9,7 @@ from scipy.special import xlogy
 
 from toolkit.runtime.compiling import kernel
 from toolkit.runtime.progress import Progress
+from toolkit.runtime.threads import interruptibly
 from toolkit.trees.structure import GAP, LEAF, TINY, Tree, divide, leaf_errors, total
 from toolkit.trees.training import Training
 
@@ -87,7 +88,8 @@ def prune(tree: Tree, data: Training, weights: np.ndarray, confidence: float) ->
     notes = _Notes(np.full(n, _NEW), np.zeros(n), np.zeros(n, dtype=bool))
     with Progress("Pruning", None) as progress:
         while notes.states[0] != _DONE:
-            _prune(tree, data, np.arange(len(weights)), weights, Limit.at(confidence), notes, _TURN)
+            arguments = tree, data, np.arange(len(weights)), weights, Limit.at(confidence), notes
+            interruptibly(_prune, *arguments, _TURN, cost=5000 * len(weights))
             progress.advance()
 
 
