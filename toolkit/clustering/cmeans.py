@@ -1,5 +1,6 @@
 """Fuzzy c-means, as an estimator."""
 
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -145,18 +146,15 @@ class FuzzyCMeans(TableClusterer):
         """Take each start most of the way, and the best of them to the end."""
         if len(starts) > 1:
             rough = max(self.tol, 3e-3) * unit
-            tried = {}
 
-            def descend(first: int, stop: int) -> None:
+            def descend(first: int, stop: int) -> list[Partition]:
                 with threads.limited(1):
-                    for place in range(first, stop):
-                        tried[place] = alternate(
-                            trial, starts[place], self.m_, self.max_iter, rough
-                        )
+                    own = starts[first:stop]
+                    return [alternate(trial, each, self.m_, self.max_iter, rough) for each in own]
 
-            cost = 3 * trial.cells.size * self.n_clusters
-            threads.in_chunks("Fuzzy c-means", descend, len(starts), cost=min(cost, 1e8))
-            starts = [tried[min(sorted(tried), key=lambda place: tried[place].objective)].centres]
+            cost = min(3 * trial.cells.size * self.n_clusters, 1e8)
+            tried = chain(*threads.in_chunks("Fuzzy c-means", descend, len(starts), cost=cost))
+            starts = [min(tried, key=lambda each: each.objective).centres]
         return alternate(blocks, starts[0], self.m_, self.max_iter, self.tol * unit)
 
     def _whiten(self, points: np.ndarray) -> np.ndarray:

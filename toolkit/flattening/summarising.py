@@ -56,13 +56,12 @@ def summarise(features: pd.DataFrame, patients: Patients, method: str) -> pd.Dat
 
 def _others(numbers: pd.DataFrame, keys: Any, operation: str) -> pd.DataFrame:
     """pandas' own summary, of a few columns in each thread."""
-    parts = {}
 
-    def work(start: int, stop: int) -> None:
-        parts[start] = numbers.iloc[:, start:stop].groupby(keys, observed=False).agg(operation)
+    def work(start: int, stop: int) -> pd.DataFrame:
+        return numbers.iloc[:, start:stop].groupby(keys, observed=False).agg(operation)
 
-    threads.in_chunks("Flattening", work, numbers.shape[1], cost=len(numbers))
-    return pd.concat([parts[start] for start in sorted(parts)], axis=1)
+    parts = threads.in_chunks("Flattening", work, numbers.shape[1], cost=len(numbers))
+    return pd.concat(parts, axis=1)
 
 
 def _means(numbers: pd.DataFrame, patients: Patients) -> pd.DataFrame:

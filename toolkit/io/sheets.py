@@ -1,16 +1,17 @@
 """Excel and ODS workbooks, whose cells are then read as a CSV file's are."""
 
 import io
+import math
 import re
 import zipfile
 import zlib
-from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 
 from toolkit.io.cells import Spelling, is_number
 from toolkit.io.delimited import table_from_rows
 from toolkit.io.limits import check_limit, check_shape
+from toolkit.runtime.threads import interruptibly
 from toolkit.tables.checks import check_choice, listed, warn
 
 # In .xls, a FORMULA record whose result is an error code, or a BOOLERR record that holds one.
@@ -35,10 +36,7 @@ def parse_workbook(
             check_choice("sheet", sheet, book.sheet_names)
         names = book.sheet_names if sheet is None else [sheet]
         pages = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
-        helper = ThreadPoolExecutor(1)  # so that an interrupt need not wait for a large sheet
-        loading = helper.submit(lambda: [page for page in pages if page.height])
-        helper.shutdown(wait=False)
-        filled = loading.result()
+        filled = interruptibly(lambda: [page for page in pages if page.height], cost=math.inf)
     except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
         raise ValueError(
             f"This does not read as a workbook ({error}). Save it again, with no password."

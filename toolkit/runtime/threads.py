@@ -105,15 +105,14 @@ def interruptibly(work: Callable[..., Done], *arguments: Any, cost: float) -> Do
 
 
 def in_chunks(
-    task: str, work: Callable[..., Any], n: int, *arguments: Any, cost: float, multiple: int = 1
-) -> None:
-    """Call `work(start, stop, *arguments)` over `range(n)`. One item takes `cost` steps."""
+    task: str, work: Callable[..., Done], n: int, *arguments: Any, cost: float, multiple: int = 1
+) -> list[Done]:
+    """`work(start, stop, *arguments)` over `range(n)`, in order. One item takes `cost` steps."""
     if n <= multiple or n * cost <= _SHORTEST:
-        interruptibly(work, 0, n, *arguments, cost=n * cost)
-        return
+        return [interruptibly(work, 0, n, *arguments, cost=n * cost)]
     steps = min(max(n * cost / (8 * count()), _SHORTEST), _LONGEST)
     size = multiple * max(1, int(steps / max(cost, 1) / multiple))
-    starts = list(range(0, n, size))
+    starts, results = list(range(0, n, size)), {}
 
     def take(advance: Callable[[int], None] = lambda _: None) -> None:
         while True:
@@ -121,7 +120,8 @@ def in_chunks(
                 start = starts.pop()
             except IndexError:
                 return
-            interruptibly(work, start, min(start + size, n), *arguments, cost=size * cost)
+            stop = min(start + size, n)
+            results[start] = interruptibly(work, start, stop, *arguments, cost=size * cost)
             advance(size * count())
 
     helping = [_helpers(count() - 1).submit(take) for _ in range(count() - 1)]
@@ -133,3 +133,4 @@ def in_chunks(
                 helper.result()
     finally:
         starts.clear()
+    return [results[start] for start in range(0, n, size)]

@@ -99,14 +99,11 @@ def as_column(cells: Any) -> pd.DataFrame:
 
 def check_finite(frame: pd.DataFrame, values: np.ndarray) -> None:
     """Refuse infinite values. `values` holds the frame's cells, columns × rows."""
-    found = []
-    in_chunks(
-        "Checking",
-        lambda a, b: found.append(np.isinf(values[a:b]).any()),
-        len(values),
-        cost=values.shape[1] / 2,
-    )
-    if any(found):
+
+    def any_infinite(start: int, stop: int) -> bool:
+        return bool(np.isinf(values[start:stop]).any())
+
+    if any(in_chunks("Checking", any_infinite, len(values), cost=values.shape[1] / 2)):
         infinite = np.isinf(values)
         column, row = np.unravel_index(infinite.argmax(), values.shape)
         raise ValueError(

@@ -56,15 +56,14 @@ class TableEstimator(BaseEstimator):
         size, n = max(80_000 // self.n_features_in_, 2048), len(as_frame(X))
         if n <= 8 * size:
             return work(self._encode(X))
-        read, results = self.encoder_.reader(X, type(self).__name__), {}
+        read = self.encoder_.reader(X, type(self).__name__)
 
-        def run(start: int, stop: int) -> None:
+        def run(start: int, stop: int) -> list[np.ndarray]:
             with threads.limited(1):
-                for first in range(start, stop, size):
-                    results[first] = work(read(first, min(first + size, stop)))
+                return [work(read(at, min(at + size, stop))) for at in range(start, stop, size)]
 
-        threads.in_chunks("Predicting", run, n, cost=cost, multiple=size)
-        return np.concatenate([results[first] for first in sorted(results)])
+        chunks = threads.in_chunks("Predicting", run, n, cost=cost, multiple=size)
+        return np.concatenate([part for chunk in chunks for part in chunk])
 
 
 class TableClassifier(ClassifierMixin, TableEstimator):
