@@ -14,11 +14,12 @@ from scipy import stats
 
 from toolkit.runtime.budget import check_memory
 from toolkit.runtime.progress import Progress
-from toolkit.tables.checks import as_column, as_frame, is_simulated, listed, p_text
+from toolkit.tables.checks import as_column, as_frame
 from toolkit.tables.encoding import Encoder
 from toolkit.tables.flags import yes_or_no
 from toolkit.tables.outcomes import check_complete, complete_codes, numeric_outcome, one_a_row
 from toolkit.tables.results import Result
+from toolkit.tables.wording import is_simulated, listed, p_text
 
 __all__ = ["Hazards", "Survival", "cox", "kaplan_meier"]
 

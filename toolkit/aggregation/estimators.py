@@ -11,12 +11,13 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from toolkit.aggregation.model import WOWAModel
-from toolkit.tables.checks import as_frame, check_number, listed, percent, warn
+from toolkit.tables.checks import as_frame, check_number, warn
 from toolkit.tables.coordinates import filled
 from toolkit.tables.estimators import TableClassifier
 from toolkit.tables.flags import plain
 from toolkit.tables.leaks import warn_of_leaks
 from toolkit.tables.outcomes import numeric_outcome
+from toolkit.tables.wording import listed, percent
 
 
 class WOWAClassifier(WOWAModel, TableClassifier):

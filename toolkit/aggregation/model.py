@@ -12,11 +12,12 @@ from toolkit.aggregation.scaling import Reading, Scaling, read
 from toolkit.aggregation.weights import as_curves, bend, by_variable, shares
 from toolkit.runtime.budget import check_memory
 from toolkit.runtime.threads import serial_algebra
-from toolkit.tables.checks import as_frame, check_choice, check_number, listed, warn
+from toolkit.tables.checks import as_frame, check_choice, check_number, warn
 from toolkit.tables.encoding import Encoder
 from toolkit.tables.estimators import TableEstimator
 from toolkit.tables.explanation import Explanation, answer_text, one_row
 from toolkit.tables.ordering import content_codes
+from toolkit.tables.wording import listed
 
 _FOLDS = 5
 _PLENTY = 100  # cases a variable, past which a fit no longer flatters itself

@@ -7,8 +7,9 @@ import pandas as pd
 
 from toolkit.aggregation import choquet
 from toolkit.aggregation.weights import as_curves, bend, by_variable, shares
-from toolkit.tables.checks import as_frame, check_finite, is_simulated, listed
+from toolkit.tables.checks import as_frame, check_finite
 from toolkit.tables.encoding import kind_of
+from toolkit.tables.wording import is_simulated, listed
 
 
 def wowa(

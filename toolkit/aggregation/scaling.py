@@ -6,10 +6,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from toolkit.tables.checks import listed, warn
+from toolkit.tables.checks import warn
 from toolkit.tables.coordinates import filled
 from toolkit.tables.encoding import Column, Encoder
 from toolkit.tables.flags import ANSWERS, YES_NO, coded, plain, yes_or_no
+from toolkit.tables.wording import listed
 
 
 @dataclass(frozen=True)

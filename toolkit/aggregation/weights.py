@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import optimize, special
 
-from toolkit.tables.checks import check_choice, check_number, listed
+from toolkit.tables.checks import check_choice, check_number
+from toolkit.tables.wording import listed
 
 CURVES = {
     "E": (0.2, 0.2, 0.2, 0.2, 0.2),  # trusts all values alike

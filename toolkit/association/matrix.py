@@ -11,8 +11,9 @@ from toolkit.association.measures import correlations, phi_squared, rank_correla
 from toolkit.association.variables import Stack, Variable
 from toolkit.runtime.budget import check_memory
 from toolkit.runtime.progress import Progress
-from toolkit.tables.checks import as_frame, check_choice, check_columns, is_simulated
+from toolkit.tables.checks import as_frame, check_choice, check_columns
 from toolkit.tables.outcomes import one_a_row
+from toolkit.tables.wording import is_simulated
 
 
 def matrix(

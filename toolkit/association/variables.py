@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from toolkit.tables.checks import as_column, as_frame, listed
+from toolkit.tables.checks import as_column, as_frame
 from toolkit.tables.encoding import Encoder, factorize
 from toolkit.tables.outcomes import one_a_row
+from toolkit.tables.wording import listed
 
 
 class Variable(NamedTuple):

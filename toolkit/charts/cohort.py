@@ -11,7 +11,8 @@ from toolkit.charts.gateway import Plot, as_listed, simulated
 from toolkit.charts.keys import Names, in_words, outcome_scale, signed_scale
 from toolkit.charts.theme import BLUE, INK, PALE
 from toolkit.clustering import join_variables
-from toolkit.tables.checks import check_choice, p_text
+from toolkit.tables.checks import check_choice
+from toolkit.tables.wording import p_text
 
 if TYPE_CHECKING:
     from toolkit.studies import Profile

@@ -10,7 +10,8 @@ import pandas as pd
 
 from toolkit.charts.gateway import Plot, simulated
 from toolkit.charts.theme import BLUE, GREY, INK, ORANGE, marked, model_colours
-from toolkit.tables.checks import check_choice, is_simulated
+from toolkit.tables.checks import check_choice
+from toolkit.tables.wording import is_simulated
 
 if TYPE_CHECKING:
     from toolkit.studies import FlatteningStudy

@@ -9,8 +9,8 @@ import pandas as pd
 from toolkit.charts.gateway import Plot, as_listed, simulated
 from toolkit.charts.keys import outcome_scale
 from toolkit.charts.theme import BLUE, CATEGORIES, GREY, INK, RED, marked
-from toolkit.tables.checks import listed
 from toolkit.tables.outcomes import one_a_row
+from toolkit.tables.wording import listed
 from toolkit.trees import ForestClassifier
 
 if TYPE_CHECKING:

@@ -17,7 +17,8 @@ from altair.utils.schemapi import debug_mode
 from PIL import Image
 
 from toolkit.charts.theme import theme
-from toolkit.tables.checks import check_columns, is_simulated
+from toolkit.tables.checks import check_columns
+from toolkit.tables.wording import is_simulated
 
 MOST_ROWS = 5000
 VEGA_LITE = "_".join(alt.SCHEMA_VERSION.split(".")[:2])

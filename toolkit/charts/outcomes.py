@@ -8,7 +8,7 @@ import pandas as pd
 from toolkit.charts.gateway import Plot, simulated
 from toolkit.charts.keys import line_key
 from toolkit.charts.theme import GREY, INK
-from toolkit.tables.checks import p_text
+from toolkit.tables.wording import p_text
 
 if TYPE_CHECKING:
     from toolkit.evaluation import Calibration, Expectation

@@ -14,7 +14,8 @@ from sklearn.base import is_regressor
 from toolkit.charts.gateway import Plot
 from toolkit.charts.keys import Names, in_words, outcome_scale
 from toolkit.charts.theme import BLUE, GREY, INK
-from toolkit.tables.checks import check_choice, percent
+from toolkit.tables.checks import check_choice
+from toolkit.tables.wording import percent
 
 _WIDTH, _TEXT, _BAR, _LINE = 760, 440, 120, 15  # pixels
 _LIT, _SELECTED = "#fff2b3", "#cfe6f5"

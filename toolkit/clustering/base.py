@@ -6,11 +6,12 @@ import numpy as np
 from sklearn.base import ClusterMixin
 
 from toolkit.clustering.blocks import Blocks
-from toolkit.tables.checks import as_frame, listed, warn
+from toolkit.tables.checks import as_frame, warn
 from toolkit.tables.coordinates import Coordinates
 from toolkit.tables.estimators import TableEstimator
 from toolkit.tables.leaks import warn_of_leaks
 from toolkit.tables.ordering import content_codes
+from toolkit.tables.wording import listed
 
 SAMPLE = 8192  # rows that a start is worked out on
 

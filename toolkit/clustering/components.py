@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from toolkit.tables.checks import as_frame, check_number, is_simulated
+from toolkit.tables.checks import as_frame, check_number
 from toolkit.tables.coordinates import Coordinates, filled, principal_axes
+from toolkit.tables.wording import is_simulated
 
 
 class Components(NamedTuple):

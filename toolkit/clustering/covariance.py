@@ -9,8 +9,9 @@ from scipy.spatial.distance import cdist
 from toolkit.clustering.cmeans import FuzzyCMeans
 from toolkit.runtime.budget import check_memory
 from toolkit.runtime.progress import Progress
-from toolkit.tables.checks import check_choice, is_simulated
+from toolkit.tables.checks import check_choice
 from toolkit.tables.coordinates import filled
+from toolkit.tables.wording import is_simulated
 
 
 def fuzzy_covariance(

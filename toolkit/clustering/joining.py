@@ -8,9 +8,10 @@ import pandas as pd
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
-from toolkit.tables.checks import as_frame, check_columns, check_number, is_simulated, listed
+from toolkit.tables.checks import as_frame, check_columns, check_number
 from toolkit.tables.coordinates import Coordinates, filled, principal_axes
 from toolkit.tables.results import Result
+from toolkit.tables.wording import is_simulated, listed
 
 
 @dataclass(frozen=True, repr=False, eq=False)

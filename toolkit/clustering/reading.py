@@ -8,8 +8,9 @@ import pandas as pd
 
 from toolkit.clustering.cmeans import FuzzyCMeans
 from toolkit.runtime.jobs import run
-from toolkit.tables.checks import as_frame, is_simulated, listed
+from toolkit.tables.checks import as_frame
 from toolkit.tables.flags import plain
+from toolkit.tables.wording import is_simulated, listed
 
 
 def cluster_validity(

@@ -21,8 +21,9 @@ from toolkit.complexity.measures import (
 from toolkit.complexity.omitting import harms
 from toolkit.complexity.overlap import separations
 from toolkit.runtime.jobs import run
-from toolkit.tables.checks import check_number, is_simulated, listed
+from toolkit.tables.checks import check_number
 from toolkit.tables.results import Result
+from toolkit.tables.wording import is_simulated, listed
 
 _NEIGHBOURS = 5
 # These hang on each column's extremes, which twice the rows steady far less than they do a mean.

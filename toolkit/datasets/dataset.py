@@ -7,7 +7,8 @@ from typing import Any
 import pandas as pd
 
 from toolkit.flattening.patients import with_column
-from toolkit.tables.checks import as_frame, check_choice, check_columns, is_simulated
+from toolkit.tables.checks import as_frame, check_choice, check_columns
+from toolkit.tables.wording import is_simulated
 
 
 @dataclass(frozen=True, repr=False, eq=False)

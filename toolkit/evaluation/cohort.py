@@ -16,7 +16,7 @@ from sklearn.utils.validation import has_fit_parameter
 from toolkit.evaluation.folds import PatientFolds, deal, holders, numbered
 from toolkit.flattening import FlattenedClassifier
 from toolkit.flattening.flatten import split_table
-from toolkit.tables.checks import as_frame, is_patient_id_name, listed, warn
+from toolkit.tables.checks import as_frame, is_patient_id_name, warn
 from toolkit.tables.encoding import Encoded, Encoder
 from toolkit.tables.estimators import TableClassifier, TableEstimator
 from toolkit.tables.leaks import already_checked, warn_of_leak, warn_of_leaks
@@ -27,6 +27,7 @@ from toolkit.tables.outcomes import (
     one_a_row,
     split_groups,
 )
+from toolkit.tables.wording import listed
 
 
 class Cohort:

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from toolkit.evaluation import metrics
-from toolkit.tables.checks import as_column, check_columns, check_number, is_simulated
+from toolkit.tables.checks import as_column, check_columns, check_number
 from toolkit.tables.flags import plain
 from toolkit.tables.outcomes import Classes, check_complete, one_a_row
 from toolkit.tables.results import Result
+from toolkit.tables.wording import is_simulated
 
 _DEAD = {"died", "dead", "death", "deceased", "yes", "y", "true", "1"}
 _ALIVE = {"survived", "alive", "lived", "no", "n", "false", "0"}

@@ -14,8 +14,9 @@ from toolkit.evaluation import metrics
 from toolkit.evaluation.cohort import Cohort
 from toolkit.runtime.budget import check_memory
 from toolkit.runtime.jobs import run
-from toolkit.tables.checks import check_number, is_simulated
+from toolkit.tables.checks import check_number
 from toolkit.tables.results import Result
+from toolkit.tables.wording import is_simulated
 
 
 class HeldOut(NamedTuple):

@@ -7,9 +7,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from toolkit.tables.checks import as_frame, check_choice, check_columns, listed
+from toolkit.tables.checks import as_frame, check_choice, check_columns
 from toolkit.tables.encoding import factorize, kind_of
 from toolkit.tables.outcomes import check_complete, complete_codes
+from toolkit.tables.wording import listed
 
 
 def with_column(table: Any, by: Hashable) -> pd.DataFrame:

@@ -7,9 +7,10 @@ import pandas as pd
 
 from toolkit.flattening.patients import Patients
 from toolkit.runtime.budget import check_memory
-from toolkit.tables.checks import check_finite, listed
+from toolkit.tables.checks import check_finite
 from toolkit.tables.encoding import kind_of
 from toolkit.tables.ordering import content_codes
+from toolkit.tables.wording import listed
 
 _FIGURES = ("first", "last", "lowest", "highest", "count", "slope")
 

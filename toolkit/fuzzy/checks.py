@@ -7,9 +7,10 @@ import pandas as pd
 
 from toolkit.fuzzy.sets import FuzzySet
 from toolkit.fuzzy.variables import FREQUENCY, LinguisticVariable
-from toolkit.tables.checks import as_column, as_frame, check_columns, listed
+from toolkit.tables.checks import as_column, as_frame, check_columns
 from toolkit.tables.flags import yes_or_no
 from toolkit.tables.outcomes import check_complete, one_a_row
+from toolkit.tables.wording import listed
 
 
 class PartnerCheck(NamedTuple):

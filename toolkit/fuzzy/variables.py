@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from toolkit.fuzzy.sets import FuzzySet, bell, trapezoid
-from toolkit.tables.checks import as_column, check_choice, listed
+from toolkit.tables.checks import as_column, check_choice
 from toolkit.tables.flags import ANSWERS, coded
+from toolkit.tables.wording import listed
 
 
 @dataclass(frozen=True, repr=False)

@@ -9,7 +9,8 @@ import pandas as pd
 
 from toolkit.io.cells import parse_dates, plain_numbers
 from toolkit.io.limits import check_shape
-from toolkit.tables.checks import listed, warn
+from toolkit.tables.checks import warn
+from toolkit.tables.wording import listed
 
 # Commas and white space both only part tokens.
 _TOKEN = re.compile(r"""'(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+"|%.*|[^\x00- ,{}%'"]+|[{}'"]""")

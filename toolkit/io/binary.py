@@ -9,7 +9,8 @@ import pandas as pd
 
 from toolkit.io.cells import Spelling, typed_columns
 from toolkit.io.limits import check_limit, check_shape
-from toolkit.tables.checks import listed, warn
+from toolkit.tables.checks import warn
+from toolkit.tables.wording import listed
 
 READERS = {".sav": "read_sav", ".zsav": "read_sav", ".dta": "read_dta", ".xpt": "read_xport"}
 

@@ -13,7 +13,8 @@ import pandas as pd
 from toolkit.io.cells import Spelling, is_number, typed_columns
 from toolkit.io.limits import check_limit, check_shape
 from toolkit.runtime.progress import Progress
-from toolkit.tables.checks import listed, warn
+from toolkit.tables.checks import warn
+from toolkit.tables.wording import listed
 
 Row = tuple[int, list[str]]  # the line where it starts, and its cells
 

@@ -7,7 +7,8 @@ import pandas as pd
 from scipy.ndimage import gaussian_filter1d
 
 from toolkit.io.outlines import measure_outlines
-from toolkit.tables.checks import listed, warn
+from toolkit.tables.checks import warn
+from toolkit.tables.wording import listed
 
 _SMOOTHING = 1.75  # steps along an outline: less leaves the staircase, more rounds off corners
 

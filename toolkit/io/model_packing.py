@@ -8,7 +8,8 @@ import numpy as np
 
 from toolkit.io.model_kinds import KINDS, OF_EACH_ROW, kind_of
 from toolkit.io.model_values import VALUES
-from toolkit.tables.checks import is_id_name, listed
+from toolkit.tables.checks import is_id_name
+from toolkit.tables.wording import listed
 
 
 def pack(value: Any, where: str, met: set[str], fitted: bool = True) -> Any:

@@ -12,7 +12,8 @@ from toolkit.io.cells import Spelling, is_number
 from toolkit.io.delimited import table_from_rows
 from toolkit.io.limits import check_limit, check_shape
 from toolkit.runtime.threads import interruptibly
-from toolkit.tables.checks import check_choice, listed, warn
+from toolkit.tables.checks import check_choice, warn
+from toolkit.tables.wording import listed
 
 # In .xls, a FORMULA record whose result is an error code, or a BOOLERR record that holds one.
 _CODE = rb"[\x00\x07\x0f\x17\x1d\x24\x2a]"

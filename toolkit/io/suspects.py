@@ -5,7 +5,8 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from toolkit.tables.checks import is_id_name, listed, warn
+from toolkit.tables.checks import is_id_name, warn
+from toolkit.tables.wording import listed
 
 _LOW_CODES = (-1, -9, -99, -999, -9999)
 _HIGH_CODES = (99, 999, 9999, 99999)

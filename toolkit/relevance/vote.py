@@ -13,12 +13,13 @@ from toolkit import association
 from toolkit.clustering import SOM, CondorcetClustering
 from toolkit.relevance.sensitivity import net_sensitivity
 from toolkit.runtime.jobs import run
-from toolkit.tables.checks import DataWarning, as_frame, check_columns, check_number, is_simulated
+from toolkit.tables.checks import DataWarning, as_frame, check_columns, check_number
 from toolkit.tables.coordinates import Coordinates, filled
 from toolkit.tables.encoding import Encoder, kind_of
 from toolkit.tables.leaks import already_checked, warn_of_leaks
 from toolkit.tables.ordering import content_codes
 from toolkit.tables.outcomes import Classes, one_a_row
+from toolkit.tables.wording import is_simulated
 from toolkit.trees import C45Classifier
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import expit
 
 from toolkit.scores.sheet import EMERGENCY, MEDICAL, Names, Sheet, band, choose
-from toolkit.tables.checks import listed
+from toolkit.tables.wording import listed
 
 _BANDS: dict[str, Any] = {
     "temperature": ([30, 32, 34, 36, 38.5, 39, 41], [4, 3, 2, 1, 0, 1, 3, 4]),

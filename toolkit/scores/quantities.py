@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from toolkit.tables.checks import listed, warn
+from toolkit.tables.checks import warn
+from toolkit.tables.wording import listed
 
 KPA = 7.50062
 

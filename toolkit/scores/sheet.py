@@ -8,15 +8,9 @@ import numpy as np
 import pandas as pd
 
 from toolkit.scores.quantities import QUANTITIES
-from toolkit.tables.checks import (
-    as_frame,
-    check_choice,
-    check_columns,
-    is_simulated,
-    listed,
-    warn,
-)
+from toolkit.tables.checks import as_frame, check_choice, check_columns, warn
 from toolkit.tables.flags import coded, plain, yes_or_no
+from toolkit.tables.wording import is_simulated, listed
 
 Names = Mapping[Any, Any] | None
 

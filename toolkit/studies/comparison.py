@@ -9,8 +9,8 @@ from sklearn.base import is_regressor
 
 from toolkit.evaluation.cohort import cohorts
 from toolkit.evaluation.validation import evaluate_all
-from toolkit.tables.checks import is_simulated
 from toolkit.tables.results import Result
+from toolkit.tables.wording import is_simulated
 
 Trials = Mapping[tuple[str, str], tuple[Any, Any, Any, Any]]  # (variant, name): model, X, y, groups
 

@@ -22,9 +22,9 @@ from toolkit.neighbors import IBkClassifier
 from toolkit.runtime.jobs import run
 from toolkit.studies.comparison import named
 from toolkit.studies.flattening_trial import MEASURES
-from toolkit.tables.checks import is_simulated
 from toolkit.tables.leaks import already_checked
 from toolkit.tables.results import Result
+from toolkit.tables.wording import is_simulated
 from toolkit.trees import C45Classifier, ForestClassifier
 
 Problems = Mapping[tuple[str, str], Dataset]

@@ -15,11 +15,12 @@ from toolkit.evaluation.folds import deal
 from toolkit.flattening.flatten import REDUCED_ATTRIBUTES, Flattening, split_table
 from toolkit.runtime.jobs import run
 from toolkit.studies.flattening_trial import CLASSIFIERS, MEASURES, try_flattening
-from toolkit.tables.checks import as_frame, check_choice, check_columns, check_number, is_simulated
+from toolkit.tables.checks import as_frame, check_choice, check_columns, check_number
 from toolkit.tables.encoding import Encoder, kind_of
 from toolkit.tables.leaks import warn_of_leaks
 from toolkit.tables.outcomes import Classes, most_probable
 from toolkit.tables.results import Result
+from toolkit.tables.wording import is_simulated
 
 _PAPERS_EXTREMES = [("lowest", "area")] + [
     ("highest", column)

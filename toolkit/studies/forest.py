@@ -12,8 +12,9 @@ from toolkit.evaluation.cohort import cohorts, warn_of_small_classes
 from toolkit.evaluation.folds import training_part
 from toolkit.runtime.jobs import run
 from toolkit.studies.comparison import named
-from toolkit.tables.checks import check_number, is_simulated, listed
+from toolkit.tables.checks import check_number
 from toolkit.tables.results import Result
+from toolkit.tables.wording import is_simulated, listed
 from toolkit.trees import C45Classifier, ForestClassifier
 
 _RIVALS = {"C4.5 tree": C45Classifier(), "LVQ": LVQClassifier(), "ELM": ELMClassifier()}

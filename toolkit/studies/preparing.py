@@ -9,14 +9,9 @@ from toolkit.datasets import Dataset
 from toolkit.flattening import flatten
 from toolkit.flattening.patients import with_column
 from toolkit.io.cells import bare_numbers
-from toolkit.tables.checks import (
-    as_frame,
-    check_columns,
-    is_patient_id_name,
-    is_simulated,
-    warn,
-)
+from toolkit.tables.checks import as_frame, check_columns, is_patient_id_name, warn
 from toolkit.tables.encoding import kind_of
+from toolkit.tables.wording import is_simulated
 
 
 def prepare(

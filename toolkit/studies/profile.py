@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from toolkit import association
-from toolkit.tables.checks import as_frame, is_simulated, safe_to_name
+from toolkit.tables.checks import as_frame, safe_to_name
 from toolkit.tables.encoding import Column, Encoder, kind_of
 from toolkit.tables.leaks import warn_of_leaks
 from toolkit.tables.outcomes import Classes, one_a_row
 from toolkit.tables.results import Result
+from toolkit.tables.wording import is_simulated
 
 _MOST_BARS = 14
 

@@ -7,9 +7,10 @@ import pandas as pd
 from scipy import special
 
 from toolkit.evaluation.metrics import holm
-from toolkit.tables.checks import as_frame, is_simulated
+from toolkit.tables.checks import as_frame
 from toolkit.tables.encoding import Column, Encoder, quantile_cuts
 from toolkit.tables.outcomes import one_a_row
+from toolkit.tables.wording import is_simulated
 from toolkit.trees.conditions import value_text
 
 

@@ -23,8 +23,9 @@ from toolkit.relevance import SensitivitySelector
 from toolkit.runtime.jobs import run
 from toolkit.studies.comparison import Comparison, compare, named
 from toolkit.studies.resampling import TrainedOnPart, equal_classes
-from toolkit.tables.checks import as_frame, check_columns, check_number, is_simulated
+from toolkit.tables.checks import as_frame, check_columns, check_number
 from toolkit.tables.outcomes import numeric_outcome, split_groups
+from toolkit.tables.wording import is_simulated
 
 _BOOKS_CUTS = {"The expert's": (4, 14), "From the histogram": (9.19, 20.42)}
 

@@ -14,6 +14,7 @@ import pandas as pd
 from sklearn.utils import check_array
 
 from toolkit.runtime.threads import in_chunks
+from toolkit.tables.wording import listed
 
 
 class DataWarning(UserWarning):
@@ -26,23 +27,6 @@ def warn(text: str, category: type[Warning] = DataWarning) -> None:
     while frame.f_back and Path(frame.f_code.co_filename).is_relative_to(package):
         frame, level = frame.f_back, level + 1
     warnings.warn(text, category, stacklevel=level)
-
-
-def listed(items: Iterable[Any], most: int = 8) -> str:
-    """Items as a user would type them, for a message."""
-    shown = [repr(item.item() if isinstance(item, np.generic) else item) for item in items]
-    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
-
-
-def percent(probability: float) -> str:
-    """Rounding never makes a certainty."""
-    if 0 < probability < 1 and f"{probability:.0%}" in ("0%", "100%"):
-        return "<1%" if probability < 0.5 else ">99%"
-    return f"{probability:.0%}"
-
-
-def p_text(p: float) -> str:
-    return f"p = {p:.2g}" if p >= 0.001 else "p < 0.001"
 
 
 def check_choice(what: str, value: Any, choices: Iterable[Any]) -> None:
@@ -129,8 +113,3 @@ def is_patient_id_name(name: Any) -> bool:
 def safe_to_name(counts: np.ndarray) -> np.ndarray:
     """Which levels a picture may name. Many levels of one row each are likely to be people."""
     return counts > ((counts == 1).sum() >= 5)
-
-
-def is_simulated(table: Any) -> bool:
-    """Whether a table comes from one of our simulators. pandas carries the mark along."""
-    return bool(getattr(table, "attrs", {}).get("simulated"))

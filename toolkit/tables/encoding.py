@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from toolkit.runtime.threads import in_chunks
-from toolkit.tables.checks import as_frame, check_columns, check_finite, listed, warn
+from toolkit.tables.checks import as_frame, check_columns, check_finite, warn
+from toolkit.tables.wording import listed
 
 Kind = Literal["number", "date", "duration", "nominal", "ordered", "empty"]
 

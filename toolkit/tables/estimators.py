@@ -9,10 +9,11 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from toolkit.runtime import threads
-from toolkit.tables.checks import as_frame, is_simulated, percent
+from toolkit.tables.checks import as_frame
 from toolkit.tables.encoding import Encoder
 from toolkit.tables.leaks import id_columns, warn_of_leaks
 from toolkit.tables.outcomes import Classes, most_probable, one_a_row
+from toolkit.tables.wording import is_simulated, percent
 
 
 class TableEstimator(BaseEstimator):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from toolkit.tables.checks import listed
+from toolkit.tables.wording import listed
 
 ANSWERS = ("never", "rarely", "sometimes", "often", "always")
 YES_NO = {

@@ -15,10 +15,10 @@ from toolkit.tables.checks import (
     check_finite,
     is_id_name,
     is_patient_id_name,
-    listed,
     warn,
 )
 from toolkit.tables.encoding import factorize, kind_of
+from toolkit.tables.wording import listed
 
 
 def one_a_row(what: str, given: Any, frame: pd.DataFrame) -> pd.Series:

@@ -7,10 +7,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from toolkit.tables.checks import as_frame, check_number, listed
+from toolkit.tables.checks import as_frame, check_number
 from toolkit.tables.estimators import TableClassifier
 from toolkit.tables.ordering import content_codes
 from toolkit.tables.outcomes import most_probable, split_groups
+from toolkit.tables.wording import listed
 from toolkit.trees import bagging, training
 
 

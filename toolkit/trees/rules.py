@@ -8,8 +8,9 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from toolkit.runtime import threads
-from toolkit.tables.checks import as_frame, percent
+from toolkit.tables.checks import as_frame
 from toolkit.tables.explanation import Explanation, one_row
+from toolkit.tables.wording import percent
 from toolkit.trees import matching, simplifying
 from toolkit.trees.conditions import Condition, tightest, value_text
 from toolkit.trees.family import C45Family, Problem

@@ -14,8 +14,8 @@ from toolkit.datasets.dataset import as_dataset
 from toolkit.evaluation.metrics import wilson
 from toolkit.studies.profile import overlay
 from toolkit.studies.subgroups import Contrasts
-from toolkit.tables.checks import listed
 from toolkit.tables.outcomes import one_a_row
+from toolkit.tables.wording import listed
 from toolkit.widgets.explorer import Explorer
 from toolkit.widgets.trees import TreeExplorer
 
