@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.interpolate import PchipInterpolator
 
 from toolkit import aggregation, fuzzy
-from toolkit.aggregation import CURVES, choquet, orness, owa, weighted_mean, wowa
+from toolkit.aggregation import CURVES, _kernels, orness, owa, weighted_mean, wowa
 
 PATIENTS = (
     np.array(
@@ -118,10 +118,10 @@ def test_in_the_literal_form_a_worse_answer_can_lower_the_score():
 @given(cases())
 def test_the_parts_add_up_and_give_the_slopes(case):
     values, p, w, _ = case
-    p, curve = p + np.linspace(0.1, 0.2, len(p)) ** 0.5, choquet.pieces(w[None], smooth=True)
-    scores, weights, pulls = choquet.parts(values, p, curve)
+    p, curve = p + np.linspace(0.1, 0.2, len(p)) ** 0.5, _kernels.pieces(w[None], smooth=True)
+    scores, weights, pulls = _kernels.parts(values, p, curve)
     np.testing.assert_allclose(np.nansum(weights * values, axis=1), scores, atol=1e-12)
-    nudged = choquet.scores(values, p + 1e-7 * (np.arange(len(p)) == len(p) // 2), curve)
+    nudged = _kernels.scores(values, p + 1e-7 * (np.arange(len(p)) == len(p) // 2), curve)
     np.testing.assert_allclose((nudged - scores) / 1e-7, pulls[:, len(p) // 2], atol=1e-5)
 
 

@@ -11,13 +11,15 @@ Examples
 
 from toolkit.aggregation.estimators import WOWAClassifier, WOWARegressor
 from toolkit.aggregation.learning import Genetic
-from toolkit.aggregation.operators import owa, weighted_mean, wowa
-from toolkit.aggregation.weights import (
+from toolkit.aggregation.operators import (
     CURVES,
     dispersion,
     orness,
     orness_weights,
+    owa,
     quantifier_weights,
+    weighted_mean,
+    wowa,
 )
 
 __all__ = [

@@ -1,12 +1,15 @@
 """Kinds of patient, and groups of variables that say the same thing."""
 
 from toolkit.clustering.cmeans import FuzzyCMeans
-from toolkit.clustering.components import Components, principal_components
 from toolkit.clustering.condorcet import CondorcetClustering
-from toolkit.clustering.covariance import fuzzy_covariance
-from toolkit.clustering.joining import Joining, join_variables
+from toolkit.clustering.factors import Components, Joining, join_variables, principal_components
+from toolkit.clustering.fuzzy_analysis import (
+    cluster_validity,
+    fuzzy_covariance,
+    rank_symptoms,
+    select_symptoms,
+)
 from toolkit.clustering.local import LocalModels
-from toolkit.clustering.reading import cluster_validity, rank_symptoms, select_symptoms
 from toolkit.clustering.som import SOM
 
 __all__ = [

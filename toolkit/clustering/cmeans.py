@@ -9,10 +9,8 @@ from scipy import special
 from scipy.spatial.distance import pdist
 from sklearn.utils.validation import check_is_fitted
 
-from toolkit.clustering.alternating import Partition, alternate, memberships
-from toolkit.clustering.base import SAMPLE, TableClusterer, drawn, unplaced
-from toolkit.clustering.blocks import Blocks
-from toolkit.clustering.whitening import Whitening
+from toolkit.clustering._base import SAMPLE, TableClusterer, Whitening, drawn, unplaced
+from toolkit.clustering._kernels import Blocks, Partition, alternate, memberships
 from toolkit.runtime import threads
 from toolkit.runtime.budget import check_memory
 from toolkit.tables.checks import as_frame, check_choice, check_number, warn

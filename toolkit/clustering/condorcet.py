@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from toolkit.clustering.base import TableClusterer, drawn, unplaced
+from toolkit.clustering._base import TableClusterer, drawn, unplaced
 from toolkit.runtime.compiling import kernel
 from toolkit.runtime.progress import Progress
 from toolkit.tables.checks import check_number

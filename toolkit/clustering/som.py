@@ -9,10 +9,9 @@ from scipy import spatial
 from sklearn.cluster import AgglomerativeClustering
 from sklearn.utils.validation import check_is_fitted
 
-from toolkit.clustering import kohonen
-from toolkit.clustering.base import SAMPLE, TableClusterer, drawn, unplaced
-from toolkit.clustering.blocks import Blocks
-from toolkit.clustering.grid import Grid
+from toolkit.clustering import _kernels
+from toolkit.clustering._base import SAMPLE, Grid, TableClusterer, drawn, unplaced
+from toolkit.clustering._kernels import Blocks
 from toolkit.runtime.budget import check_memory
 from toolkit.runtime.progress import Progress
 from toolkit.runtime.threads import serial_algebra
@@ -98,7 +97,7 @@ class SOM(TableClusterer):
             size = 8 * rows * columns * len(points) * (self.n_epochs + 8)
             check_memory(f"A map of {rows:,} × {columns:,}", size, "Give a smaller shape.")
             self.grid_ = Grid(rows, columns, self.grid == "hexagonal")
-            prototypes = kohonen.flat_start(self.grid_, variances, axes)
+            prototypes = _kernels.flat_start(self.grid_, variances, axes)
             if self.start == "random":
                 chosen = np.resize(drawn(points, random, len(prototypes)), len(prototypes))
                 prototypes = np.ascontiguousarray(filled(points[:, chosen]).T)
@@ -106,12 +105,12 @@ class SOM(TableClusterer):
             for radius, rate, settle in self._schedule(n / len(prototypes)):
                 if online:
                     shuffled = points[:, drawn(points, random, n)]
-                    kohonen.online_epoch(shuffled, prototypes, self.grid_, radius, rate)
+                    _kernels.online_epoch(shuffled, prototypes, self.grid_, radius, rate)
                 else:
-                    kohonen.batch_epoch(blocks, prototypes, self.grid_, radius, settle)
+                    _kernels.batch_epoch(blocks, prototypes, self.grid_, radius, settle)
                 self.history_.append(prototypes.copy())
                 progress.advance()
-        self.cells_ = np.where(empty, -1, kohonen.winners(blocks, prototypes)[0])
+        self.cells_ = np.where(empty, -1, _kernels.winners(blocks, prototypes)[0])
         self.hits_ = self._count(self.cells_)
         self.labels_ = self._labels(self.cells_)
         return self
@@ -200,7 +199,7 @@ class SOM(TableClusterer):
 
     def _match(self, X: Any) -> tuple[Blocks, np.ndarray, np.ndarray]:
         blocks = self._blocks(self._points(X))
-        cells, distances = kohonen.winners(blocks, self.history_[-1])
+        cells, distances = _kernels.winners(blocks, self.history_[-1])
         return blocks, np.where(unplaced(X, blocks.known), -1, cells), distances
 
     def cells(self, X: Any) -> np.ndarray:
@@ -224,7 +223,7 @@ class SOM(TableClusterer):
     def topographic_error(self, X: Any) -> float:
         """The share of rows whose two nearest cells do not touch, at a side or a corner."""
         blocks, cells, _ = self._match(X)
-        second, _ = kohonen.winners(blocks, self.history_[-1], cells)
+        second, _ = _kernels.winners(blocks, self.history_[-1], cells)
         return float((self.grid_.around[cells] != second[:, None]).all(axis=1)[cells >= 0].mean())
 
 

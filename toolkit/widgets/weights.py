@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 from toolkit import charts
 from toolkit.aggregation import CURVES, WOWAClassifier, orness, orness_weights
-from toolkit.aggregation.scaling import Reading
+from toolkit.aggregation.learning import Reading
 from toolkit.charts.gateway import simulated
 from toolkit.charts.keys import in_words
 from toolkit.datasets import Dataset
