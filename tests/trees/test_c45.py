@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tests.needs import data_folder
 from tests.reference import mixed_table, tables
 from tests.trees import j48
-from toolkit.trees import C45Classifier, pruning
+from toolkit.trees import C45Classifier, _prune
 
 CLASSIC = {
     "weather.nominal": (5, 8, 14, 5, 8),
@@ -103,7 +103,7 @@ def test_a_very_deep_tree_fits_prints_and_pickles():
 def test_pruning_resumes_where_it_stopped(monkeypatch):
     X, y = mixed_table(0, 3000)
     whole = C45Classifier().fit(X, y).export_text()
-    monkeypatch.setattr(pruning, "_TURN", 1)
+    monkeypatch.setattr(_prune, "_TURN", 1)
     assert C45Classifier().fit(X, y).export_text() == whole
 
 

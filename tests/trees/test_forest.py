@@ -9,8 +9,9 @@ from sklearn.metrics import roc_auc_score
 
 from tests.reference import mixed_table
 from toolkit import datasets, evaluation
-from toolkit.trees import ForestClassifier, bagging
-from toolkit.trees.structure import LEAF
+from toolkit.trees import ForestClassifier
+from toolkit.trees import forest as forest_module
+from toolkit.trees._tree import LEAF
 
 WDBC = datasets.load_wdbc()
 
@@ -18,14 +19,14 @@ WDBC = datasets.load_wdbc()
 @pytest.fixture
 def planted(monkeypatch):
     """The last fit's table, patients and unseen rows, in the forest's own order."""
-    seen, plant = {}, bagging.plant
+    seen, plant = {}, forest_module.plant
 
     def spy(data, min_cases, n_drawn, patients, seeds):
         woods, unseen = plant(data, min_cases, n_drawn, patients, seeds)
         seen.update(data=data, patients=patients, unseen=unseen)
         return woods, unseen
 
-    monkeypatch.setattr(bagging, "plant", spy)
+    monkeypatch.setattr(forest_module, "plant", spy)
     return seen
 
 

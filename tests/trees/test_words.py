@@ -20,9 +20,9 @@ from toolkit.trees import (
     C45RulesClassifier,
     ID3Classifier,
     RegressionTree,
-    matching,
+    _predict,
 )
-from toolkit.trees.conditions import Condition
+from toolkit.trees._tree import Condition
 
 TREES = [
     C45Classifier(),
@@ -209,4 +209,4 @@ def test_the_first_rule_met_by_brute_force(n_rules):
         )
         for row in values.T.tolist()
     ]
-    assert matching.first_met(matching.sieves(rules), n_rules, values).tolist() == expected
+    assert _predict.first_met(_predict.sieves(rules), n_rules, values).tolist() == expected

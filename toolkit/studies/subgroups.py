@@ -11,7 +11,7 @@ from toolkit.tables.checks import as_frame
 from toolkit.tables.encoding import Column, Encoder, quantile_cuts
 from toolkit.tables.outcomes import one_a_row
 from toolkit.tables.wording import is_simulated
-from toolkit.trees.conditions import value_text
+from toolkit.trees._tree import value_text
 
 
 def contrast(X: Any, subgroup: Any) -> pd.DataFrame:

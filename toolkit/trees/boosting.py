@@ -9,10 +9,9 @@ from scipy.special import softmax
 from toolkit.runtime.progress import Progress
 from toolkit.tables.checks import check_number
 from toolkit.tables.explanation import Explanation, one_row
-from toolkit.trees import structure
-from toolkit.trees.conditions import Condition, tightest
-from toolkit.trees.family import C45Family
-from toolkit.trees.predicting import Fitted
+from toolkit.trees._predict import Fitted
+from toolkit.trees._tree import LEAF, Condition, compact, tightest
+from toolkit.trees.c45 import C45Family
 
 
 class BoostedC45Classifier(C45Family):
@@ -78,7 +77,7 @@ class BoostedC45Classifier(C45Family):
             for _ in range(self.n_estimators):
                 weights = problem.weights * np.exp(np.maximum(own.min() - own, -30))
                 weights *= problem.weights.sum() / weights.sum()
-                tree = structure.compact(self._grow(problem, weights))
+                tree = compact(self._grow(problem, weights))
                 fitted = Fitted.of(tree, tree.counts)
                 counts = fitted.estimates * tree.counts.sum(axis=1, keepdims=True)
                 self.trees_.append(fitted._replace(estimates=self.learning_rate * _votes(counts)))
@@ -114,7 +113,7 @@ class BoostedC45Classifier(C45Family):
                         *paths[parents[node]],
                         Condition.into(tree, parents[node], node, columns),
                     ]
-                if tree.column[node] == structure.LEAF:
+                if tree.column[node] == LEAF:
                     path = " and ".join(c.text(columns) for c in tightest(paths[node])) or "always"
                     push = share * (fitted.estimates[node, winner] - fitted.estimates[node, rival])
                     leaves.append((number, share, path, push))

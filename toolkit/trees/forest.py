@@ -10,9 +10,13 @@ import pandas as pd
 from toolkit.tables.checks import as_frame, check_number
 from toolkit.tables.estimators import TableClassifier
 from toolkit.tables.ordering import content_codes
-from toolkit.tables.outcomes import most_probable, split_groups
+from toolkit.tables.outcomes import (
+    most_probable,
+    split_groups,
+)
 from toolkit.tables.wording import listed
-from toolkit.trees import bagging, training
+from toolkit.trees._grow import plant
+from toolkit.trees._tree import prepare
 
 
 class ForestClassifier(TableClassifier):
@@ -90,13 +94,13 @@ class ForestClassifier(TableClassifier):
         ids = [] if patients is None else [patients]
         order = np.argsort(content_codes([*values[self.used_], classes.codes, *ids]))
         values, codes = values[self.used_].take(order, axis=1), classes.codes[order]
-        data = training.prepare(columns, values, codes, len(self.classes_))
+        data = prepare(columns, values, codes, len(self.classes_))
         seeds = np.random.default_rng(self.random_state).integers(
             2**64, size=self.n_estimators, dtype=np.uint64
         )
         patients = np.arange(len(order)) if patients is None else patients[order]
         self.max_features_ = _how_many(self.max_features, len(columns))
-        self.woods_, unseen = bagging.plant(
+        self.woods_, unseen = plant(
             data, float(self.min_cases), self.max_features_, patients, seeds
         )
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from toolkit.tables.checks import check_number
 from toolkit.tables.encoding import Column
-from toolkit.trees import growing, structure, training
-from toolkit.trees.conditions import value_text
-from toolkit.trees.settings import Settings
-from toolkit.trees.single import SingleTreeClassifier
+from toolkit.trees._explain import SingleTreeClassifier
+from toolkit.trees._grow import grow
+from toolkit.trees._split import Settings
+from toolkit.trees._tree import compact, limit_of, prepare, shortened, value_text
 
 
 class ID3Classifier(SingleTreeClassifier):
@@ -55,18 +55,16 @@ class ID3Classifier(SingleTreeClassifier):
         columns = self.encoder_.columns
         self.bins_ = {columns[p].name: [*map(columns[p].decode, e)] for p, e in self.edges_.items()}
         self.columns_ = tuple(_as_levels(c, self.edges_.get(p)) for p, c in enumerate(columns))
-        data = training.prepare(
-            self.columns_, self._as_tested(values), classes.codes, len(self.classes_)
-        )
+        data = prepare(self.columns_, self._as_tested(values), classes.codes, len(self.classes_))
         settings, every = Settings(1.0, by_ratio=False), np.ones(len(values), dtype=bool)
-        tree = growing.grow(data, settings, np.ones(len(classes.codes)), in_average=every)
-        tree = structure.compact(tree)
+        tree = grow(data, settings, np.ones(len(classes.codes)), in_average=every)
+        tree = compact(tree)
         self._keep(tree, tree.counts)
         return self
 
     def _as_tested(self, values: np.ndarray) -> np.ndarray:
         for place, edges in self.edges_.items():
-            bins = np.searchsorted(structure.limit_of.py_func(edges), values[place])
+            bins = np.searchsorted(limit_of.py_func(edges), values[place])
             values[place] = np.where(np.isnan(values[place]), np.nan, bins)
         return values
 
@@ -77,12 +75,12 @@ class ID3Classifier(SingleTreeClassifier):
 def _edges(cells: np.ndarray, n_bins: int) -> np.ndarray:
     cells = cells[~np.isnan(cells)]
     distinct = np.unique(cells)
-    distinct = distinct[np.r_[distinct[1:] > structure.limit_of.py_func(distinct[:-1]), True]]
+    distinct = distinct[np.r_[distinct[1:] > limit_of.py_func(distinct[:-1]), True]]
     places = np.arange(len(distinct) - 1)
     if len(distinct) > n_bins:
         quantiles = np.quantile(cells, np.arange(1, n_bins) / n_bins, method="inverted_cdf")
         places = np.unique(np.searchsorted(distinct, quantiles).clip(max=len(distinct) - 2))
-    return np.array([training.shortened(distinct[p], distinct[p + 1]) for p in places])
+    return np.array([shortened(distinct[p], distinct[p + 1]) for p in places])
 
 
 def _as_levels(column: Column, edges: np.ndarray | None) -> Column:

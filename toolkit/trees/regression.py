@@ -9,9 +9,10 @@ from sklearn.base import RegressorMixin
 from toolkit.tables.checks import as_frame, check_number
 from toolkit.tables.leaks import warn_of_leaks
 from toolkit.tables.outcomes import numeric_outcome
-from toolkit.trees import growing, structure, training, weighting
-from toolkit.trees.settings import Settings
-from toolkit.trees.single import SingleTree
+from toolkit.trees._explain import SingleTree
+from toolkit.trees._grow import grow
+from toolkit.trees._split import Settings
+from toolkit.trees._tree import compact, prepare, recount, row_weights
 
 
 class RegressionTree(RegressorMixin, SingleTree):
@@ -47,20 +48,18 @@ class RegressionTree(RegressorMixin, SingleTree):
         """A `sample_weight` of 2 counts a row twice."""
         check_number("min_share", self.min_share, 0, 0.5)
         targets = numeric_outcome(y, as_frame(X))
-        weights, values = weighting.row_weights(sample_weight, as_frame(X)), self._learn_columns(X)
+        weights, values = row_weights(sample_weight, as_frame(X)), self._learn_columns(X)
         warn_of_leaks(self.encoder_, values, targets)
         if not weights.all():
             kept = weights > 0
             values, targets, weights = values.compress(kept, axis=1), targets[kept], weights[kept]
-        data = training.prepare(self.encoder_.columns, values, np.zeros(len(targets), dtype=int), 1)
+        data = prepare(self.encoder_.columns, values, np.zeros(len(targets), dtype=int), 1)
         settings = Settings(max(float(self.min_share * weights.sum()), 1.0))
         if self.max_depth is not None:
             check_number("max_depth", self.max_depth, 1, whole=True)
             settings = settings._replace(max_depth=int(self.max_depth))
-        tree = structure.compact(
-            growing.grow(data, settings, weights, group_levels=True, targets=targets)
-        )
-        self._keep(tree, structure.recount(tree, values, data.classes, weights, targets)[:, None])
+        tree = compact(grow(data, settings, weights, group_levels=True, targets=targets))
+        self._keep(tree, recount(tree, values, data.classes, weights, targets)[:, None])
         return self
 
     def predict(self, X: Any) -> np.ndarray:

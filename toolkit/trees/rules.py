@@ -11,11 +11,10 @@ from toolkit.runtime import threads
 from toolkit.tables.checks import as_frame
 from toolkit.tables.explanation import Explanation, one_row
 from toolkit.tables.wording import percent
-from toolkit.trees import matching, simplifying
-from toolkit.trees.conditions import Condition, tightest, value_text
-from toolkit.trees.family import C45Family, Problem
-from toolkit.trees.pruning import Limit
-from toolkit.trees.structure import TINY, Tree
+from toolkit.trees._predict import first_met, sieves
+from toolkit.trees._prune import Limit, select, simplify
+from toolkit.trees._tree import TINY, Condition, Tree, tightest, value_text
+from toolkit.trees.c45 import C45Family, Problem
 
 
 class Rule(NamedTuple):
@@ -110,16 +109,16 @@ class C45RulesClassifier(C45Family):
         return self
 
     def _after_loading(self) -> None:
-        self.sieves_ = matching.sieves([rule.conditions for rule in self.list_])
+        self.sieves_ = sieves([rule.conditions for rule in self.list_])
 
     def _first_met(self, values: np.ndarray) -> np.ndarray:
-        return matching.first_met(self.sieves_, len(self.list_), values)
+        return first_met(self.sieves_, len(self.list_), values)
 
     def _candidates(self, problem: Problem, tree: Tree) -> list[Rule]:
         data, stakes = problem.data, problem.stakes
         paths, leaves = _paths(tree, self.encoder_.columns)
         labels = tree.counts[leaves].argmax(axis=1)
-        conditions, covers, rates = simplifying.simplify(
+        conditions, covers, rates = simplify(
             paths, labels, data.values, data.classes, stakes, Limit.at(self.confidence)
         )
         distinct = {
@@ -143,11 +142,7 @@ class C45RulesClassifier(C45Family):
         for label in range(data.n_classes):
             own = places[labels[places] == label]
             facts = covers, own, lengths[own], data.classes, stakes, label
-            own = own[
-                threads.interruptibly(
-                    simplifying.select, *facts, cost=20 * len(own) * covers.shape[1]
-                )
-            ]
+            own = own[threads.interruptibly(select, *facts, cost=20 * len(own) * covers.shape[1])]
             covered = np.bitwise_or.reduce(covers[own], axis=0)
             rows = np.unpackbits(covered.view(np.uint8), count=len(stakes), bitorder="little")
             alarms = stakes[(rows == 1) & (data.classes != label)].sum()

@@ -1,18 +1,38 @@
-"""The grower. Threads each grow a piece of the tree, and the pieces are then joined."""
+"""Growing a tree, or the trees of a forest."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from toolkit.runtime import threads
+from toolkit.runtime.budget import check_memory
 from toolkit.runtime.compiling import kernel
 from toolkit.runtime.progress import Progress
-from toolkit.trees import drawing, splitting, variance
-from toolkit.trees.drawing import Lottery
-from toolkit.trees.merging import Merging
-from toolkit.trees.settings import Scratch, Settings
-from toolkit.trees.structure import GAP, LEAF, TINY, Tree, divide, leaf_errors, total
-from toolkit.trees.training import MOST_ROWS, Training, row_of, threshold_at
+from toolkit.trees._criteria import Merging
+from toolkit.trees._predict import Fitted, Woods
+from toolkit.trees._split import (
+    Lottery,
+    Scratch,
+    Settings,
+    below,
+    choose_by_gain_ratio,
+    choose_by_sampling,
+    choose_by_variance,
+    without_gaps,
+)
+from toolkit.trees._tree import (
+    GAP,
+    LEAF,
+    MOST_ROWS,
+    TINY,
+    Training,
+    Tree,
+    divide,
+    leaf_errors,
+    row_of,
+    threshold_at,
+    total,
+)
 
 _NODES = 1024  # that a thread may make in one piece, beyond one test's branches
 
@@ -127,11 +147,11 @@ def grow_from(
         work += len(rows) * len(data.values)
         column = LEAF
         if lottery is not None:
-            column = drawing.choose(
+            column = choose_by_sampling(
                 data, settings, rows, weights, tree.counts[node], scratch, merging, lottery
             )
         if in_average is not None:
-            column = splitting.choose(
+            column = choose_by_gain_ratio(
                 data,
                 settings,
                 rows,
@@ -143,7 +163,7 @@ def grow_from(
                 merging,
             )
         if targets is not None:
-            column = variance.choose(
+            column = choose_by_variance(
                 data, settings, rows, weights, entries, targets, scratch, merging
             )
         if column == LEAF:
@@ -160,7 +180,7 @@ def grow_from(
         counts, tree.column[size : size + n_children] = tree.counts[size : size + n_children], LEAF
         cells = data.values[column]
         if lottery is not None:
-            drawing.without_gaps(cells, rows, lottery)
+            without_gaps(cells, rows, lottery)
             cells = lottery.cells
         new_rows, new_weights, starts, branches, shares = divide(
             tree, node, cells, rows, weights, data.classes, counts
@@ -219,3 +239,111 @@ def _deal_entries(
                 if shares[branch]:
                     dealt[cursors[branch]] = entry
                     cursors[branch] += 1
+
+
+def plant(
+    data: Training, min_cases: float, n_drawn: int, patients: np.ndarray, seeds: np.ndarray
+) -> tuple[Woods, np.ndarray]:
+    """A tree for each seed, and which rows each has not seen (trees × rows)."""
+    n, levels = data.values.shape[1], data.n_levels.max()
+    settings = Settings(min_cases, by_ratio=False, wary=False, piece=2**62)
+    places = np.empty(data.entries.shape, dtype=np.int32)
+    np.put_along_axis(places, data.entries & MOST_ROWS, np.arange(n, dtype=np.int32), axis=1)
+    check_memory(f"A forest of {len(seeds):,} trees", len(seeds) * n, "Lower n_estimators.")
+    unseen, parts, room = np.empty((len(seeds), n), dtype=bool), {}, 3 * n + levels + 8
+
+    task = f"A forest on {n:,} rows with a column of {levels:,} levels"
+    check_memory(task, 4 * room * levels, "Drop ids and free text, or merge rare levels.")
+
+    def grow(start: int, stop: int) -> None:
+        # Trees are packed one after another, and the pages that are left over are never touched.
+        most, whole = (stop - start) * room, np.int64
+        nodes = Tree(
+            np.zeros(most, dtype=whole),
+            np.zeros(most),
+            np.zeros(most, dtype=whole),
+            np.zeros(most, dtype=whole),
+            np.zeros((most, data.n_classes)),
+            np.zeros((most, levels), dtype=np.int32),
+        )
+        space = Scratch.make(data), Merging.make(data), Lottery.make(data, places, n_drawn)
+        sizes = _grow(
+            data,
+            settings,
+            *space,
+            patients,
+            patients.max() + 1,
+            seeds[start:stop],
+            nodes,
+            unseen[start:stop],
+        )
+        kept = [array[: sizes.sum()].copy() for array in nodes[:-1]]
+        parts[start] = (*kept, nodes.groups[np.flatnonzero(np.isnan(kept[1]))]), sizes
+
+    cost, done = max(40 * n * n_drawn, 4 * room * levels), 0
+    if len(seeds) * room * (data.n_classes + levels + 8) > 1e8:  # the first tree tells the size
+        grow(0, done := 1)
+        check_memory(
+            f"A forest of {len(seeds):,} trees on {n:,} rows",
+            3 * len(seeds) * sum(array.nbytes for array in parts[0][0]),
+            "Raise min_cases, or lower n_estimators.",
+        )
+    rest = len(seeds) - done
+    if rest:
+        threads.in_chunks("Growing trees", lambda a, b: grow(a + done, b + done), rest, cost=cost)
+    trees, sizes = zip(*(parts.pop(start) for start in sorted(parts)), strict=True)
+    tree, roots = (
+        Tree(*map(np.concatenate, zip(*trees, strict=True))),
+        np.concatenate([[0], *sizes]).cumsum(),
+    )
+    tree.first_child[:] += np.repeat(roots[:-1], np.diff(roots))
+    return Woods(Fitted.of(tree, tree.counts), roots, np.isnan(tree.threshold).cumsum() - 1), unseen
+
+
+@kernel
+def _grow(
+    data: Training,
+    settings: Settings,
+    scratch: Scratch,
+    merging: Merging,
+    lottery: Lottery,
+    patients: np.ndarray,
+    n_patients: int,
+    seeds: np.ndarray,
+    nodes: Tree,
+    unseen: np.ndarray,
+) -> np.ndarray:
+    sizes, draws = np.empty(len(seeds), dtype=np.int64), np.empty(n_patients)
+    rows, weights = np.empty(len(patients), dtype=np.int64), np.empty(len(patients))
+    start, room = 0, len(nodes.column) // len(seeds)
+    for number in range(len(seeds)):
+        own = slice(start, start + room)
+        tree = Tree(
+            nodes[0][own], nodes[1][own], nodes[2][own], nodes[3][own], nodes[4][own], nodes[5][own]
+        )
+        lottery.state[0], draws[:], tree.column[0], n = seeds[number], 0, LEAF, 0
+        for column in range(len(lottery.columns)):
+            lottery.columns[column] = column
+        for _ in range(len(draws)):
+            draws[below(lottery.state, len(draws))] += 1
+        for row in range(len(patients)):
+            rows[n], weights[n] = row, draws[patients[row]]
+            tree.counts[0, data.classes[row]] += weights[n]
+            unseen[number, row] = weights[n] == 0
+            n += weights[n] > 0
+        sizes[number], _ = grow_from(
+            data,
+            settings,
+            scratch,
+            merging,
+            None,
+            None,
+            lottery,
+            tree,
+            np.int64(0),
+            rows[:n],
+            weights[:n],
+            rows[:0],
+        )
+        start += sizes[number]
+    return sizes

@@ -10,9 +10,8 @@ from toolkit.tables.checks import as_frame, check_number
 from toolkit.tables.encoding import Column
 from toolkit.tables.estimators import TableClassifier, TableEstimator
 from toolkit.tables.explanation import Explanation, one_row
-from toolkit.trees.conditions import Condition, value_text
-from toolkit.trees.predicting import Fitted
-from toolkit.trees.structure import LEAF, TINY, Tree
+from toolkit.trees._predict import Fitted
+from toolkit.trees._tree import LEAF, TINY, Condition, Tree, value_text
 
 _MOST_PATHS = 8  # that an explanation spells out
 

@@ -1,20 +1,49 @@
-"""Choosing a node's test as C4.5 release 8 does."""
+"""Choosing the split of one node."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from toolkit.runtime import lanes
 from toolkit.runtime.compiling import kernel
 from toolkit.runtime.lanes import WIDTH
-from toolkit.trees.merging import Merging, merge_by_ratio
-from toolkit.trees.settings import Scratch, Settings
-from toolkit.trees.structure import LEAF, TINY, entropy, total, xlogx
-from toolkit.trees.training import UNRANKED, Training, class_of, rank_of, row_of
+from toolkit.trees._criteria import Merging, entropy, merge_by_ratio, merge_small, xlogx
+from toolkit.trees._tree import LEAF, TINY, UNRANKED, Training, class_of, rank_of, row_of, total
+
+
+class Settings(NamedTuple):
+    min_cases: float
+    n_declared: int = 1  # classes, counting those with no row
+    by_ratio: bool = True  # or else by gain alone
+    max_depth: int = 2**62
+    wary: bool = True  # C4.5's guards against small branches and lucky thresholds
+    piece: int = 1_000_000  # cells that a thread reads before it hands back the nodes still open
+
+
+class Scratch(NamedTuple):
+    weight_of: np.ndarray  # by row, for the node at hand
+    branch_of: np.ndarray  # likewise
+    by_level: np.ndarray  # levels × classes, or levels × (weight, weighted sum)
+    gains: np.ndarray  # by column, in bits; NaN where it has no test
+    ratios: np.ndarray
+    cuts: np.ndarray  # the entries below a column's best threshold, or its number of branches
+    ahead: np.ndarray  # the logarithms for the next few cuts
+
+    @classmethod
+    def make(cls, data: Training) -> "Scratch":
+        n_columns, n = data.values.shape
+        by_level = np.empty((max(4, data.n_levels.max()), max(2, data.n_classes)))
+        by_column = np.empty(n_columns), np.empty(n_columns), np.empty(n_columns, dtype=np.int64)
+        return cls(
+            np.empty(n), np.empty(n, dtype=np.int32), by_level, *by_column, np.ones((4, WIDTH))
+        )
+
 
 _LN2 = np.log(2.0)
 
 
 @kernel(inner=True)
-def choose(
+def choose_by_gain_ratio(
     data: Training,
     settings: Settings,
     rows: np.ndarray,
@@ -223,3 +252,184 @@ def _both_sides(part: float, of: float, whole: bool, table: np.ndarray) -> float
     if whole:
         return table[np.uint32(part)] + table[np.uint32(of - part)]
     return xlogx(part) + xlogx(of - part)
+
+
+@kernel(inner=True)
+def choose_by_variance(
+    data: Training,
+    settings: Settings,
+    rows: np.ndarray,
+    weights: np.ndarray,
+    entries: np.ndarray,
+    targets: np.ndarray,
+    scratch: Scratch,
+    merging: Merging,
+) -> int:
+    """Only the rows that have a value count toward a column's fall."""
+    weight, mean, squares = 0.0, 0.0, 0.0
+    for i in range(len(rows)):
+        scratch.weight_of[rows[i]] = weights[i]
+        weight, mean = (
+            weight + weights[i],
+            mean + weights[i] * (targets[rows[i]] - targets[rows[0]]),
+        )
+    mean = mean / weight + targets[rows[0]]
+    for i in range(len(rows)):
+        squares += weights[i] * (targets[rows[i]] - mean) ** 2
+    best, best_gain, margin = LEAF, 0.0, 1e-10 * squares
+    for column in range(len(data.values) if squares else 0):
+        if data.n_levels[column]:
+            cells, by_level = data.values[column], scratch.by_level[: data.n_levels[column]]
+            by_level[:] = 0.0
+            for i in range(len(rows)):
+                if not np.isnan(cells[rows[i]]):
+                    by_level[int(cells[rows[i]]), 0] += weights[i]
+                    by_level[int(cells[rows[i]]), 1] += weights[i] * (targets[rows[i]] - mean)
+            gain, cut, n_levels = merge_small(by_level, settings.min_cases, merging, column)
+            gain -= (n_levels - 2) * squares / weight  # what each further level gains by chance
+        else:
+            own = entries[data.slots[column] * len(rows) : (data.slots[column] + 1) * len(rows)]
+            gain, cut = _numeric_variance(
+                own, scratch.weight_of, targets, mean, weight, settings.min_cases, margin
+            )
+        scratch.cuts[column] = cut
+        if gain > best_gain + margin:
+            best, best_gain = column, gain
+    return best
+
+
+@kernel(inner=True)
+def _numeric_variance(
+    entries: np.ndarray,
+    weight_of: np.ndarray,
+    targets: np.ndarray,
+    mean: float,
+    weight: float,
+    min_cases: float,
+    margin: float,
+) -> tuple[float, int]:
+    n, excess = len(entries), 0.0  # sums are of the excess over the node's mean
+    while n and rank_of(entries[n - 1]) == UNRANKED:
+        n -= 1
+        row = row_of(entries[n])
+        weight, excess = weight - weight_of[row], excess - weight_of[row] * (targets[row] - mean)
+    mean += excess / weight
+    best, best_cut, below, excess = 0.0, 0, 0.0, 0.0
+    for i in range(n - 1):
+        row = row_of(entries[i])
+        below, excess = below + weight_of[row], excess + weight_of[row] * (targets[row] - mean)
+        if (
+            excess * excess * weight > (best + margin) * below * (weight - below)
+            and rank_of(entries[i]) != rank_of(entries[i + 1])
+            and min(below, weight - below) > min_cases - TINY
+        ):
+            best, best_cut = excess * excess * weight / (below * (weight - below)), i + 1
+    return best, best_cut
+
+
+class Lottery(NamedTuple):
+    """Working space for one thread."""
+
+    state: np.ndarray  # of the random numbers
+    n_drawn: int
+    places: np.ndarray  # slots × rows: where each row stands in `Training.entries`
+    columns: np.ndarray
+    marks: np.ndarray  # a bit for each place
+    entries: np.ndarray  # of the column at hand
+    best: np.ndarray  # and of the best so far
+    cells: np.ndarray  # by row
+
+    @classmethod
+    def make(cls, data: Training, places: np.ndarray, n_drawn: int) -> "Lottery":
+        size, n = data.values.shape
+        marks, lists = np.zeros(n // 64 + 1, dtype=np.int64), np.empty((2, n), dtype=np.int64)
+        return cls(
+            np.zeros(1, dtype=np.uint64),
+            n_drawn,
+            places,
+            np.arange(size),
+            marks,
+            lists[0],
+            lists[1],
+            np.empty(n),
+        )
+
+
+@kernel(inner=True)
+def below(state: np.ndarray, n: int) -> int:
+    """A random whole number under n, by SplitMix64: a tree's draws depend on its seed alone."""
+    state[0] += np.uint64(0x9E3779B97F4A7C15)
+    z = (state[0] ^ (state[0] >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return int(np.int64(((z >> np.uint64(32)) * np.uint64(n)) >> np.uint64(32)))
+
+
+@kernel(inner=True)
+def choose_by_sampling(
+    data: Training,
+    settings: Settings,
+    rows: np.ndarray,
+    weights: np.ndarray,
+    counts: np.ndarray,
+    scratch: Scratch,
+    merging: Merging | None,
+    lottery: Lottery,
+) -> int:
+    """The drawn column of most gain. If none has a test, more are drawn."""
+    unit, whole = spread_weights(data, rows, weights, scratch)
+    columns, own, best, most = lottery.columns, lottery.entries[: len(rows)], LEAF, 0.0
+    for drawn in range(len(columns)):
+        if drawn >= lottery.n_drawn and best != LEAF:
+            break
+        other = drawn + below(lottery.state, len(columns) - drawn)
+        column, columns[other] = columns[other], columns[drawn]
+        columns[drawn] = column
+        if not data.n_levels[column]:
+            _in_order(
+                data.entries[data.slots[column]],
+                lottery.places[data.slots[column]],
+                rows,
+                lottery.marks,
+                own,
+            )
+        gain, _ = try_column(
+            data, settings, column, rows, weights, own, counts, unit, whole, scratch, merging
+        )
+        if gain > most + TINY:
+            best, most = column, gain
+            for i in range(len(rows)):
+                lottery.best[i] = own[i]
+    return best
+
+
+@kernel(inner=True)
+def without_gaps(cells: np.ndarray, rows: np.ndarray, lottery: Lottery) -> None:
+    """A row with a gap follows a row drawn by lot. Sent down every branch, it would multiply."""
+    for row in rows:
+        cell = cells[row]
+        while np.isnan(cell):
+            cell = cells[rows[below(lottery.state, len(rows))]]
+        lottery.cells[row] = cell
+
+
+@kernel(inner=True)
+def _in_order(
+    entries: np.ndarray, places: np.ndarray, rows: np.ndarray, marks: np.ndarray, own: np.ndarray
+) -> None:
+    """These rows' entries: marked at their places and read off, or if they are few, inserted."""
+    if len(rows) ** 2 < len(marks):
+        for i in range(len(rows)):
+            place, slot = places[rows[i]], i
+            while slot and places[row_of(own[slot - 1])] > place:
+                own[slot], slot = own[slot - 1], slot - 1
+            own[slot] = entries[place]
+        return
+    for row in rows:
+        place = np.uint32(places[np.uint32(row)])
+        marks[place >> 6] |= 1 << (place & 63)
+    found = np.uint32(0)
+    for word in range(len(marks)):
+        bits, marks[word] = marks[word], 0
+        while bits:
+            own[found] = entries[np.uint32(64 * word + lanes.first_lane(bits))]
+            bits, found = bits & (bits - 1), np.uint32(found + 1)

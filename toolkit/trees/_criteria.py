@@ -1,16 +1,29 @@
-"""Merging a nominal column's levels into a few branches.
-
-The levels at a node are lined up by their rate or mean, and the two neighbours that differ least
-are merged, again and again. A level that no row at the node has gets no branch: it counts as a gap.
-"""
+"""The criteria that say how good a split is."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from toolkit.runtime.compiling import kernel
-from toolkit.trees.structure import GAP, TINY, entropy, total, xlogx
-from toolkit.trees.training import Training
+from toolkit.trees._tree import GAP, TINY, Training, total
+
+_XLOGX = np.arange(256.0) * np.log(np.arange(256.0).clip(1))  # most counts are small and whole
+
+
+@kernel(inner=True)
+def xlogx(x: float) -> float:
+    if 0 <= x < len(_XLOGX) and x == int(x):
+        return _XLOGX[np.uint32(x)]
+    return x * np.log(x) if x >= TINY else 0.0
+
+
+@kernel(inner=True)
+def entropy(counts: np.ndarray) -> float:
+    """In nats, times the weight."""
+    result = xlogx(total(counts))
+    for i in range(len(counts)):
+        result -= xlogx(counts[i])
+    return result
 
 
 class Merging(NamedTuple):
