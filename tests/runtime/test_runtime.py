@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_info
 
 from tests.reference import mixed_table
 from toolkit import clustering, complexity, trees
-from toolkit.runtime import budget, compiling, lanes, progress, threads
+from toolkit.runtime import budget, compiling, parallel, progress
 from toolkit.tables.design import DesignMatrix
 
 
@@ -23,9 +23,9 @@ def results():
 
 
 def test_threads_never_change_a_result(monkeypatch):
-    monkeypatch.setattr(threads, "count", lambda: 1)
+    monkeypatch.setattr(parallel, "n_threads", lambda: 1)
     alone = results()
-    monkeypatch.setattr(threads, "count", lambda: 3)
+    monkeypatch.setattr(parallel, "n_threads", lambda: 3)
     with ThreadPoolExecutor(2) as callers:
         assert [job.result() for job in [callers.submit(results) for _ in range(2)]] == [alone] * 2
 
@@ -38,32 +38,8 @@ def test_an_interrupt_leaves_the_rest_undone():
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        threads.in_chunks("Work", work, 1000, cost=1e9)
-    assert done.sum() <= 2 * threads.count()
-
-
-def test_the_power_of_lanes_is_numpys():
-    @numba.njit
-    def powers(x, exponent):
-        result = np.empty(lanes.WIDTH)
-        lanes.store(result, lanes.power(lanes.load(x), lanes.spread(exponent)))
-        return result
-
-    random = np.random.default_rng(0)
-    for exponent in np.geomspace(0.01, 1e6, 200):
-        x = np.r_[1, random.random(15), 10 ** random.uniform(-300, 0, 16)]
-        np.testing.assert_allclose(powers(x, exponent), x**exponent, rtol=1e-12, atol=2e-150)
-
-
-def test_the_logarithm_of_lanes_is_numpys():
-    @numba.njit
-    def logs(x):
-        lanes.store(x, lanes.log(lanes.load(x)))
-
-    for x in 10 ** np.random.default_rng(0).uniform(-8, 12, (100, lanes.WIDTH)):
-        expected = np.log(x)
-        logs(x)
-        np.testing.assert_allclose(x, expected, rtol=1e-14)
+        parallel.in_chunks("Work", work, 1000, cost=1e9)
+    assert done.sum() <= 2 * parallel.n_threads()
 
 
 @pytest.mark.parametrize("patience, shown", [(0, 2), (60, 0)])
@@ -79,22 +55,22 @@ def test_only_long_work_shows_a_bar_and_only_the_outermost(monkeypatch, patience
 
 
 def test_a_thread_keeps_to_its_share_of_the_cores():
-    users, before = set(), threads.count()
-    with threads.limited(1):
-        threads.in_chunks("Work", lambda *_: users.add(threading.get_ident()), 200, cost=1e8)
-    assert users == {threading.get_ident()} and threads.count() == before
+    users, before = set(), parallel.n_threads()
+    with parallel.limit_threads(1):
+        parallel.in_chunks("Work", lambda *_: users.add(threading.get_ident()), 200, cost=1e8)
+    assert users == {threading.get_ident()} and parallel.n_threads() == before
 
 
 def test_callers_in_several_threads_add_no_helpers_and_get_the_same():
     def call():
         callers.add(threading.get_ident())
-        threads.in_chunks("Work", lambda *_: users.add(threading.get_ident()), 50, cost=1e8)
+        parallel.in_chunks("Work", lambda *_: users.add(threading.get_ident()), 50, cost=1e8)
         return clustering.FuzzyCMeans().fit(X).memberships_.tolist()
 
     X, users, callers = mixed_table(0, 3000)[0], set(), set()
     with ThreadPoolExecutor(4) as pool:
         found = [job.result() for job in [pool.submit(call) for _ in range(8)]]
-    assert len(users - callers) < threads.count()
+    assert len(users - callers) < parallel.n_threads()
     assert found == [call()] * 8
 
 
@@ -102,7 +78,7 @@ def test_threads_that_leave_in_the_order_they_came_give_blas_its_threads_back():
     def blas():
         return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
 
-    before, contexts = blas(), [threads.serial_algebra() for _ in range(2)]
+    before, contexts = blas(), [parallel.serial_algebra() for _ in range(2)]
     with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as other:
         for step, arguments in [("__enter__", ()), ("__exit__", (None,) * 3)]:
             for pool, context in zip((one, other), contexts, strict=True):
@@ -126,7 +102,7 @@ def test_an_interrupt_does_not_wait_for_a_job_that_cannot_be_cut_short(interrupt
         ended.append(release.wait(60))
 
     with pytest.raises(KeyboardInterrupt):
-        threads.in_chunks("Work", work, 1, cost=1e10)
+        parallel.in_chunks("Work", work, 1, cost=1e10)
     assert not ended
     release.set()
 

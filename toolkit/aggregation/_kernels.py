@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 
-from toolkit.runtime import lanes
+from toolkit.runtime import simd
 from toolkit.runtime.compiling import kernel
-from toolkit.runtime.lanes import WIDTH
-from toolkit.runtime.threads import in_chunks
+from toolkit.runtime.parallel import in_chunks
+from toolkit.runtime.simd import WIDTH
 
 
 class Parts(NamedTuple):
@@ -100,12 +100,12 @@ def _aggregate(
 def _sort(keys: np.ndarray, owners: np.ndarray, network: np.ndarray) -> None:
     for pair in range(len(network)):
         one, other = network[pair, 0], network[pair, 1]
-        a, b = lanes.load(keys[one]), lanes.load(keys[other])
-        of_a, of_b = lanes.load(owners[one]), lanes.load(owners[other])
-        lanes.store(keys[one], lanes.if_less(a, b, b, a))
-        lanes.store(keys[other], lanes.if_less(a, b, a, b))
-        lanes.store(owners[one], lanes.if_less(a, b, of_b, of_a))
-        lanes.store(owners[other], lanes.if_less(a, b, of_a, of_b))
+        a, b = simd.load(keys[one]), simd.load(keys[other])
+        of_a, of_b = simd.load(owners[one]), simd.load(owners[other])
+        simd.store(keys[one], simd.maximum(a, b))
+        simd.store(keys[other], simd.minimum(b, a))
+        simd.store(owners[one], simd.where(a < b, of_b, of_a))
+        simd.store(owners[other], simd.where(a < b, of_a, of_b))
 
 
 @kernel(inner=True)

@@ -23,7 +23,7 @@ from toolkit.aggregation.learning import (
 )
 from toolkit.aggregation.operators import as_curves, bend, by_variable, shares
 from toolkit.runtime.budget import check_memory
-from toolkit.runtime.threads import serial_algebra
+from toolkit.runtime.parallel import serial_algebra
 from toolkit.tables.checks import as_frame, check_choice, check_number, warn
 from toolkit.tables.coordinates import filled
 from toolkit.tables.encoding import Encoder

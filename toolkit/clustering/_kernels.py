@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from toolkit.runtime import lanes
+from toolkit.runtime import simd
 from toolkit.runtime.compiling import kernel
-from toolkit.runtime.lanes import FOLD, WIDTH
+from toolkit.runtime.parallel import in_chunks
 from toolkit.runtime.progress import Progress
-from toolkit.runtime.threads import in_chunks
+from toolkit.runtime.simd import FOLD, WIDTH
 from toolkit.tables.coordinates import filled
 
 if TYPE_CHECKING:
@@ -67,9 +67,9 @@ def terms(centres: np.ndarray, flags: np.ndarray, n_entries: int) -> np.ndarray:
 @kernel(inner=True)
 def to_centre(block: np.ndarray, own_terms: np.ndarray) -> Any:
     """Squared distances from the rows of a block. Rounding can leave them just under 0."""
-    total = lanes.spread(0.0)
+    total = simd.broadcast(0.0)
     for entry in range(len(block)):
-        total = lanes.add_product(total, lanes.spread(own_terms[entry]), lanes.load(block[entry]))
+        total = simd.add_product(total, own_terms[entry], simd.load(block[entry]))
     return total
 
 
@@ -116,19 +116,19 @@ def _match(
     cells: np.ndarray,
     least: np.ndarray,
 ) -> None:
-    never = lanes.spread(np.inf)
+    never = simd.broadcast(np.inf)
     for block in range(start, stop):
-        rows, best, nearest = blocks[block], lanes.spread(0.0), never
+        rows, best, nearest = blocks[block], simd.broadcast(0.0), never
         for cell in range(len(own)):
-            distance, number = to_centre(rows, own[cell]), lanes.spread(cell)
+            distance, number = to_centre(rows, own[cell]), simd.broadcast(cell)
             if barred is not None:
-                apart = lanes.subtract(number, lanes.load(barred[block]))
-                allowed = lanes.multiply(apart, apart)
-                distance = lanes.if_less(lanes.spread(0.0), allowed, distance, never)
-            best = lanes.if_less(distance, nearest, number, best)
-            nearest = lanes.if_less(distance, nearest, distance, nearest)
-        lanes.store(cells[block], best)
-        lanes.store(least[block], nearest)
+                apart = number - simd.load(barred[block])
+                allowed = apart * apart
+                distance = simd.where(allowed > 0.0, distance, never)
+            best = simd.where(distance < nearest, number, best)
+            nearest = simd.minimum(nearest, distance)
+        simd.store(cells[block], best)
+        simd.store(least[block], nearest)
 
 
 def batch_epoch(
@@ -319,24 +319,24 @@ def _weigh(
 ) -> None:
     """With r the least squared distance over a centre's, a membership u is r ** (1 / (m - 1))
     over the sum s of those, and the weight u ** m is u * r * s ** (1 - m)."""
-    tiny, least, total = lanes.spread(1e-100), lanes.spread(np.inf), lanes.spread(0.0)
+    tiny, least, total = simd.broadcast(1e-100), simd.broadcast(np.inf), simd.broadcast(0.0)
     for centre in range(len(own)):
         distance = to_centre(block, own[centre])
-        distance = lanes.if_less(distance, tiny, tiny, distance)
-        lanes.store(near[centre], distance)
-        least = lanes.if_less(distance, least, distance, least)
+        distance = simd.maximum(distance, tiny)
+        simd.store(near[centre], distance)
+        least = simd.minimum(least, distance)
     for centre in range(len(own)):
-        ratio = lanes.divide(least, lanes.load(near[centre]))
-        lanes.store(near[centre], ratio)
+        ratio = least / simd.load(near[centre])
+        simd.store(near[centre], ratio)
         if m != 2:
-            ratio = lanes.power(ratio, lanes.spread(1 / (m - 1)))
-        lanes.store(shares[centre], ratio)
-        total = lanes.add(total, ratio)
-    inverse = lanes.divide(lanes.spread(1.0), total)
-    root = inverse if m == 2 else lanes.power(inverse, lanes.spread(m - 1))
+            ratio = simd.power(ratio, 1 / (m - 1))
+        simd.store(shares[centre], ratio)
+        total = total + ratio
+    inverse = 1.0 / total
+    root = inverse if m == 2 else simd.power(inverse, m - 1)
     for centre in range(len(own)):
-        share = lanes.multiply(inverse, lanes.load(shares[centre]))
-        lanes.store(shares[centre], share)
-        weight = lanes.multiply(lanes.multiply(share, root), lanes.load(near[centre]))
+        share = inverse * simd.load(shares[centre])
+        simd.store(shares[centre], share)
+        weight = share * root * simd.load(near[centre])
         for entry in range(len(block)):
-            lanes.add_dot(totals[centre, entry], weight, lanes.load(block[entry]))
+            simd.add_dot(totals[centre, entry], weight, simd.load(block[entry]))

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from toolkit.clustering._base import SAMPLE, TableClusterer, Whitening, drawn, unplaced
 from toolkit.clustering._kernels import Blocks, Partition, alternate, memberships
-from toolkit.runtime import threads
+from toolkit.runtime import parallel
 from toolkit.runtime.budget import check_memory
 from toolkit.tables.checks import as_frame, check_choice, check_number, warn
 from toolkit.tables.coordinates import filled, principal_axes
@@ -84,7 +84,7 @@ class FuzzyCMeans(TableClusterer):
         random = np.random.default_rng(self.random_state)
         size = 24 * points.shape[1] * min(self.n_clusters, points.shape[1])
         check_memory(f"Membership of {self.n_clusters:,} clusters", size, "Lower n_clusters.")
-        with threads.serial_algebra():
+        with parallel.serial_algebra():
             rows = drawn(points, random, max(SAMPLE, 20 * self.n_clusters))
             self.whitening_ = Whitening.learn(points) if self.norm == "mahalanobis" else None
             points = self._whiten(points)
@@ -146,12 +146,12 @@ class FuzzyCMeans(TableClusterer):
             rough = max(self.tol, 3e-3) * unit
 
             def descend(first: int, stop: int) -> list[Partition]:
-                with threads.limited(1):
+                with parallel.limit_threads(1):
                     own = starts[first:stop]
                     return [alternate(trial, each, self.m_, self.max_iter, rough) for each in own]
 
             cost = min(3 * trial.cells.size * self.n_clusters, 1e8)
-            tried = chain(*threads.in_chunks("Fuzzy c-means", descend, len(starts), cost=cost))
+            tried = chain(*parallel.in_chunks("Fuzzy c-means", descend, len(starts), cost=cost))
             starts = [min(tried, key=lambda each: each.objective).centres]
         return alternate(blocks, starts[0], self.m_, self.max_iter, self.tol * unit)
 

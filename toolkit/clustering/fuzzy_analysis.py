@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 from toolkit.clustering.cmeans import FuzzyCMeans
 from toolkit.runtime.budget import check_memory
-from toolkit.runtime.jobs import run
+from toolkit.runtime.parallel import run
 from toolkit.runtime.progress import Progress
 from toolkit.tables.checks import as_frame, check_choice
 from toolkit.tables.coordinates import filled

@@ -13,8 +13,8 @@ from toolkit.clustering import _kernels
 from toolkit.clustering._base import SAMPLE, Grid, TableClusterer, drawn, unplaced
 from toolkit.clustering._kernels import Blocks
 from toolkit.runtime.budget import check_memory
+from toolkit.runtime.parallel import serial_algebra
 from toolkit.runtime.progress import Progress
-from toolkit.runtime.threads import serial_algebra
 from toolkit.tables.checks import check_choice, check_number
 from toolkit.tables.coordinates import filled, principal_axes
 

@@ -9,8 +9,7 @@ import pandas as pd
 
 from toolkit.complexity import linearity, nearness, network, overlap, proportions
 from toolkit.complexity.geometry import Geometry, Undefined
-from toolkit.runtime.jobs import run
-from toolkit.runtime.threads import serial_algebra
+from toolkit.runtime.parallel import run, serial_algebra
 from toolkit.tables.checks import check_choice, check_number, warn
 
 MEASURES: dict[str, Callable[[Geometry], float]] = {

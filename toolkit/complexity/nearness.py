@@ -3,10 +3,10 @@
 import numpy as np
 
 from toolkit.complexity.geometry import Geometry, Undefined
-from toolkit.runtime import lanes
+from toolkit.runtime import simd
 from toolkit.runtime.compiling import kernel
-from toolkit.runtime.lanes import WIDTH
 from toolkit.runtime.progress import Progress
+from toolkit.runtime.simd import WIDTH
 from toolkit.tables.distance import Metric, pack, tied_up_to, to_block
 
 
@@ -115,10 +115,10 @@ def _absorb(
     left: np.ndarray,
 ) -> None:
     for row in range(start, stop):
-        own, inside = blocks[row // WIDTH], lanes.spread(reach[row] * (1 - 1e-9) - 1e-24)
+        own, inside = blocks[row // WIDTH], simd.broadcast(reach[row] * (1 - 1e-09) - 1e-24)
         for block in range(row // WIDTH, -(-ends[row] // WIDTH) * left[row]):
-            bits = lanes.at_most(to_block(own, row % WIDTH, blocks[block], metric, True), inside)
+            bits = simd.bitmask(to_block(own, row % WIDTH, blocks[block], metric, True) <= inside)
             while bits:
-                other, bits = block * WIDTH + lanes.first_lane(bits), bits & (bits - 1)
+                other, bits = block * WIDTH + simd.first_set_bit(bits), bits & (bits - 1)
                 if row < other < ends[row] and groups[other] != groups[row]:
                     left[other] = False

@@ -9,10 +9,10 @@ from typing import Literal
 import numpy as np
 
 from toolkit.complexity.geometry import Geometry, shared
-from toolkit.runtime import lanes
+from toolkit.runtime import simd
 from toolkit.runtime.compiling import kernel
-from toolkit.runtime.lanes import WIDTH
-from toolkit.runtime.threads import in_chunks
+from toolkit.runtime.parallel import in_chunks
+from toolkit.runtime.simd import WIDTH
 from toolkit.tables.distance import Metric, pack, to_block
 
 SAMPLE = 5000
@@ -44,17 +44,17 @@ def _near(
     bits: np.ndarray,
 ) -> None:
     """`spans` gives where each row's class starts and ends, and then its patient."""
-    limit = lanes.spread(_NEAR * blocks.shape[1] * (1 - 1e-9))
+    limit = simd.broadcast(_NEAR * blocks.shape[1] * (1 - 1e-09))
     for first in range(start, stop, WIDTH):
         own, last = blocks[first // WIDTH], min(first + WIDTH, stop)
         for block in range(spans[0, first] // WIDTH, -(-spans[1, last - 1] // WIDTH)):
             others = blocks[block]
             for row in range(first, last):
-                word = lanes.at_most(to_block(own, row - first, others, metric, False), limit)
+                word = simd.bitmask(to_block(own, row - first, others, metric, False) <= limit)
                 word &= _within(spans[0, row], spans[1, row], block) & ~_within(
                     spans[2, row], spans[3, row], block
                 )
-                degrees[row] += lanes.count_bits(word)
+                degrees[row] += simd.count_bits(word)
                 if len(bits):
                     bits[row, block] = word
 
@@ -95,14 +95,14 @@ def _triangles(
         for word in range(first, bits.shape[1]):
             left = bits[row, word]
             while left:  # each pair is counted from the later of the two
-                lane, left = lanes.first_lane(left), left & (left - 1)
+                lane, left = simd.first_set_bit(left), left & (left - 1)
                 other = 64 * word + lane
                 if owners[other] != owner:  # a patient's rows come together, and make no pair
                     owner, of_others = owners[other], seen
                 pairs, seen = pairs + of_others, seen + 1
-                count += lanes.count_bits(bits[row, word] & bits[other, word] & ((1 << lane) - 1))
+                count += simd.count_bits(bits[row, word] & bits[other, word] & (1 << lane) - 1)
                 for earlier in range(np.uint32(first), np.uint32(word)):
-                    count += lanes.count_bits(bits[row, earlier] & bits[other, earlier])
+                    count += simd.count_bits(bits[row, earlier] & bits[other, earlier])
         closed[row] = count / max(pairs, 1)
 
 
@@ -135,6 +135,6 @@ def _spread(start: int, stop: int, bits: np.ndarray, scores: np.ndarray, sums: n
         for word in range(bits.shape[1]):
             left = bits[row, word]
             while left:
-                total += scores[np.uint32(64 * word + lanes.first_lane(left))]
+                total += scores[np.uint32(64 * word + simd.first_set_bit(left))]
                 left &= left - 1
         sums[row] = total

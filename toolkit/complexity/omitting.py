@@ -4,11 +4,10 @@ import numpy as np
 
 from toolkit.complexity.geometry import Geometry
 from toolkit.complexity.measures import quietly
-from toolkit.runtime import lanes
+from toolkit.runtime import simd
 from toolkit.runtime.compiling import kernel
-from toolkit.runtime.jobs import run
-from toolkit.runtime.lanes import WIDTH
-from toolkit.runtime.threads import in_chunks
+from toolkit.runtime.parallel import in_chunks, run
+from toolkit.runtime.simd import WIDTH
 from toolkit.tables.distance import pack
 
 _FEW = 12  # up to here, a search of the k-d tree for each column beats one pass over all pairs
@@ -60,7 +59,7 @@ def _scan(
         for block in range(len(blocks)):
             near = _may_matter(rows[row], blocks[block], caps, max(worst[0], worst[1]), sums)
             while near:
-                lane = lanes.first_lane(near)
+                lane = simd.first_set_bit(near)
                 near &= near - 1
                 other = block * WIDTH + lane
                 if other < len(rows) and groups[other] != groups[row]:
@@ -77,19 +76,19 @@ def _may_matter(
 
     `sums` gets each lane's sum of squares and its number of shared columns.
     """
-    total = shared = largest = lanes.spread(0.0)
-    one, below = lanes.spread(1.0), lanes.spread(-1.0)
+    total = shared = largest = simd.broadcast(0.0)
+    one, below = simd.broadcast(1.0), simd.broadcast(-1.0)
     for column in range(len(block)):
-        apart = lanes.subtract(lanes.spread(own[column]), lanes.load(block[column]))
-        term, cap = lanes.multiply(apart, apart), lanes.spread(caps[column])
-        term = lanes.if_less(cap, term, cap, term)
-        total = lanes.if_less(below, term, lanes.add(total, term), total)
-        shared = lanes.if_less(below, term, lanes.add(shared, one), shared)
-        largest = lanes.if_less(largest, term, term, largest)
-    lanes.store(sums[0], total)
-    lanes.store(sums[1], shared)
-    allowed = lanes.multiply(lanes.spread(reach), lanes.subtract(shared, one))
-    return lanes.at_most(lanes.subtract(total, largest), allowed) | lanes.at_most(shared, one)
+        apart = own[column] - simd.load(block[column])
+        term, cap = apart * apart, simd.broadcast(caps[column])
+        term = simd.minimum(term, cap)
+        total = simd.where(below < term, total + term, total)
+        shared = simd.where(below < term, shared + one, shared)
+        largest = simd.maximum(largest, term)
+    simd.store(sums[0], total)
+    simd.store(sums[1], shared)
+    allowed = reach * (shared - one)
+    return simd.bitmask(total - largest <= allowed) | simd.bitmask(shared <= one)
 
 
 @kernel(inner=True)

@@ -20,7 +20,7 @@ from toolkit.complexity.measures import (
 )
 from toolkit.complexity.omitting import harms
 from toolkit.complexity.overlap import separations
-from toolkit.runtime.jobs import run
+from toolkit.runtime.parallel import run
 from toolkit.tables.checks import check_number
 from toolkit.tables.results import Result
 from toolkit.tables.wording import is_simulated, listed

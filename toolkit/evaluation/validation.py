@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from toolkit.evaluation import metrics
 from toolkit.evaluation.cohort import Cohort
 from toolkit.runtime.budget import check_memory
-from toolkit.runtime.jobs import run
+from toolkit.runtime.parallel import run
 from toolkit.tables.checks import check_number
 from toolkit.tables.results import Result
 from toolkit.tables.wording import is_simulated

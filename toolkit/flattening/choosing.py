@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from toolkit.flattening.patients import Patients
-from toolkit.runtime import lanes, threads
+from toolkit.runtime import parallel, simd
 from toolkit.runtime.budget import quadratic
 from toolkit.runtime.compiling import kernel
-from toolkit.runtime.lanes import WIDTH
 from toolkit.runtime.progress import Progress
+from toolkit.runtime.simd import WIDTH
 from toolkit.tables.distance import Metric, Space, pack, to_block
 from toolkit.tables.ordering import content_codes
 
@@ -61,7 +61,7 @@ def summed_distances(patients: Patients, values: np.ndarray, space: Space) -> np
             blocks, codes = pack(points, np.arange(len(rows))), patients.codes[rows] - first
             arguments = blocks, space.metric(points), codes, own, found
             cost = sizes[first:last] @ each[first:last] / len(rows)
-            threads.in_chunks("Finding medoids", _sum_distances, len(rows), *arguments, cost=cost)
+            parallel.in_chunks("Finding medoids", _sum_distances, len(rows), *arguments, cost=cost)
             sums[rows] = found
             progress.advance(len(rows))
     return sums
@@ -82,7 +82,7 @@ def _sum_distances(
         first, end = bounds[codes[place]], bounds[codes[place] + 1]
         total = 0.0
         for block in range(first // WIDTH, (end - 1) // WIDTH + 1):
-            lanes.store(
+            simd.store(
                 squared,
                 to_block(blocks[place // WIDTH], place % WIDTH, blocks[block], metric, True),
             )

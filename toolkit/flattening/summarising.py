@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from toolkit.flattening.patients import Patients
-from toolkit.runtime import threads
+from toolkit.runtime import parallel
 from toolkit.runtime.compiling import kernel
 from toolkit.tables.checks import check_finite
 from toolkit.tables.encoding import factorize, kind_of
@@ -60,7 +60,7 @@ def _others(numbers: pd.DataFrame, keys: Any, operation: str) -> pd.DataFrame:
     def work(start: int, stop: int) -> pd.DataFrame:
         return numbers.iloc[:, start:stop].groupby(keys, observed=False).agg(operation)
 
-    parts = threads.in_chunks("Flattening", work, numbers.shape[1], cost=len(numbers))
+    parts = parallel.in_chunks("Flattening", work, numbers.shape[1], cost=len(numbers))
     return pd.concat(parts, axis=1)
 
 
@@ -75,7 +75,7 @@ def _means(numbers: pd.DataFrame, patients: Patients) -> pd.DataFrame:
             cells.flags.writeable = False  # as pandas' own are, so that one compiled form serves
             infinite[place] = _mean(cells, patients.codes, means[place])
 
-    threads.in_chunks("Flattening", work, len(columns), cost=2 * len(numbers))
+    parallel.in_chunks("Flattening", work, len(columns), cost=2 * len(numbers))
     if infinite.any():
         check_finite(numbers, numbers.to_numpy(float, na_value=np.nan).T)
     table = pd.DataFrame(means.T, columns=numbers.columns, copy=False)

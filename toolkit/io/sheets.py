@@ -11,7 +11,7 @@ import pandas as pd
 from toolkit.io.cells import Spelling, is_number
 from toolkit.io.delimited import table_from_rows
 from toolkit.io.limits import check_limit, check_shape
-from toolkit.runtime.threads import interruptibly
+from toolkit.runtime.parallel import interruptibly
 from toolkit.tables.checks import check_choice, warn
 from toolkit.tables.wording import listed
 

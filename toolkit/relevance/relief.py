@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from toolkit.evaluation.folds import numbered
-from toolkit.runtime import lanes
+from toolkit.runtime import simd
 from toolkit.runtime.budget import quadratic
 from toolkit.runtime.compiling import kernel
-from toolkit.runtime.lanes import WIDTH
-from toolkit.runtime.threads import in_chunks
+from toolkit.runtime.parallel import in_chunks
+from toolkit.runtime.simd import WIDTH
 from toolkit.tables.checks import as_frame, check_number
 from toolkit.tables.distance import Metric, Space, pack, tied_up_to, to_block
 from toolkit.tables.encoding import Encoder
@@ -121,7 +121,7 @@ def _look_around(
 def _measure(own: np.ndarray, blocks: np.ndarray, metric: Metric, far: np.ndarray) -> None:
     for block in range(len(blocks)):
         for lane in range(WIDTH):
-            lanes.store(far[lane, block], to_block(own, lane, blocks[block], metric, False))
+            simd.store(far[lane, block], to_block(own, lane, blocks[block], metric, False))
 
 
 @kernel(inner=True)
@@ -141,9 +141,9 @@ def _nearest(
     for slot in range(len(best)):
         best[slot] = np.inf
     for block in range(low // WIDTH, (high - 1) // WIDTH + 1):
-        bits = lanes.at_most(lanes.load(far[block]), lanes.spread(tied_up_to(best[-1])))
+        bits = simd.bitmask(simd.load(far[block]) <= tied_up_to(best[-1]))
         while bits:
-            lane = lanes.first_lane(bits)
+            lane = simd.first_set_bit(bits)
             bits, place, distance = bits & (bits - 1), block * WIDTH + lane, far[block, lane]
             if low <= place < high and patients[order[place]] != patients[row]:
                 near[found], distances[found], found = order[place], distance, found + 1

@@ -14,7 +14,7 @@ from toolkit.evaluation import logistic_regression
 from toolkit.evaluation.cohort import Cohort
 from toolkit.relevance.relief import relieff
 from toolkit.relevance.sensitivity import net_sensitivity
-from toolkit.runtime.jobs import run
+from toolkit.runtime.parallel import run
 from toolkit.tables.checks import as_frame, check_columns, check_number
 from toolkit.tables.encoding import Encoded
 from toolkit.tables.estimators import TableEstimator

@@ -7,8 +7,8 @@ import pandas as pd
 from sklearn.utils.multiclass import type_of_target
 
 from toolkit.evaluation.rivals import neural_net
+from toolkit.runtime.parallel import serial_algebra
 from toolkit.runtime.progress import Progress
-from toolkit.runtime.threads import serial_algebra
 from toolkit.tables.checks import as_frame
 
 

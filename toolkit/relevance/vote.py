@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from toolkit import association
 from toolkit.clustering import SOM, CondorcetClustering
 from toolkit.relevance.sensitivity import net_sensitivity
-from toolkit.runtime.jobs import run
+from toolkit.runtime.parallel import run
 from toolkit.tables.checks import DataWarning, as_frame, check_columns, check_number
 from toolkit.tables.coordinates import Coordinates, filled
 from toolkit.tables.encoding import Encoder, kind_of

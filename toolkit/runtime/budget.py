@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import psutil
 
-from toolkit.runtime import threads
+from toolkit.runtime import parallel
 from toolkit.runtime.progress import StatusLine
 
 _SMALL = 1e8  # bytes that are not worth asking about
@@ -27,7 +27,7 @@ def quadratic(steps: float, way_out: str) -> Iterator[None]:
 
     A step is a nanosecond or so of one core.
     """
-    seconds, line = steps / 1e9 / threads.count(), StatusLine()
+    seconds, line = steps / 1e9 / parallel.n_threads(), StatusLine()
     if seconds > LONG:
         size, unit = (
             (3600, "hours")

@@ -14,8 +14,8 @@ import numba
 import platformdirs
 from numba.core import event
 
+from toolkit.runtime._numba_internals import InliningCompiler, QuickCache
 from toolkit.runtime.progress import StatusLine
-from toolkit.runtime.shortcuts import InliningCompiler, QuickCache
 
 CACHE = platformdirs.user_cache_path("clinical-mining-toolkit")
 _PACKAGE = Path(__file__).parents[1]

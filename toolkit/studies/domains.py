@@ -19,7 +19,7 @@ from toolkit.datasets import Dataset
 from toolkit.evaluation import logistic_regression, metrics
 from toolkit.evaluation.cohort import Cohort
 from toolkit.neighbors import IBkClassifier
-from toolkit.runtime.jobs import run
+from toolkit.runtime.parallel import run
 from toolkit.studies.comparison import named
 from toolkit.studies.flattening_trial import MEASURES
 from toolkit.tables.leaks import already_checked

@@ -13,7 +13,7 @@ from toolkit.evaluation import metrics
 from toolkit.evaluation.cohort import warn_of_small_classes
 from toolkit.evaluation.folds import deal
 from toolkit.flattening.flatten import REDUCED_ATTRIBUTES, Flattening, split_table
-from toolkit.runtime.jobs import run
+from toolkit.runtime.parallel import run
 from toolkit.studies.flattening_trial import CLASSIFIERS, MEASURES, try_flattening
 from toolkit.tables.checks import as_frame, check_choice, check_columns, check_number
 from toolkit.tables.encoding import Encoder, kind_of

@@ -10,7 +10,7 @@ from scipy import stats
 from toolkit.evaluation import ELMClassifier, LVQClassifier
 from toolkit.evaluation.cohort import cohorts, warn_of_small_classes
 from toolkit.evaluation.folds import training_part
-from toolkit.runtime.jobs import run
+from toolkit.runtime.parallel import run
 from toolkit.studies.comparison import named
 from toolkit.tables.checks import check_number
 from toolkit.tables.results import Result

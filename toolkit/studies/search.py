@@ -10,7 +10,7 @@ from toolkit.complexity import Geometry
 from toolkit.complexity.measures import LABEL_BLIND, MEASURES, quietly
 from toolkit.flattening import FlattenedClassifier, Flattening
 from toolkit.flattening.patients import Patients
-from toolkit.runtime.jobs import run
+from toolkit.runtime.parallel import run
 from toolkit.runtime.progress import Progress
 from toolkit.studies.flattenings import one_row_each
 from toolkit.tables.checks import check_choice, check_number

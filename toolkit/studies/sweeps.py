@@ -20,7 +20,7 @@ from toolkit.evaluation import evaluate_fitted
 from toolkit.evaluation.cohort import Cohort, cohorts
 from toolkit.evaluation.folds import training_part
 from toolkit.relevance import SensitivitySelector
-from toolkit.runtime.jobs import run
+from toolkit.runtime.parallel import run
 from toolkit.studies.comparison import Comparison, compare, named
 from toolkit.studies.resampling import TrainedOnPart, equal_classes
 from toolkit.tables.checks import as_frame, check_columns, check_number

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_array
 
-from toolkit.runtime.threads import in_chunks
+from toolkit.runtime.parallel import in_chunks
 from toolkit.tables.wording import listed
 
 

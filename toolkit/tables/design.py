@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import TransformerMixin
 
 from toolkit.runtime.budget import check_memory
-from toolkit.runtime.threads import in_chunks
+from toolkit.runtime.parallel import in_chunks
 from toolkit.tables.estimators import TableEstimator
 
 

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from toolkit.runtime import lanes
+from toolkit.runtime import simd
 from toolkit.runtime.compiling import kernel
-from toolkit.runtime.lanes import WIDTH
-from toolkit.runtime.threads import in_chunks
+from toolkit.runtime.parallel import in_chunks
+from toolkit.runtime.simd import WIDTH
 
 
 class Metric(NamedTuple):
@@ -76,43 +76,43 @@ def pack(points: np.ndarray, order: np.ndarray) -> np.ndarray:
 @kernel(inner=True)
 def to_block(own: np.ndarray, lane: int, block: np.ndarray, metric: Metric, squared: bool) -> Any:
     """Squared or Manhattan distances from the row in one lane of `own` to each row of `block`."""
-    zero, one = lanes.spread(0.0), lanes.spread(1.0)
+    zero, one = simd.broadcast(0.0), simd.broadcast(1.0)
     total = zero
     for column in range(metric.n_plain):
-        apart = lanes.subtract(lanes.spread(own[column, lane]), lanes.load(block[column]))
-        size = lanes.absolute(apart)
-        total = lanes.add_product(total, apart, apart) if squared else lanes.add(total, size)
+        apart = own[column, lane] - simd.load(block[column])
+        size = abs(apart)
+        total = simd.add_product(total, apart, apart) if squared else total + size
     if metric.n_plain == len(block):
         return total
-    shared, below = lanes.spread(metric.n_plain), lanes.spread(-1.0)
+    shared, below = simd.broadcast(metric.n_plain), simd.broadcast(-1.0)
     for column in range(metric.n_plain, len(block)):
-        apart = lanes.subtract(lanes.spread(own[column, lane]), lanes.load(block[column]))
-        term = lanes.multiply(apart, apart) if squared else lanes.absolute(apart)
+        apart = own[column, lane] - simd.load(block[column])
+        term = apart * apart if squared else abs(apart)
         if metric.caps[column] < np.inf:
-            cap = lanes.spread(metric.caps[column])
-            term = lanes.if_less(cap, term, cap, term)  # still NaN at a gap
-        total = lanes.if_less(below, term, lanes.add(total, term), total)
-        shared = lanes.if_less(below, term, lanes.add(shared, one), shared)
-    total = lanes.divide(lanes.multiply(total, lanes.spread(len(block))), shared)
-    return lanes.if_less(zero, shared, total, lanes.spread(metric.farthest))
+            cap = simd.broadcast(metric.caps[column])
+            term = simd.minimum(term, cap)  # still NaN at a gap
+        total = simd.where(below < term, total + term, total)
+        shared = simd.where(below < term, shared + one, shared)
+    total = total * len(block) / shared
+    return simd.where(zero < shared, total, metric.farthest)
 
 
 @kernel(inner=True)
 def to_box(block: np.ndarray, box: np.ndarray, metric: Metric) -> Any:
     """For each row of `block`, a bound under its squared distance to any row in the box."""
-    zero = lanes.spread(0.0)
+    zero = simd.broadcast(0.0)
     total = zero
     for column in range(len(block)):
-        cells = lanes.load(block[column])
-        low, high = lanes.spread(box[column, 0]), lanes.spread(box[column, 1])
-        nearest = lanes.if_less(cells, low, low, cells)
-        apart = lanes.subtract(cells, lanes.if_less(high, nearest, high, nearest))
+        cells = simd.load(block[column])
+        low, high = simd.broadcast(box[column, 0]), simd.broadcast(box[column, 1])
+        nearest = simd.maximum(cells, low)
+        apart = cells - simd.minimum(nearest, high)
         if column < metric.n_plain:
-            total = lanes.add_product(total, apart, apart)
+            total = simd.add_product(total, apart, apart)
         else:
-            term, cap = lanes.multiply(apart, apart), lanes.spread(metric.caps[column])
-            term = lanes.if_less(cap, term, cap, term)
-            total = lanes.add(total, lanes.if_less(zero, term, term, zero))
+            term, cap = apart * apart, simd.broadcast(metric.caps[column])
+            term = simd.minimum(term, cap)
+            total = total + simd.maximum(zero, term)
     return total
 
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 import pandas as pd
 
-from toolkit.runtime.threads import in_chunks
+from toolkit.runtime.parallel import in_chunks
 from toolkit.tables.checks import as_frame, check_columns, check_finite, warn
 from toolkit.tables.wording import listed
 

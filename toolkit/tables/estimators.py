@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from toolkit.runtime import threads
+from toolkit.runtime import parallel
 from toolkit.tables.checks import as_frame
 from toolkit.tables.encoding import Encoder
 from toolkit.tables.leaks import id_columns, warn_of_leaks
@@ -60,10 +60,10 @@ class TableEstimator(BaseEstimator):
         read = self.encoder_.reader(X, type(self).__name__)
 
         def run(start: int, stop: int) -> list[np.ndarray]:
-            with threads.limited(1):
+            with parallel.limit_threads(1):
                 return [work(read(at, min(at + size, stop))) for at in range(start, stop, size)]
 
-        chunks = threads.in_chunks("Predicting", run, n, cost=cost, multiple=size)
+        chunks = parallel.in_chunks("Predicting", run, n, cost=cost, multiple=size)
         return np.concatenate([part for chunk in chunks for part in chunk])
 
 

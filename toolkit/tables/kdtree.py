@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toolkit.runtime import threads
+from toolkit.runtime import parallel
 from toolkit.runtime.compiling import kernel
-from toolkit.runtime.lanes import WIDTH
+from toolkit.runtime.simd import WIDTH
 from toolkit.tables.distance import pack
 
 MIXED = -1
@@ -35,7 +35,7 @@ def build(points: np.ndarray) -> KdTree:
     else:
         _split(0, 1, *arguments)
         halves = [(1, int(right[0])), (int(right[0]), n_nodes)]
-        list(threads.drain(lambda nodes: _split(*nodes, *arguments), halves))
+        list(parallel.drain(lambda nodes: _split(*nodes, *arguments), halves))
     blocks = pack(points, order)
     return KdTree(order, blocks, right, column, cut, _boxes(blocks, right))
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toolkit.runtime import lanes, threads
+from toolkit.runtime import parallel, simd
 from toolkit.runtime.compiling import kernel
-from toolkit.runtime.lanes import WIDTH
+from toolkit.runtime.simd import WIDTH
 from toolkit.tables.distance import Metric, pack, tied_up_to, to_block, to_box
 from toolkit.tables.kdtree import MIXED, KdTree, node_tags
 
@@ -66,7 +66,7 @@ class Search:
         shared = node_tags(self.tree.right, self.rows.tags)
         arguments = self.tree, self.metric, self.rows, shared, blocks, queries, extra, found
         cost = search_cost(len(self.tree.order), self.metric)
-        threads.in_chunks("Finding neighbours", _search, n, *arguments, cost=cost, multiple=WIDTH)
+        parallel.in_chunks("Finding neighbours", _search, n, *arguments, cost=cost, multiple=WIDTH)
         return found
 
     def votes(self, points: np.ndarray, order: np.ndarray, queries: Rows, k: int) -> np.ndarray:
@@ -188,15 +188,15 @@ def _descend(
         depth -= 1
         node = stack[depth]
         bound = to_box(own, tree.boxes[node], metric)
-        active = lanes.at_most(bound, lanes.load(far)) & ((1 << count) - 1)
+        active = simd.bitmask(bound <= simd.load(far)) & ((1 << count) - 1)
         if shared[node] != MIXED:
-            active &= lanes.at_most(bound, lanes.load(near)) | _wanted(
+            active &= simd.bitmask(bound <= simd.load(near)) | _wanted(
                 own_tags, shared[node], extra
             )
         if not active:
             continue
         if tree.right[node] >= 0:
-            lane = WIDTH // 2 if active >> (WIDTH // 2) & 1 else lanes.first_lane(active)
+            lane = WIDTH // 2 if active >> (WIDTH // 2) & 1 else simd.first_set_bit(active)
             left_first = own[tree.column[node], lane] < tree.cut[node]
             stack[depth + left_first], stack[depth + 1 - left_first] = node + 1, tree.right[node]
             depth += 2
@@ -206,18 +206,16 @@ def _descend(
         for other in range(filled):
             tags[other] = rows.tags[offset + other]
         while active:
-            lane = lanes.first_lane(active)
+            lane = simd.first_set_bit(active)
             active &= active - 1
             apart = to_block(own, lane, block, metric, True)
-            hits = lanes.at_most(apart, lanes.spread(far[lane])) & ((1 << filled) - 1)
+            hits = simd.bitmask(apart <= far[lane]) & ((1 << filled) - 1)
             if not hits:
                 continue
-            lanes.store(distances, apart)
-            hits &= lanes.at_most(apart, lanes.spread(near[lane])) | _wanted(
-                tags, own_tags[lane], extra
-            )
+            simd.store(distances, apart)
+            hits &= simd.bitmask(apart <= near[lane]) | _wanted(tags, own_tags[lane], extra)
             while hits:
-                other = lanes.first_lane(hits)
+                other = simd.first_set_bit(hits)
                 hits &= hits - 1
                 _offer(distances[other], offset + other, first + lane, rows, queries, extra, found)
             near[lane] = _reach(first + lane, found, False)
@@ -229,6 +227,6 @@ def _wanted(tags: np.ndarray, tag: float, extra: int) -> int:
     """The lanes whose tag, set against this one, qualifies for the extra slot."""
     if extra == TALLY:
         return -1
-    apart = lanes.subtract(lanes.load(tags), lanes.spread(tag))
-    same = lanes.at_most(lanes.multiply(apart, apart), lanes.spread(0.0))
+    apart = simd.load(tags) - tag
+    same = simd.bitmask(apart * apart <= 0.0)
     return same if extra == SAME_TAG else ~same

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from toolkit.runtime import threads
+from toolkit.runtime import parallel
 from toolkit.runtime.budget import check_memory
 from toolkit.runtime.compiling import kernel
 from toolkit.runtime.progress import Progress
@@ -74,7 +74,7 @@ def grow(
         )
         piece.counts[0] = bud.counts
         scratch, merging = Scratch.make(data), Merging.make(data) if group_levels else None
-        size, still_open = threads.interruptibly(
+        size, still_open = parallel.interruptibly(
             _grow_piece,
             data,
             settings,
@@ -96,7 +96,7 @@ def grow(
     buds = [Bud(0, 0, rows, weights[rows], entries, counts)]
     pieces, grafts, n_nodes = [], [], 0
     with Progress("Growing the tree", counts.sum()) as progress:
-        for bud, (piece, still_open) in threads.drain(grow_piece, buds):
+        for bud, (piece, still_open) in parallel.drain(grow_piece, buds):
             piece.first_child[:] += n_nodes
             opened = [
                 Bud(n_nodes + node, depth, rows, its_weights, entries, piece.counts[node])
@@ -290,7 +290,7 @@ def plant(
         )
     rest = len(seeds) - done
     if rest:
-        threads.in_chunks("Growing trees", lambda a, b: grow(a + done, b + done), rest, cost=cost)
+        parallel.in_chunks("Growing trees", lambda a, b: grow(a + done, b + done), rest, cost=cost)
     trees, sizes = zip(*(parts.pop(start) for start in sorted(parts)), strict=True)
     tree, roots = (
         Tree(*map(np.concatenate, zip(*trees, strict=True))),

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from toolkit.runtime import lanes, threads
+from toolkit.runtime import parallel, simd
 from toolkit.runtime.budget import check_memory
 from toolkit.runtime.compiling import kernel
 from toolkit.trees._split import below
@@ -38,7 +38,7 @@ class Fitted(NamedTuple):
         """Each row's blend of the estimates of the leaves that it reaches."""
         blend, root = np.zeros((1, values.shape[1], self.estimates.shape[1])), np.arange(1)
         arguments = *self, root, None, values, EVERYONE, blend
-        threads.in_chunks("Predicting", add_votes, values.shape[1], *arguments, cost=60)
+        parallel.in_chunks("Predicting", add_votes, values.shape[1], *arguments, cost=60)
         return blend[0]
 
     def visits(self, row: np.ndarray) -> Iterator[tuple[int, float]]:
@@ -214,7 +214,7 @@ def first_met(sieves: list[Sieve], n_rules: int, values: np.ndarray) -> np.ndarr
     first = np.full(values.shape[1], n_rules)
     for number, sieve in enumerate(sieves):
         arguments = *sieve, number * _RULES, values, first
-        threads.in_chunks(
+        parallel.in_chunks(
             "Applying rules", _sift, len(first), *arguments, cost=10 * len(sieve.columns)
         )
     return first
@@ -262,7 +262,7 @@ def _lowest(bins: np.ndarray, i: int, bits: np.ndarray) -> int:
             a, b, c, d = a & own[start], b & own[start + 1], c & own[start + 2], d & own[start + 3]
         for word, found in enumerate((a, b, c, d)):
             if found:
-                return 64 * (start + word) + lanes.first_lane(found)
+                return 64 * (start + word) + simd.first_set_bit(found)
     return 2**40
 
 
@@ -280,7 +280,7 @@ class Woods(NamedTuple):
         check_memory("Keeping each tree's votes", 16 * math.prod(shape), "Give fewer rows.")
         votes = np.zeros(shape)
         arguments = *self.fitted, self.roots[:-1], self.grouping, values, voters, votes
-        threads.in_chunks("Voting", add_votes, n, *arguments, cost=40 * n_trees, multiple=256)
+        parallel.in_chunks("Voting", add_votes, n, *arguments, cost=40 * n_trees, multiple=256)
         return votes
 
     def losses(self, data: Training, unseen: np.ndarray, seeds: np.ndarray) -> np.ndarray:
@@ -296,7 +296,7 @@ class Woods(NamedTuple):
             seeds,
             losses,
         )
-        threads.in_chunks("Importance", _shuffle, len(seeds), *arguments, cost=500 * len(rows))
+        parallel.in_chunks("Importance", _shuffle, len(seeds), *arguments, cost=500 * len(rows))
         return losses
 
 

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import xlogy
 
-from toolkit.runtime import threads
+from toolkit.runtime import parallel
 from toolkit.runtime.budget import check_memory
 from toolkit.runtime.compiling import kernel
-from toolkit.runtime.lanes import first_lane
+from toolkit.runtime.parallel import interruptibly
 from toolkit.runtime.progress import Progress
-from toolkit.runtime.threads import interruptibly
+from toolkit.runtime.simd import first_set_bit
 from toolkit.trees._tree import (
     GAP,
     LEAF,
@@ -293,7 +293,7 @@ def simplify(
             )
             rules[rule] = tuple(c for c, needed in zip(path, kept, strict=True) if needed)
 
-    threads.in_chunks("Simplifying rules", work, len(paths), cost=5 * len(classes))
+    parallel.in_chunks("Simplifying rules", work, len(paths), cost=5 * len(classes))
     return rules, covers, rates
 
 
@@ -306,7 +306,7 @@ def _weigh(
     for word in range(len(rows)):
         bits = rows[word] & among[word]
         while bits:
-            row = 64 * word + first_lane(bits)
+            row = 64 * word + first_set_bit(bits)
             bits &= bits - 1
             cases, errors = cases + weights[row], errors + weights[row] * (classes[row] != label)
     return cases, errors
@@ -372,7 +372,7 @@ def _toggle(
     for word in range(len(cover)):
         bits = cover[word]
         while bits:
-            row = 64 * word + first_lane(bits)
+            row = 64 * word + first_set_bit(bits)
             bits &= bits - 1
             change = step * weights[row] * (times[row] == (step < 0))
             times[row] += step

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toolkit.runtime import lanes
+from toolkit.runtime import simd
 from toolkit.runtime.compiling import kernel
-from toolkit.runtime.lanes import WIDTH
+from toolkit.runtime.simd import WIDTH
 from toolkit.trees._criteria import Merging, entropy, merge_by_ratio, merge_small, xlogx
 from toolkit.trees._tree import LEAF, TINY, UNRANKED, Training, class_of, rank_of, row_of, total
 
@@ -242,9 +242,9 @@ def _look_ahead(entries: np.ndarray, below: float, known_weight: float, scratch:
         ahead[0, lane], ahead[1, lane] = left[own], known[own] - left[own]
         ahead[2, lane], ahead[3, lane] = below, known_weight - below
     for side in range(len(ahead)):
-        x = lanes.load(ahead[side])
-        x = lanes.if_less(x, lanes.spread(TINY), lanes.spread(1.0), x)
-        lanes.store(ahead[side], lanes.multiply(x, lanes.log(x)))
+        x = simd.load(ahead[side])
+        x = simd.where(x < TINY, 1.0, x)
+        simd.store(ahead[side], x * simd.log(x))
 
 
 @kernel(inner=True)
@@ -431,5 +431,5 @@ def _in_order(
     for word in range(len(marks)):
         bits, marks[word] = marks[word], 0
         while bits:
-            own[found] = entries[np.uint32(64 * word + lanes.first_lane(bits))]
+            own[found] = entries[np.uint32(64 * word + simd.first_set_bit(bits))]
             bits, found = bits & (bits - 1), np.uint32(found + 1)

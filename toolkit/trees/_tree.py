@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from toolkit.runtime import threads
+from toolkit.runtime import parallel
 from toolkit.runtime.budget import check_memory
 from toolkit.runtime.compiling import kernel
 from toolkit.tables.encoding import Column
@@ -330,7 +330,7 @@ def prepare(
         cells = np.fmin(values[numeric[start:stop]], np.inf)  # NumPy sorts NaN slowly
         _pack(cells, np.argsort(cells, axis=1), classes, entries[start:stop])
 
-    threads.in_chunks("Sorting", sort, len(numeric), cost=15 * n)
+    parallel.in_chunks("Sorting", sort, len(numeric), cost=15 * n)
     slots = np.where(n_levels == 0, np.cumsum(n_levels == 0) - 1, -1)
     whole = np.arange(n + 1.0)
     xlogx = whole * np.log(np.maximum(whole, 1))

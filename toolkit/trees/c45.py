@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from toolkit.runtime.parallel import interruptibly
 from toolkit.runtime.progress import Progress
-from toolkit.runtime.threads import interruptibly
 from toolkit.tables.checks import as_frame, check_choice, check_number
 from toolkit.tables.estimators import TableClassifier
 from toolkit.tables.ordering import content_codes

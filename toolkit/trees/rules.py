@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from toolkit.runtime import threads
+from toolkit.runtime import parallel
 from toolkit.tables.checks import as_frame
 from toolkit.tables.explanation import Explanation, one_row
 from toolkit.tables.wording import percent
@@ -142,7 +142,7 @@ class C45RulesClassifier(C45Family):
         for label in range(data.n_classes):
             own = places[labels[places] == label]
             facts = covers, own, lengths[own], data.classes, stakes, label
-            own = own[threads.interruptibly(select, *facts, cost=20 * len(own) * covers.shape[1])]
+            own = own[parallel.interruptibly(select, *facts, cost=20 * len(own) * covers.shape[1])]
             covered = np.bitwise_or.reduce(covers[own], axis=0)
             rows = np.unpackbits(covered.view(np.uint8), count=len(stakes), bitorder="little")
             alarms = stakes[(rows == 1) & (data.classes != label)].sum()

@@ -19,8 +19,8 @@ from threadpoolctl import threadpool_info
 
 from toolkit import datasets, evaluation, relevance, studies, trees
 from toolkit.neighbors import IBkClassifier
-from toolkit.runtime import threads
-from toolkit.runtime.jobs import run
+from toolkit.runtime import parallel
+from toolkit.runtime.parallel import run
 from toolkit.runtime.progress import Progress, followed_by
 from toolkit.tables.checks import DataWarning
 
@@ -119,9 +119,9 @@ def test_workers_share_the_cores_and_take_the_callers_settings(backend):
     def look():
         most = max(library["num_threads"] for library in threadpool_info())
         inner = set(run("Inner", threading.get_ident, [(), ()], 2))
-        return threads.count(), most, inner == {threading.get_ident()}, sklearn.get_config()
+        return parallel.n_threads(), most, inner == {threading.get_ident()}, sklearn.get_config()
 
-    with threads.limited(2), sklearn.config_context(working_memory=7):
+    with parallel.limit_threads(2), sklearn.config_context(working_memory=7):
         assert run("Looking", look, [()] * 4, None) == [(1, 1, True, sklearn.get_config())] * 4
 
 
