@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from toolkit.flattening.choosing import draw, summed_distances
+from toolkit.flattening.laboratory import summarise_tests
 from toolkit.flattening.patients import Patients, with_column
-from toolkit.flattening.series import summarise_tests
 from toolkit.flattening.summarising import summarise
-from toolkit.flattening.window import select
+from toolkit.flattening.units import check_column_units, unit_columns
+from toolkit.flattening.window import Limit, Window
 from toolkit.tables.checks import check_choice, check_columns
 from toolkit.tables.distance import Space
 from toolkit.tables.encoding import Encoder
@@ -138,8 +139,11 @@ def flatten(
     time: Hashable = None,
     variable: Hashable = None,
     value: Hashable = "value",
-    window: tuple[Any, Any] | None = None,
+    unit: Hashable = None,
+    window: tuple[Limit, Limit] | None = None,
     since: Hashable = None,
+    constant: Sequence[Hashable] = (),
+    leave_out: Sequence[Hashable] = (),
     mixed_labels: Any = None,
     random_state: int | None = 0,
 ) -> pd.DataFrame:
@@ -187,39 +191,100 @@ def flatten(
     b         NaN  malignant
     """
     flattening = Flattening(method, column, columns, random_state)
-    notes: dict[str, Any] = {"by": by} if method == "all" else {}
     timed = variable is not None or window is not None or since is not None
     if timed and (time is None or mixed_labels in ("first", "last")):
         raise ValueError(
             'A window or a long table needs time=, and takes neither "first" nor "last" for '
             "mixed_labels."
         )
-    features, patients, labels = split_table(
-        table, by, label, None if timed else time, mixed_labels
+    frame, patients, labels = split_table(table, by, label, None if timed else time, mixed_labels)
+    check_columns(frame, *leave_out, *constant)
+    is_long = variable is not None
+    structure = [time, since, variable, value] if is_long else [time, since]
+    units = unit_columns(frame, unit, structure)
+    features = frame.drop(
+        columns=[name for name in (*leave_out, *structure) if name is not None and name in frame]
     )
-    if variable is not None:
+    notes: dict[str, object] = {"by": by} if method == "all" else {}
+
+    if is_long:
         if method != "mean":
-            raise ValueError("A long table takes no method: each test gives its six figures.")
-        check_columns(features, variable, value)
-        hours, used, late, notes["left_out"] = select(
-            features, patients, time, since, window, [variable, value]
+            raise ValueError("A long table takes no method: each test gives its six summaries.")
+        check_columns(frame, variable, value)
+        span = Window.find(frame, patients, time, since, window, [variable, value])
+        tests = summarise_tests(
+            frame[span.used], patients, span.used, span.times, variable, value, units
         )
-        tests = summarise_tests(features[used], patients, used, hours, variable, value)
-        kept = [] if columns is None else flattening.kept(features).items()
-        flat = pd.concat([*(patients.constant(cells, late) for _, cells in kept), tests], axis=1)
+        if isinstance(columns, str) and columns == "constant" and columns not in frame:
+            others = features.drop(columns=[*units, *constant], errors="ignore")
+            beside = [patients.constant(frame[name]) for name in constant]
+            beside += _single_valued(others, patients, span)
+        else:
+            named = [] if columns is None else flattening.kept(frame).columns
+            beside = [
+                patients.constant(frame[name], span.late)
+                for name in dict.fromkeys([*named, *constant])
+            ]
+        flat = pd.concat([*beside, tests], axis=1)
+        notes["left_out"] = span.left_out
     elif timed:
-        hours, used, _, notes["left_out"] = select(features, patients, time, since, window, [])
-        inside = features.drop(columns=[time] if since is None else [time, since])[used]
-        flat = flattening.apply(inside, patients.among(used, hours))
-        if method != "all" and len(flat) < len(patients.ids):
-            flat = flat.astype(dict.fromkeys(flat.select_dtypes(bool), "boolean"))
-            flat = flat.reindex(patients.ids)
-        if method == "summary":
-            flat["n_rows"] = flat["n_rows"].fillna(0).astype(int)
+        span = Window.find(frame, patients, time, since, window)
+        if units:
+            check_column_units(frame[span.used], units, flattening.kept(features).columns)
+        flat = _flatten_window(flattening, features, patients, span, constant)
+        notes["left_out"] = span.left_out
     else:
+        if units:
+            check_column_units(frame, units, flattening.kept(features).columns)
         flat = flattening.apply(features, patients)
+
     if labels is not None:
         each = labels.loc[flat.index] if method == "all" else labels
         flat = pd.concat([flat, pd.Series(each.array, flat.index, name=label)], axis=1)
-    flat.attrs = features.attrs | notes
+    flat.attrs = frame.attrs | notes
+    return flat
+
+
+def _single_valued(features: pd.DataFrame, patients: Patients, span: Window) -> list[pd.Series]:
+    """Give the columns that have one value for each patient, as far as it was known in time."""
+    columns = []
+    for _, column in features.items():
+        if patients.is_single_valued(column):
+            columns.append(span.value_in_time(column, patients))
+    return [column for column in columns if column.notna().any()]
+
+
+def _flatten_window(
+    flattening: Flattening,
+    features: pd.DataFrame,
+    patients: Patients,
+    span: Window,
+    constant: Sequence[Hashable],
+) -> pd.DataFrame:
+    """Flatten the rows in the window. A patient who has none keeps only the constant columns."""
+    flat = flattening.apply(features[span.used], patients.among(span.used, span.times))
+    absent = patients.ids[~patients.any(span.used)]
+    if len(absent):
+        flat = flat.astype(dict.fromkeys(flat.select_dtypes(bool), "boolean"))
+        if flattening.method == "all":
+            flat = pd.concat([flat, flat.iloc[:0].reindex(absent)])
+        else:
+            flat = flat.reindex(patients.ids)
+    if flattening.method == "summary":
+        flat["n_rows"] = flat["n_rows"].fillna(0).astype(int)
+
+    values = {
+        name: patients.constant(column, span.late)
+        for name, column in flattening.kept(features).items()
+        if name in constant
+        or ((len(absent) or column.hasnans) and span.is_constant(column, patients))
+    }
+    if values:
+        constants = pd.DataFrame(values)
+        if flattening.method in SUMMARIES:
+            rows = np.arange(len(constants))
+            constants = summarise(constants, Patients(patients.ids, rows, rows), flattening.method)
+        for name, column in constants.items():
+            if flattening.method != "summary" or not name.endswith(("n_rows", "_std")):
+                flat[name] = column.loc[flat.index].array
     return flat

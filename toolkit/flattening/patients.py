@@ -9,8 +9,11 @@ import pandas as pd
 
 from toolkit.tables.checks import as_frame, check_choice, check_columns
 from toolkit.tables.encoding import factorize, kind_of
+from toolkit.tables.flags import YES_NO, plain
 from toolkit.tables.outcomes import check_complete, complete_codes
 from toolkit.tables.wording import listed
+
+_EVENTS = {"died", "dead", "death", "deceased", "expired", "expire", "mortality", "malignant"}
 
 
 def with_column(table: Any, by: Hashable) -> pd.DataFrame:
@@ -69,6 +72,10 @@ class Patients:
         sums = [np.bincount(self.codes, column) for column in values.T]
         return np.transpose(sums) / self.sizes[:, None]
 
+    def any(self, rows: np.ndarray) -> np.ndarray:
+        """Tell for each patient whether any of their rows is marked True."""
+        return np.bincount(self.codes[rows], minlength=len(self.ids)) > 0
+
     def least(self, keys: np.ndarray, among: np.ndarray | None = None) -> np.ndarray:
         """The rows that hold their patient's least key, give or take rounding. Gaps come last."""
         rows = np.arange(len(keys)) if among is None else among
@@ -88,7 +95,7 @@ class Patients:
 
         If it is, and only `late` rows have it, it is a gap.
         """
-        chosen, differs = self._settle(codes := factorize(cells)[0], np.flatnonzero(codes >= 0))
+        chosen, differs = self.agreed_rows(codes := factorize(cells)[0], np.flatnonzero(codes >= 0))
         if len(differs):
             raise ValueError(
                 f"{cells.name!r} differs between the rows of patient {listed(differs, 3)}. If they "
@@ -101,7 +108,12 @@ class Patients:
             chosen[(blank > 0) & (timely == 0)] = -1
         return pd.Series(cells.array.take(chosen, allow_fill=True), self.ids, name=cells.name)
 
-    def _settle(self, codes: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, pd.Index]:
+    def is_single_valued(self, column: pd.Series) -> bool:
+        """Tell whether no patient has two different values in a column."""
+        codes = factorize(column)[0]
+        return self.agreed_rows(codes, np.flatnonzero(codes >= 0))[1].empty
+
+    def agreed_rows(self, codes: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, pd.Index]:
         """One of these rows for each patient, and the patients whose codes differ among them."""
         every = len(rows) == len(codes)
         owners, own = (self.codes, codes) if every else (self.codes[rows], codes[rows])
@@ -115,7 +127,7 @@ class Patients:
             rules = ["first", "last", "lowest", "highest"]
             check_choice("rule or class for mixed_labels", mixed_labels, [*rules, *levels])
         known = np.flatnonzero(codes >= 0)
-        chosen, mixed = self._settle(codes, known)
+        chosen, mixed = self.agreed_rows(codes, known)
         if chosen.min() < 0:
             check_complete(cells, chosen[self.codes] < 0, "outcome")
         if len(mixed) and mixed_labels is not None:
@@ -124,14 +136,34 @@ class Patients:
             else:
                 keys = self.times if mixed_labels in ("first", "last") else codes
                 known = self.least(keys if mixed_labels in ("first", "lowest") else -keys, known)
-            chosen, mixed = self._settle(codes, known)
+            chosen, mixed = self.agreed_rows(codes, known)
         if len(mixed):
             name = "The outcome" if cells.name is None else repr(cells.name)
             unsettled = "" if mixed_labels is None else f", even with mixed_labels={mixed_labels!r}"
             raise ValueError(
                 f"{name} differs between the rows of {len(mixed)} of {len(self.ids)} patients "
-                f"({listed(mixed, 3)}), so they have no single label{unsettled}. Pass "
-                f"mixed_labels={listed(levels[-1:])} to let any row of that class decide, or "
-                '"first", "last", "lowest" or "highest".'
+                f"({listed(mixed, 3)}), so they have no single label{unsettled}. "
+                + _advice_on_mixed_labels(cells.name, levels)
             )
         return cells.iloc[chosen].set_axis(self.ids)
+
+
+def _advice_on_mixed_labels(name: Hashable, levels: pd.Index) -> str:
+    """Suggest a class only if its words show it to be the event.
+
+    The rarest or the last class will not do: where that is survival, it would erase the deaths.
+    """
+    events = [level for level in levels if _is_event(level)]
+    if not events and _is_event(name):
+        events = [level for level in levels if YES_NO.get(plain(level)) == 1]
+    if len(events) == 1:
+        return f"Pass mixed_labels={listed(events)} to count the event if any row has it."
+    return (
+        f"Pass the class that is the event, one of {listed(levels)}, as mixed_labels= to count it "
+        "if any row has it."
+    )
+
+
+def _is_event(text: object) -> bool:
+    words = set(plain(text).split("_"))
+    return bool(words & _EVENTS) and not words & {"no", "not", "non", "free", "without"}

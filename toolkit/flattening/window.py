@@ -1,85 +1,252 @@
-"""Which rows were known at the moment of prediction."""
+"""What was known at the moment of prediction: the rows in a window, and the constant columns."""
 
-from collections.abc import Hashable
+import re
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
 from numbers import Real
-from typing import Any
+from typing import Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from toolkit.flattening.patients import Patients
 from toolkit.tables.checks import check_columns, warn
-from toolkit.tables.encoding import kind_of
+from toolkit.tables.encoding import factorize, kind_of
+from toolkit.tables.flags import plain
+
+Limit: TypeAlias = float | str | timedelta | None
 
 _HOUR = pd.Timedelta(hours=1)
+_DEMOGRAPHIC = re.compile(
+    r"((patient|anchor|admission)_)?(age|sex|gender|race|ethnicity|edad|sexo)(_\(?years\)?)?"
+)
 
 
-def select(
-    frame: pd.DataFrame,
-    patients: Patients,
-    time: Hashable,
-    since: Hashable,
-    window: Any,
-    needed: list[Hashable],
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, dict[str, int]]:
-    """Each row's time, whether it is used, whether it comes too late, and what was left out.
+@dataclass(frozen=True)
+class Window:
+    """Where each row of a table lies in relation to a span of time."""
 
-    A row is used if it is inside the window and has the `needed` cells.
-    """
-    check_columns(frame, time)
-    times, inside, late = _inside(frame, patients, time, since, window)
-    blank = np.logical_or.reduce([np.isnan(times), *(frame[name].isna() for name in needed)])
-    if not (used := inside & ~blank).any():
-        raise ValueError(f"No result lies in the window {window!r}. Check it, and since=.")
-    n_bare = len(patients.ids) - np.count_nonzero(np.bincount(patients.codes[used]))
-    left_out = {
-        "rows outside the window": int((~inside & ~blank).sum()),
-        f"rows with no time{', test or value' * bool(needed)}": int(blank.sum()),
-        "patients with no result": int(n_bare),
-    }
-    if blank.any() or n_bare:
-        counts = ", ".join(f"{what}: {count:,}" for what, count in left_out.items())
-        warn(f"{counts.capitalize()}. Check the window and the times.")
-    return times, used, late, left_out
+    times: np.ndarray  # since each patient's start, in hours unless they are plain numbers
+    used: np.ndarray  # True for the complete rows inside the window
+    late: np.ndarray  # True for the rows that may follow the window's end
+    left_out: dict[str, int]
+
+    @classmethod
+    def find(
+        cls,
+        frame: pd.DataFrame,
+        patients: Patients,
+        time: Hashable,
+        since: Hashable,
+        limits: tuple[Limit, Limit] | None,
+        needed: Sequence[Hashable] = (),
+    ) -> Self:
+        """Place each row. Only the rows that have a value in the `needed` columns are used."""
+        check_columns(frame, time)
+        kind = kind_of(frame[time])
+        if kind not in ("number", "date", "duration"):
+            raise ValueError(
+                f"{time!r} holds no times. Convert it with pd.to_datetime or pd.to_numeric."
+            )
+        start, end = _read_limits(limits, time, kind, since)
+        earliest, latest = _elapsed(frame, patients, time, since)
+        late = latest > end
+        inside = ((earliest >= start) | (latest > start)) & ~late
+        incomplete = np.isnan(earliest)
+        for name in needed:
+            incomplete |= frame[name].isna().to_numpy()
+        used = inside & ~incomplete
+        if not used.any():
+            raise ValueError(f"No result lies in the window {limits!r}. Check it, and since=.")
+
+        n_without = len(patients.ids) - np.count_nonzero(np.bincount(patients.codes[used]))
+        lacking = "time, test or value" if needed else "time"
+        left_out = {
+            "rows outside the window": int((~inside & ~incomplete).sum()),
+            f"rows with no {lacking}": int(incomplete.sum()),
+            "patients with no result": int(n_without),
+        }
+        if incomplete.any() or n_without:
+            counts = ", ".join(f"{what}: {count:,}" for what, count in left_out.items())
+            warn(f"{counts.capitalize()}. Check the window and the times.")
+        return cls(earliest, used, late, left_out)
+
+    @property
+    def in_time(self) -> np.ndarray:
+        """True for the rows that are known to precede the window's end."""
+        return ~self.late & ~np.isnan(self.times)
+
+    def is_constant(self, column: pd.Series, patients: Patients) -> bool:
+        """Tell whether a column describes the patient, so that any of their rows may give it.
+
+        It must never change within a patient, and must not be filled in only after the window.
+        A measurement that was taken once never changes either, so the table must also show that
+        values are repeated over time. Only age, sex and the like need no such evidence.
+        """
+        codes = factorize(column)[0]
+        known = np.flatnonzero(codes >= 0)
+        chosen, differing = patients.agreed_rows(codes, known)
+        if len(differing):
+            return False
+        if _DEMOGRAPHIC.fullmatch(plain(column.name)):
+            return True
+
+        has_value = chosen >= 0
+        value_in_time = patients.any((codes >= 0) & self.in_time)
+        row_in_time = patients.any(self.in_time)
+        if not value_in_time.any() or (has_value & row_in_time & ~value_in_time).any():
+            return False
+
+        times = pd.Series(self.times[known]).groupby(patients.codes[known])
+        n_repeated = int((times.max() > times.min()).sum())
+        proportions = np.bincount(codes[chosen[has_value]]) / has_value.sum()
+        agreement_by_chance = (proportions @ proportions) ** n_repeated
+        return bool(2 * n_repeated >= has_value.sum() or agreement_by_chance < 0.01)
+
+    def value_in_time(self, column: pd.Series, patients: Patients) -> pd.Series:
+        """Give each patient's one value from the rows that precede the window's end."""
+        if self.is_constant(column, patients):
+            return patients.constant(column, self.late)
+        if column.dtype == bool:
+            column = column.astype("boolean")
+        return patients.constant(column.where(self.in_time))
 
 
-def _inside(
-    frame: pd.DataFrame, patients: Patients, time: Hashable, since: Hashable, window: Any
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each row's time as a number, in hours if it has a unit, and if it is inside or later."""
-    if not isinstance(window, tuple | list) or len(window) != 2:
+def _read_limits(
+    limits: tuple[Limit, Limit] | None, time: Hashable, kind: str, since: Hashable
+) -> tuple[float, float]:
+    """Turn the window's two ends into numbers, which are hours for dates and durations."""
+    if not isinstance(limits, tuple | list) or len(limits) != 2:
         raise ValueError(
             "Say which results were known at the moment of prediction, as in window=(0, 24), or "
             'window=("0h", "24h") with since="admitted". (None, None) takes them all.'
         )
-    times, kind, spans = frame[time], kind_of(frame[time]), 0
-    if kind not in ("number", "date", "duration"):
-        raise ValueError(f"{time!r} holds no times. Convert it with pd.to_datetime or to_numeric.")
-    convert = {"number": _floats, "date": pd.to_datetime, "duration": pd.to_timedelta}[kind]
-    times = convert(times)
-    if kind == "date":
-        spans = 24 * (times == times.dt.normalize()).to_numpy(bool)  # from any hour of its day
+    numbers = [-np.inf, np.inf]
+    for side, limit in enumerate(limits):
+        if limit is None:
+            continue
+        if kind == "date" and since is None:
+            raise ValueError("With dates, since= names the column that the window counts from.")
+        if limit != 0 and isinstance(limit, Real) != (kind == "number"):
+            expected = "a number" if kind == "number" else 'a duration, such as "24h"'
+            raise ValueError(f"To go with {time!r}, the window's end {limit!r} must be {expected}.")
+        numbers[side] = float(limit) if isinstance(limit, Real) else pd.Timedelta(limit) / _HOUR
+    return numbers[0], numbers[1]
+
+
+def _elapsed(
+    frame: pd.DataFrame, patients: Patients, time: Hashable, since: Hashable
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give the earliest and the latest time at which each row may have been recorded.
+
+    The two differ only for dates without hours, which may stand for any hour of their day.
+    """
+    kind = kind_of(frame[time])
+    times = _as_times(frame[time], kind)
+    starts = None
     if since is not None:
         check_columns(frame, since)
         if kind_of(frame[since]) != kind:
             raise ValueError(f"{since!r} and {time!r} must both be dates, or both numbers.")
-        times = times - convert(patients.constant(frame[since])).array.take(patients.codes)
-    elif kind == "date":
-        if any(end is not None for end in window):
-            raise ValueError("With dates, since= names the column that the window counts from.")
-        times = times - times.min()
-    ends = []
-    for end, default in zip(window, (-np.inf, np.inf), strict=True):
-        if end not in (None, 0) and isinstance(end, Real) != (kind == "number"):
-            like = "a number" if kind == "number" else 'a duration, such as "24h"'
-            raise ValueError(f"To go with {time!r}, the window's end {end!r} must be {like}.")
-        ends.append(
-            default if end is None else end if kind == "number" else pd.Timedelta(end) / _HOUR
+        own_starts = patients.constant(_as_times(frame[since], kind))
+        starts = own_starts.iloc[patients.codes].set_axis(times.index)
+    if kind == "date":
+        return _elapsed_hours(times, starts)
+    if starts is not None:
+        times = times - starts
+    if kind == "duration":
+        times = times / _HOUR
+    numbers = times.to_numpy(float, na_value=np.nan)
+    return numbers, numbers
+
+
+def _as_times(column: pd.Series, kind: str) -> pd.Series:
+    """Convert a column to floats, durations or dates of one type."""
+    if kind == "number":
+        return pd.to_numeric(column).astype(float)  # small integers would overflow
+    if kind == "duration":
+        return pd.to_timedelta(column)
+    if isinstance(column.dtype, pd.ArrowDtype):
+        column = column.astype(object)
+    if column.dtype != object:
+        return column
+    zones = {getattr(moment, "tzinfo", None) for moment in column.dropna()}
+    if None in zones and len(zones) > 1:
+        raise ValueError(
+            f"{column.name!r} mixes times with a time zone and times without one, so they cannot "
+            "be put in order. Give a zone to all of them, or to none."
         )
-    hours = (times if kind == "number" else times / _HOUR).to_numpy(float, na_value=np.nan)
-    late = hours + spans > ends[1]
-    return hours, ((hours >= ends[0]) | (hours + spans > ends[0])) & ~late, late
+    return pd.to_datetime(column, utc=len(zones) > 1)  # as with summer and winter offsets
 
 
-def _floats(cells: pd.Series) -> pd.Series:
-    return pd.to_numeric(cells).astype(float)  # small whole numbers would wrap around
+def _elapsed_hours(times: pd.Series, starts: pd.Series | None) -> tuple[np.ndarray, np.ndarray]:
+    """Do the work of `_elapsed` for dates. Zoned times count the hours that really passed."""
+    has_hours = _has_hours(times)
+    if has_hours:
+        _warn_of_midnights(times)
+    if starts is not None:
+        if has_hours and not _has_hours(starts):
+            warn(
+                f"{starts.name!r} has dates without hours and {times.name!r} has hours, so the "
+                "window counts from the midnight at which that day begins. It may end up to a day "
+                f"too early. Add the hour to {starts.name!r} if you have it."
+            )
+        times, starts = _in_one_zone(times, starts)
+    ends = times
+    if not has_hours:
+        ends = times.dt.tz_localize(None) + pd.Timedelta(days=1)
+        if times.dt.tz is not None:  # the day has 23 or 25 hours when the clocks change
+            ends = _localize(ends, times.dt.tz, earlier=False)
+    origin = times.min() if starts is None else starts
+    earliest = ((times - origin) / _HOUR).to_numpy(float, na_value=np.nan)
+    latest = ((ends - origin) / _HOUR).to_numpy(float, na_value=np.nan)
+    return earliest, latest
+
+
+def _has_hours(dates: pd.Series) -> bool:
+    """Tell whether any date of a column has a time of day other than midnight."""
+    clock = dates.dropna().dt.tz_localize(None)
+    return bool((clock != clock.dt.normalize()).any())
+
+
+def _warn_of_midnights(times: pd.Series) -> None:
+    """Warn if midnight is so frequent that some of the dates have probably lost their hours."""
+    hours = times.dropna().dt.tz_localize(None)
+    hours = (hours - hours.dt.normalize()) / _HOUR
+    n_midnight = int((hours == 0).sum())
+    by_hour = np.bincount(hours[hours > 0].astype(int))
+    if n_midnight >= 20 and n_midnight > 3 * by_hour.max():
+        warn(
+            f"{n_midnight:,} of the {len(hours):,} times in {times.name!r} are exactly midnight, "
+            "and were taken as such. If their hour is in fact unknown, they may come from after "
+            "the window. In that case set them to 23:59."
+        )
+
+
+def _in_one_zone(times: pd.Series, starts: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """If only one of the columns has a time zone, read the other as the local time there."""
+    if (times.dt.tz is None) == (starts.dt.tz is None):
+        return times, starts
+    zoned, unzoned = (starts, times) if times.dt.tz is None else (times, starts)
+    zone = zoned.dt.tz
+    way_out = f"table[{unzoned.name!r}].dt.tz_localize(...)"
+    if str(zone).upper().removeprefix("ETC/") == "UTC":
+        raise ValueError(
+            f"{zoned.name!r} is in the time zone UTC and {unzoned.name!r} has no time zone. If it "
+            f"is local time, the window would be hours off. Give it its zone with {way_out}."
+        )
+    warn(
+        f"{unzoned.name!r} has no time zone, and was read in that of {zoned.name!r}, {zone}. If "
+        f"that is wrong, give it its own with {way_out}."
+    )
+    # An hour that occurs twice is read in the way that lets no late result into the window.
+    if unzoned is times:
+        return _localize(times, zone, earlier=False), starts
+    return times, _localize(starts, zone, earlier=True)
+
+
+def _localize(clock: pd.Series, zone: object, *, earlier: bool) -> pd.Series:
+    """Give local times their zone. `earlier` settles the hour that occurs twice in autumn."""
+    is_summer_time = np.full(len(clock), earlier)
+    return clock.dt.tz_localize(zone, ambiguous=is_summer_time, nonexistent="shift_forward")

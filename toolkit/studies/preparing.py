@@ -50,14 +50,15 @@ def prepare(
     check_columns(frame, label, *leave_out, *categories, *numbers)
     if label == by:
         raise ValueError(f"{label!r} cannot be both the outcome and the patient id.")
-    needed = [label, by, *(flattening.get(k) for k in ("time", "variable", "value", "since"))]
+    flattening = {key: setting for key, setting in flattening.items() if setting is not None}
+    needed = _structure(by, label, flattening)
     dropped, steps = [name for name in leave_out if name not in needed], []
     _check_patients(frame, by, dropped, flattening)
-    frame = frame.drop(columns=dropped)
-    for name in (name for name in numbers if name in frame):
+    frame = frame.copy(deep=False)
+    for name in (name for name in numbers if name not in dropped):
         frame[name], story = bare_numbers(frame[name], decimal)
         steps.append(story)
-    frame = frame.astype({name: "category" for name in categories if name in frame})
+    frame = frame.astype({name: "category" for name in categories if name not in dropped})
     known = frame[label].notna()
     if by is not None:
         known = known.groupby(frame[by], dropna=False).transform("any")
@@ -70,27 +71,65 @@ def prepare(
         mixed = (frame.groupby(by)[label].nunique() > 1).sum()
         steps.append(f"{mixed:,} patients' rows differ in the outcome, and {rule!r} decided.")
     if by is None:
+        frame = frame.drop(columns=dropped)
         steps.append("No patient id was given, so each row is taken to be another patient.")
-    elif "variable" in flattening:
-        own = frame.groupby(by)[[name for name in frame if name not in needed]]
-        is_steady = (own.nunique(dropna=False) <= 1).all()  # else it may be filled in only later
-        steady = is_steady.index[is_steady].tolist() or None
-        if not is_steady.all() and "columns" not in flattening:
-            varying = ", ".join(map(str, is_steady.index[~is_steady]))
-            steps.append(f"Left out as they differ between a patient's rows: {varying}.")
-        frame = flatten(frame, by, label, columns=flattening.pop("columns", steady), **flattening)
-        counts = "; ".join(f"{what}: {n:,}" for what, n in frame.attrs["left_out"].items())
-        steps.append(f"Each test was summarised in the window {flattening['window']} ({counts}).")
-    elif frame[by].is_unique and frame[by].notna().all():
-        frame = frame.set_index(by)
     else:
-        if (method := method or "summary") == "all":
-            raise ValueError('method="all" keeps several rows for a patient. Choose another.')
-        steps.append(f"{len(frame):,} rows were flattened to one for each patient, by {method}.")
-        frame = flatten(frame, by, label, method, **flattening)
-        if "window" in flattening:
-            steps.append(f"Only those in the window {flattening['window']} were used.")
+        frame, story = _one_row_each(frame, by, label, method, dropped, flattening)
+        steps += story
     return Dataset(frame, label, " ".join(steps), is_simulated(table))
+
+
+def _one_row_each(
+    frame: pd.DataFrame,
+    by: Hashable,
+    label: Hashable,
+    method: str | None,
+    dropped: list[Hashable],
+    flattening: dict[str, Any],
+) -> tuple[pd.DataFrame, list[str]]:
+    """Flatten a table if it needs it, and say what was done.
+
+    The `dropped` columns are still in `frame`, since one of them may hold the units.
+    """
+    steps = []
+    is_flat = frame[by].is_unique and frame[by].notna().all()
+    if "variable" in flattening:
+        options = {"columns": "constant"} | flattening
+        flat = flatten(frame, by, label, leave_out=dropped, **options)
+        accounted_for = [*_structure(by, label, flattening), *dropped, *flat.columns]
+        others = [name for name in frame if name not in accounted_for]
+        if others and "columns" not in flattening:
+            differs = (frame.groupby(by)[others].nunique(dropna=False) > 1).any()
+            reasons = {
+                "they differ between a patient's rows": differs.index[differs],
+                "they hold units, or no value by the end of the window": differs.index[~differs],
+            }
+            for reason, names in reasons.items():
+                if len(names):
+                    steps.append(f"Left out as {reason}: {', '.join(map(str, names))}.")
+        steps.append("Each test was summarised.")
+    elif is_flat and "window" not in flattening and "since" not in flattening:
+        flat = frame.drop(columns=dropped).set_index(by)
+    elif is_flat:
+        flat = flatten(frame, by, label, "first", leave_out=dropped, **flattening)
+    else:
+        method = method or "summary"
+        if method == "all":
+            raise ValueError('method="all" keeps several rows for a patient. Choose another.')
+        flat = flatten(frame, by, label, method, leave_out=dropped, **flattening)
+        steps.append(f"{len(frame):,} rows were flattened to one for each patient, by {method}.")
+    if "window" in flattening:
+        counts = "; ".join(f"{what}: {n:,}" for what, n in flat.attrs["left_out"].items())
+        steps.append(f"Only the rows in the window {flattening['window']} were used ({counts}).")
+    return flat, steps
+
+
+def _structure(by: Hashable, label: Hashable, flattening: dict[str, Any]) -> list[Hashable]:
+    """Name the columns that flattening needs, which are used and so never left out."""
+    names = [by, label, flattening.get("time"), flattening.get("since")]
+    if "variable" in flattening:
+        names += [flattening["variable"], flattening.get("value", "value")]
+    return names
 
 
 def _check_patients(

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from toolkit.flattening.patients import Patients
+from toolkit.flattening.units import check_test_units
 from toolkit.runtime.budget import check_memory
 from toolkit.tables.checks import check_finite
 from toolkit.tables.encoding import kind_of
@@ -22,10 +23,11 @@ def summarise_tests(
     times: np.ndarray,
     variable: Hashable,
     value: Hashable,
+    units: list,
 ) -> pd.DataFrame:
     """Each test's figures, from the `rows` that are `used`."""
     codes, names = _tests(rows[variable])
-    _check_units(rows, codes, names)
+    check_test_units(rows, units, value, codes, names)
     size = len(patients.ids) * len(names)
     check_memory(
         f"A table of {len(patients.ids):,} patients by {len(names):,} tests",
@@ -78,15 +80,3 @@ def _numbers(cells: pd.Series, codes: np.ndarray, names: pd.Index) -> np.ndarray
         )
     check_finite(cells.to_frame(), numbers[None])
     return numbers
-
-
-def _check_units(rows: pd.DataFrame, codes: np.ndarray, names: pd.Index) -> None:
-    for column in (name for name in rows if str(name).strip().lower() in ("unit", "units", "uom")):
-        known = rows[column].notna().to_numpy()
-        same, units = _tests(rows[column][known])
-        for code, own in pd.Series(same).groupby(codes[known]).unique().items():
-            if len(own) > 1:
-                raise ValueError(
-                    f"Test {names[code]!r} comes in {listed(units[own])}. Convert it to one unit, "
-                    f"or drop the column {column!r} if it means something else."
-                )

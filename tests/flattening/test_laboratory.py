@@ -78,8 +78,8 @@ def test_a_day_that_is_not_over_is_not_known():
     table = results()[:2].assign(patient=1, diagnosis=0, test="K", value=[4, 9], time=days)
     table["admitted"] = pd.Timestamp("2020-03-01 09:30")
     assert flat(table, since="admitted", window=(0, "24h")).at[1, "K_last"] == 4
-    other = table[:1].assign(patient=2, time=pd.Timestamp("2020-03-01 10:30"))
-    assert flat(pd.concat([table, other]), since="admitted", window=(0, "24h")).at[1, "K_last"] == 4
+    other = table[:1].assign(patient=2, time=pd.Timestamp("2020-03-01 10:30"))  # so hours are known
+    assert flat(pd.concat([table, other]), since="admitted", window=(0, "24h")).at[1, "K_last"] == 9
 
 
 def test_small_whole_times_do_not_wrap_around():

@@ -1,0 +1,82 @@
+"""`prepare` on tables with times, windows and units."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from toolkit.studies import prepare
+
+pytestmark = pytest.mark.filterwarnings("ignore:Rows outside the window")
+
+WINDOW = {"time": "hour", "window": (0, 24)}
+
+
+def visits():
+    """Patient c has no row in the window, and dialysis is only ever recorded after it."""
+    return pd.DataFrame(
+        {
+            "patient": ["a", "a", "a", "b", "b", "c", "c"],
+            "hour": [1, 5, 40, 2, 50, 30, 60],
+            "age": [50, 50, 50, 61, 61, 72, 72],
+            "sex": ["F", "F", "F", "M", "M", "F", "F"],
+            "smoker": [True, True, True, False, False, True, True],
+            "dialysis": [None, None, "yes", None, None, "yes", "yes"],
+            "value": [1.0, 3.0, 9.0, 1.5, 9.0, 9.0, 9.0],
+            "died": [0, 0, 0, 1, 1, 1, 1],
+        }
+    )
+
+
+def test_the_window_holds_when_each_patient_has_one_row():
+    table = visits().drop_duplicates("patient")
+    data = prepare(table, "died", "patient", **WINDOW)
+    np.testing.assert_array_equal(data.X["value"], [1.0, 1.5, np.nan])
+    assert data.X["age"].tolist() == [50, 61, 72] and data.X["sex"].tolist() == ["F", "M", "F"]
+    assert data.X.loc["c", ["smoker", "dialysis"]].isna().all()
+    assert "patients with no result: 1" in data.description
+    named = prepare(table, "died", "patient", constant=["smoker"], **WINDOW)
+    assert named.X["smoker"].tolist() == [True, False, True]
+
+
+@pytest.mark.parametrize(
+    ("options", "age", "sex", "smoker"),
+    [
+        ({}, "age_mean", "sex_mode", "smoker_mode"),
+        ({"method": "last"}, "age", "sex", "smoker"),
+        ({"variable": "test"}, "age", "sex", "smoker"),
+    ],
+)
+def test_a_patient_with_no_row_in_the_window_keeps_only_what_is_constant(options, age, sex, smoker):
+    table = visits().assign(test="urea") if "variable" in options else visits()
+    row = prepare(table, "died", "patient", **WINDOW, **options).X.loc["c"]
+    assert (row[age], row[sex], row[smoker]) == (72, "F", True)
+    assert row.filter(regex="^(value|dialysis|urea_[^c])").isna().all()
+
+
+@pytest.mark.parametrize("leave_out", [[], ["value"], ["hour", "test"]])
+def test_a_column_that_was_used_is_not_said_to_be_left_out(leave_out):
+    table = visits().assign(test="urea").drop(columns="dialysis")
+    data = prepare(table, "died", "patient", variable="test", leave_out=leave_out, **WINDOW)
+    assert data.X.at["a", "urea_highest"] == 3
+    assert "left out" not in data.description.lower()
+
+
+@pytest.mark.parametrize("name", ["valueuom", "Einheit"])
+@pytest.mark.parametrize("left_out", [False, True])
+def test_units_are_checked_even_if_their_column_is_left_out(name, left_out):
+    table = visits().assign(test="creatinine")
+    options = {"variable": "test", "leave_out": [name] if left_out else [], **WINDOW}
+    table[name] = np.where(table["patient"] == "b", "µmol/L", "mg/dL")
+    with pytest.raises(ValueError, match=f"'creatinine' comes in 'mg/dL', 'µmol/L'.*{name}"):
+        prepare(table, "died", "patient", **options)
+    table[name] = np.where(table["patient"] == "b", "mg/dl", "mg/dL")
+    assert name not in prepare(table, "died", "patient", **options).X
+
+
+def test_a_zoned_time_goes_with_a_plain_admission():
+    table = visits().assign(admitted=pd.Timestamp("2021-06-01 10:00"))
+    drawn = table["admitted"] + pd.to_timedelta(table.pop("hour"), "h")
+    table["drawn"] = drawn.dt.tz_localize("America/New_York")
+    with pytest.warns(UserWarning, match="'admitted' has no time zone"):
+        data = prepare(table, "died", "patient", time="drawn", since="admitted", window=(0, "24h"))
+    np.testing.assert_array_equal(data.X["value_max"], [3, 1.5, np.nan])
