@@ -1,8 +1,17 @@
-"""Which variables say the same thing, whatever their types."""
+"""Measures of association between variables of any type."""
 
-from toolkit.association.book import fuzzy_closeness, membership_distance, overlap
-from toolkit.association.matrix import matrix, strongest, with_outcome
-from toolkit.association.measures import chi_square, correlation_ratio, cramers_v, pearson
+from toolkit.association.measures import (
+    chi_square,
+    correlation_ratio,
+    cramers_v,
+    fuzzy_closeness,
+    matrix,
+    membership_distance,
+    overlap,
+    pearson,
+    strongest,
+    with_outcome,
+)
 
 __all__ = [
     "chi_square",

@@ -1,123 +1,249 @@
-"""Measures that are 0 for independent variables.
+"""The association of all pairs of variables in a table, and the measures for a single pair.
 
-All are one quantity, φ²: the sum of the squared canonical correlations between two variables,
-with a nominal one taken as its 0/1 columns and a fuzzy one as its memberships. For two numbers
-that is r², for a number and categories η², and for two nominal variables χ² / n.
+"The book" is Nettleton's, section 6.2. Its indices `overlap`, `fuzzy_closeness` and
+`membership_distance` are not 0 for independent variables.
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 
-from toolkit.association.variables import Stack, Variable, shared
-
-
-def correlations(one: Stack, others: Stack) -> np.ndarray:
-    """Pearson's r between each of these and each of those, on the rows that both have."""
-    has_x, x, x_squared = one.moments.transpose(1, 2, 0)
-    has_y, y, y_squared = others.moments.transpose(1, 0, 2)
-    n, sum_x, sum_y = has_x @ has_y, x @ has_y, has_x @ y
-    with np.errstate(all="ignore"):
-        spreads = _spread(x_squared @ has_y, sum_x, n) * _spread(has_x @ y_squared, sum_y, n)
-        return np.where(n > 2, (x @ y - sum_x * sum_y / n) / np.sqrt(spreads), np.nan).clip(-1, 1)
+from toolkit.association import _pairwise
+from toolkit.association._pairwise import Batch, Variable
+from toolkit.runtime.budget import check_memory
+from toolkit.runtime.progress import Progress
+from toolkit.tables.checks import as_frame, check_choice, check_columns
+from toolkit.tables.outcomes import one_a_row
+from toolkit.tables.types import ColumnLike, TableLike
+from toolkit.tables.wording import mark_simulated
 
 
-def _spread(squares: np.ndarray, sums: np.ndarray, n: np.ndarray) -> np.ndarray:
-    spread = squares - sums**2 / n
-    return np.where(spread > 1e-12 * squares, spread, np.nan)
+def matrix(
+    X: TableLike,
+    fuzzy: Mapping[Hashable, Sequence[Hashable]] | None = None,
+    method: str = "default",
+) -> pd.DataFrame:
+    """Measure the association of each pair of variables, on the rows that have both.
 
+    ==================================  ==========================  ======================
+    Pair                                "default"                   "book"
+    ==================================  ==========================  ======================
+    numbers                             Pearson's r, with its sign  the same
+    ordered, with a number or ordered   Spearman's ρ, with its sign as if nominal
+    a number with a nominal             correlation ratio           `overlap`
+    nominal, with nominal or ordered    Cramér's V                  V, not corrected
+    fuzzy with a number                 correlation ratio           `overlap`, made crisp
+    fuzzy with any other                Cramér's V                  `fuzzy_closeness`
+    ==================================  ==========================  ======================
 
-def rank_correlations(one: Stack, others: Stack) -> np.ndarray:
-    """Spearman's ρ between one variable and each of many, ranked on the rows that both have."""
-    both = one.known & others.known
-    n, size = both.sum(axis=1), len(one.codes[1])
+    The default correlation ratio and V are corrected for chance, so that a variable with many
+    levels does not inflate them.
 
-    def ranks(codes: np.ndarray) -> np.ndarray:
-        counts = np.bincount(codes.ravel(), both.ravel())
-        return both * ((counts.cumsum() - counts / 2)[codes] - (n.cumsum() - n / 2)[:, None])
+    Parameters
+    ----------
+    X : DataFrame or array
+        The variables, of any types.
+    fuzzy : dict, default=None
+        The name of each fuzzy variable, with the list of columns that hold its memberships.
+    method : {"default", "book"}, default="default"
+        Which column of the table above to follow.
 
-    x, y = ranks(one.codes[0] + size * np.arange(len(both))[:, None]), ranks(others.codes[0])
-    with np.errstate(all="ignore"):
-        rho = np.vecdot(x, y) / np.sqrt(np.vecdot(x, x) * np.vecdot(y, y))
-    return np.where(n > 2, rho, np.nan).clip(-1, 1)
+    Returns
+    -------
+    DataFrame
+        A symmetric matrix of variables × variables. A pair is NaN if it has too few rows in common,
+        or if one of its variables is constant on those rows.
 
-
-class Phi(NamedTuple):
-    """φ² of one pair, or of each of many, its rows, and each variable's degrees of freedom."""
-
-    total: Any
-    n: Any
-    p: Any
-    q: Any
-
-    def strength(self, corrected: bool, number: bool) -> Any:
-        """√φ² on 0 to 1, `corrected` for what chance alone gives (Kelley, 1935; Bergsma, 2013)."""
-        total, n, p, q = self
-        chance = corrected / np.maximum(n - 1, 1)
-        most = np.minimum(p - p * p * chance, q - q * q * chance)
-        if number:
-            most = np.minimum(p, q) - p * q * chance
-        return np.sqrt(
-            np.clip((total - p * q * chance) / np.where(most > 1e-9, most, np.nan), 0, 1)
-        )
-
-
-def phi_squared(one: Stack, others: Stack) -> Phi:
-    """Between one variable's levels and each of many variables."""
-    levels, size = one.members, len(others.values)
-    if others.kind == "number":
-        counts, sums, squares = np.hsplit(levels @ others.moments.reshape(-1, 3 * size), 3)
-        n, overall = counts.sum(axis=0), sums.sum(axis=0)
-        spread = _spread(squares.sum(axis=0), overall, n.clip(1))
-        between = (sums**2 / counts.clip(1)).sum(axis=0) - overall**2 / n.clip(1)
-        return Phi(between / spread, n, (np.count_nonzero(counts, axis=0) - 1).clip(0), 1)
-    table, owners = (
-        (levels @ others.indicators).tocoo(),
-        others.codes[1],
-    )  # the cross-tables in a row
-    owner, counts = owners[table.col], table.data
-    place = table.row * np.intp(size) + owner
-    across = np.bincount(place, counts, levels.shape[0] * size)
-    down = np.bincount(table.col, counts, len(owners))
-    total = np.bincount(owner, counts**2 / (across[place] * down[table.col]), size)
-    p, q = np.count_nonzero(across.reshape(-1, size), axis=0), np.bincount(owners, down > 0)
-    return Phi(total - 1, np.bincount(owners, down), (p - 1).clip(0), (q - 1).clip(0))
-
-
-def _of_pair(one: Variable, other: Variable) -> Phi:
-    if one.kind in ("number", "fuzzy") and other.kind in ("nominal", "ordered"):
-        one, other = other, one
-    if "fuzzy" not in (one.kind, other.kind):
-        return Phi(*map(np.squeeze, phi_squared(Stack([one]), Stack([other]))))
-    x, y = shared(one, other)
-    if not len(x):
-        return Phi(0.0, 0, 0, 0)
-    y = _basis(y)
-    if one.kind in ("number", "fuzzy"):
-        x = _basis(x)
-        return Phi(((x @ y.T) ** 2).sum(), x.shape[1], len(x), len(y))
-    sizes = np.bincount(x := x.astype(np.intp))
-    total = sum((np.bincount(x, each) ** 2 / sizes.clip(1)).sum() for each in y)
-    return Phi(total, len(x), np.count_nonzero(sizes) - 1, len(y))
-
-
-def _basis(values: np.ndarray) -> np.ndarray:
-    """Orthonormal rows that span the centred variable."""
-    apart = np.atleast_2d(values.T - values.mean(axis=0)[..., None])
-    variances, axes = (
-        np.linalg.eigh(apart @ apart.T) if len(apart) > 1 else (apart[0] @ apart.T, np.eye(1))
+    Examples
+    --------
+    >>> X = pd.DataFrame(
+    ...     {"age": [30, 40, 70, 80], "ward": ["a", "a", "b", "b"], "pulse": [90, 80, 50, 40]}
+    ... )
+    >>> matrix(X).round(2)
+            age  ward  pulse
+    age    1.00  0.95  -1.00
+    ward   0.95  1.00   0.95
+    pulse -1.00  0.95   1.00
+    """
+    check_choice("method", method, ["default", "book"])
+    frame = as_frame(X)
+    fuzzy = dict(fuzzy or {})
+    membership_columns = [name for columns in fuzzy.values() for name in columns]
+    check_columns(frame, *membership_columns)
+    crisp = frame.drop(columns=membership_columns)
+    n_crisp = crisp.shape[1]
+    variables = Variable.from_columns(crisp) if n_crisp else []
+    variables += [Variable.from_memberships(frame[list(columns)]) for columns in fuzzy.values()]
+    size = len(variables)
+    check_memory(
+        f"A matrix of {size:,} variables",
+        size * (32 * size + 64 * len(frame)),
+        "Use fewer rows or fewer columns, such as the strongest according to with_outcome.",
     )
-    # Memberships that sum to 1 but for rounding have one dimension fewer.
-    kept = variances > max(1e-4 * variances[-1], (1e-14 * np.abs(values).max()) ** 2 * len(values))
-    return (axes[:, kept] / np.sqrt(variances[kept])).T @ apart
+
+    result = np.full((size, size), np.nan)
+    with Progress("Associations", size**2 / 2) as progress:
+        _fill_crisp_pairs(result, variables[:n_crisp], method, progress)
+        for index in range(n_crisp, size):
+            variable = variables[index]
+            row = [_fuzzy_measure(variable, other, method) for other in variables[:index]]
+            result[index, :index] = row
+            result[:index, index] = row
+            result[index, index] = _pairwise.strength_of_pair(variable, variable, corrected=False)
+            progress.advance(index)
+
+    # A variable that varies has an association of exactly 1 with itself. That holds even for an
+    # id, whose association the correction for chance would leave undefined.
+    for index, variable in enumerate(variables):
+        if variable.kind in ("nominal", "ordered"):
+            varies = np.fmax.reduce(variable.values) > np.fmin.reduce(variable.values)
+            result[index, index] = 1 if varies else np.nan
+    np.fill_diagonal(result, np.diag(result).round())
+
+    names = pd.Index([*crisp.columns, *fuzzy], tupleize_cols=False)
+    table = mark_simulated(pd.DataFrame((result + result.T) / 2, names, names), X)
+    table.attrs["strengths"] = True  # This tells `join_variables` to ignore the signs.
+    return table
 
 
-def strength(one: Variable, other: Variable, corrected: bool = True) -> float:
-    return float(_of_pair(one, other).strength(corrected, "number" in (one.kind, other.kind)))
+def _fill_crisp_pairs(
+    result: np.ndarray, variables: list[Variable], method: str, progress: Progress
+) -> None:
+    """Measure each batch of variables against itself and against every later batch."""
+    measure = _default_measure if method == "default" else _book_measure
+    batches = _batches(variables)
+    for position, (indices, batch) in enumerate(batches):
+        # Numbers are measured a batch at a time, and categorical variables one at a time.
+        singles = (([index], Batch([variables[index]])) for index in indices)
+        parts = [(indices, batch)] if batch.kind == "number" else singles
+        for rows, part in parts:
+            for columns, others in batches[position:]:
+                values = measure(part, others)
+                result[np.ix_(rows, columns)] = values
+                result[np.ix_(columns, rows)] = values.T
+                progress.advance(values.size)
 
 
-def pearson(x: Any, y: Any) -> float:
-    """Pearson's r, on the rows that have both.
+def _batches(variables: list[Variable]) -> list[tuple[list[int], Batch]]:
+    """Split variables into batches of one kind, each with their indices. Numbers come last."""
+    if not variables:
+        return []
+    n_rows = len(variables[0].values)
+    batch_size = min(max(32, 1_000_000 // n_rows), 256)
+    batches = []
+    for kind in ("nominal", "ordered", "number"):
+        of_kind = [index for index, variable in enumerate(variables) if variable.kind == kind]
+        for start in range(0, len(of_kind), batch_size):
+            indices = of_kind[start : start + batch_size]
+            batches.append((indices, Batch([variables[index] for index in indices])))
+    return batches
+
+
+def _default_measure(one: Batch, others: Batch) -> np.ndarray:
+    """Measure numbers against numbers, or a single categorical variable against any batch."""
+    if one.kind == "number":
+        return _pairwise.pearson_correlations(one, others)
+    if "nominal" not in (one.kind, others.kind):
+        return _pairwise.spearman_correlations(one, others)[None]
+    phi_squared = _pairwise.phi_squared(one, others)
+    return phi_squared.strength(corrected=True, with_number=others.kind == "number")[None]
+
+
+def _book_measure(one: Batch, others: Batch) -> np.ndarray:
+    if one.kind == "number":
+        return _pairwise.pearson_correlations(one, others)
+    if others.kind == "number":
+        (categories,) = one.variables
+        overlaps = [_pairwise.overlap_of_pair(number, categories) for number in others.variables]
+        return np.array([overlaps])
+    return _pairwise.phi_squared(one, others).strength(corrected=False, with_number=False)[None]
+
+
+def _fuzzy_measure(fuzzy: Variable, other: Variable, method: str) -> float:
+    if method == "default":
+        return _pairwise.strength_of_pair(fuzzy, other)
+    if other.kind == "number":
+        return _pairwise.overlap_of_pair(other, fuzzy)
+    return _pairwise.closeness_of_pair(fuzzy, other)
+
+
+def with_outcome(X: TableLike, y: ColumnLike) -> pd.Series:
+    """Measure each variable's association with an outcome, by the default measures of `matrix`.
+
+    Parameters
+    ----------
+    X : DataFrame or array
+        The variables, of any types.
+    y : Series or array
+        The outcome of each row, of any type.
+
+    Returns
+    -------
+    Series
+        The association of each column of X.
+
+    Examples
+    --------
+    >>> X = pd.DataFrame({"age": [30, 40, 70, 80], "pulse": [60, 90, 90, 60]})
+    >>> with_outcome(X, ["home", "home", "ward", "ward"]).round(2).to_dict()
+    {'age': 0.95, 'pulse': 0.0}
+    """
+    frame = as_frame(X)
+    outcome = Batch(Variable.from_columns(one_a_row("y", y, frame).to_frame()))
+    values = np.empty(frame.shape[1])
+    for indices, batch in _batches(Variable.from_columns(frame)):
+        if outcome.kind != "number" or batch.kind == "number":
+            values[indices] = _default_measure(outcome, batch)[0]
+        else:
+            for index, variable in zip(indices, batch.variables, strict=True):
+                values[index] = _default_measure(Batch([variable]), outcome)[0, 0]
+    return pd.Series(values, frame.columns, name="association")
+
+
+def strongest(associations: pd.DataFrame, n: int = 10) -> pd.DataFrame:
+    """List the pairs of variables whose association is furthest from 0.
+
+    Parameters
+    ----------
+    associations : DataFrame
+        A matrix, as returned by `matrix`.
+    n : int, default=10
+        The number of pairs.
+
+    Returns
+    -------
+    DataFrame
+        A row for each pair, strongest first, with the columns "one", "other" and "association".
+
+    Examples
+    --------
+    >>> X = pd.DataFrame({"age": [30, 50, 70], "pulse": [90, 70, 50], "ph": [7.4, 7.3, 7.4]})
+    >>> strongest(matrix(X), 1).round(2)
+       one  other  association
+    0  age  pulse         -1.0
+    """
+    rows, columns = np.triu_indices(len(associations), 1)
+    values = associations.to_numpy()[rows, columns]
+    top = np.argsort(-np.abs(values), kind="stable")[:n]
+    names = associations.columns
+    return pd.DataFrame(
+        {"one": names[rows[top]], "other": names[columns[top]], "association": values[top]}
+    )
+
+
+def pearson(x: ColumnLike, y: ColumnLike) -> float:
+    """Compute Pearson's correlation, on the rows that have both values.
+
+    Parameters
+    ----------
+    x, y : Series or array
+        Two numeric variables.
+
+    Returns
+    -------
+    float
+        The correlation r, from -1 to 1.
 
     Examples
     --------
@@ -125,38 +251,165 @@ def pearson(x: Any, y: Any) -> float:
     0.993
     """
     one, other = Variable.pair(x, y, ("number", "number"))
-    return float(correlations(Stack([one]), Stack([other]))[0, 0])
+    return float(_pairwise.pearson_correlations(Batch([one]), Batch([other]))[0, 0])
 
 
-def chi_square(x: Any, y: Any) -> float:
-    """Pearson's χ² between two variables taken as categories, with no continuity correction.
+def chi_square(x: ColumnLike | TableLike, y: ColumnLike | TableLike) -> float:
+    """Compute Pearson's χ² statistic, without a continuity correction.
+
+    Parameters
+    ----------
+    x, y : Series, array or DataFrame
+        Two variables, whose values are taken as categories. A table is taken as memberships.
+
+    Returns
+    -------
+    float
+        The statistic, which is 0 if the counts are exactly those expected under independence.
 
     Examples
     --------
-    >>> chi_square([*"aabb"], [1, 1, 2, 2])
+    >>> chi_square(["a", "a", "b", "b"], [1, 1, 2, 2])
     4.0
     """
-    total, n, _, _ = _of_pair(*Variable.pair(x, y, ("nominal", "nominal")))
-    return float(max(total, 0) * n)
+    phi_squared = _pairwise.phi_squared_of_pair(*Variable.pair(x, y, ("nominal", "nominal")))
+    return float(max(phi_squared.value, 0) * phi_squared.n)
 
 
-def cramers_v(x: Any, y: Any, corrected: bool = False) -> float:
-    """Cramér's V between categories, or tables of memberships. `matrix` gives it `corrected`.
+def cramers_v(
+    x: ColumnLike | TableLike, y: ColumnLike | TableLike, corrected: bool = False
+) -> float:
+    """Compute Cramér's V between two categorical or fuzzy variables.
+
+    Parameters
+    ----------
+    x, y : Series, array or DataFrame
+        Two variables, whose values are taken as categories. A table is taken as memberships.
+    corrected : bool, default=False
+        Whether to correct for the association that chance alone gives, as `matrix` does.
+
+    Returns
+    -------
+    float
+        V, from 0 for independent variables to 1 if one determines the other.
 
     Examples
     --------
-    >>> cramers_v([*"aabb"], [1, 1, 2, 2]), cramers_v([*"aabb"], [1, 2, 1, 2])
+    >>> ward = ["a", "a", "b", "b"]
+    >>> cramers_v(ward, [1, 1, 2, 2]), cramers_v(ward, [1, 2, 1, 2])
     (1.0, 0.0)
     """
-    return strength(*Variable.pair(x, y, ("nominal", "nominal")), corrected)
+    return _pairwise.strength_of_pair(*Variable.pair(x, y, ("nominal", "nominal")), corrected)
 
 
-def correlation_ratio(numbers: Any, categories: Any, corrected: bool = False) -> float:
-    """η: the root of the share of a number's variance that lies between categories.
+def correlation_ratio(
+    numbers: ColumnLike, categories: ColumnLike | TableLike, corrected: bool = False
+) -> float:
+    """Compute the correlation ratio η between a number and categories.
+
+    Parameters
+    ----------
+    numbers : Series or array
+        A numeric variable.
+    categories : Series, array or DataFrame
+        The category of each row, or a table of memberships.
+    corrected : bool, default=False
+        Whether to correct for the association that chance alone gives, as `matrix` does.
+
+    Returns
+    -------
+    float
+        η, from 0 to 1. Its square is the proportion of the variance that lies between categories.
 
     Examples
     --------
-    >>> round(correlation_ratio([1, 3, 5, 7], [*"aabb"]) ** 2, 2)
+    >>> round(correlation_ratio([1, 3, 5, 7], ["a", "a", "b", "b"]) ** 2, 2)
     0.8
     """
-    return strength(*Variable.pair(numbers, categories, ("number", "nominal")), corrected)
+    pair = Variable.pair(numbers, categories, ("number", "nominal"))
+    return _pairwise.strength_of_pair(*pair, corrected)
+
+
+def overlap(
+    numbers: ColumnLike, categories: ColumnLike | TableLike, density: bool = False
+) -> float:
+    """Compute the book's index of how little the ranges of a number overlap between categories.
+
+    Parameters
+    ----------
+    numbers : Series or array
+        A numeric variable.
+    categories : Series, array or DataFrame
+        The category of each row. With a table of memberships, each row takes its highest.
+    density : bool, default=False
+        Whether to multiply each overlap by the proportion of the category's rows that lie in it.
+
+    Returns
+    -------
+    float
+        1 minus the mean proportion of one category's range that lies within another's.
+
+    Examples
+    --------
+    The ranges have 5 to 10 in common, which is a half of the first and a quarter of the second.
+
+    >>> overlap([0, 10, 5, 25], ["a", "a", "b", "b"])
+    0.625
+    """
+    pair = Variable.pair(numbers, categories, ("number", "nominal"))
+    return _pairwise.overlap_of_pair(*pair, density)
+
+
+def fuzzy_closeness(
+    memberships: TableLike, other: ColumnLike | TableLike, degrees: ColumnLike | None = None
+) -> float:
+    """Compute the book's index of how similar memberships are within the categories of a variable.
+
+    Parameters
+    ----------
+    memberships : DataFrame or array
+        A fuzzy variable, as rows × categories.
+    other : Series, array or DataFrame
+        The category of each row, or a second table of memberships. With two tables, each in turn
+        is reduced to its highest membership, and the two results are averaged.
+    degrees : Series or array, default=None
+        The membership of each row in its category of `other`. Its deviations then count too.
+
+    Returns
+    -------
+    float
+        1 minus twice the mean absolute deviation of the memberships within the categories.
+
+    Examples
+    --------
+    >>> round(fuzzy_closeness([[1, 0], [0.8, 0.2], [0, 1], [0, 1]], ["a", "a", "b", "b"]), 2)
+    0.9
+    """
+    if degrees is not None:
+        memberships = np.c_[memberships, degrees]
+    return _pairwise.closeness_of_pair(*Variable.pair(memberships, other, ("fuzzy", "nominal")))
+
+
+def membership_distance(memberships: TableLike, other: TableLike) -> float:
+    """Compute the book's distance between two fuzzy variables.
+
+    Parameters
+    ----------
+    memberships, other : DataFrame or array
+        Two fuzzy variables, each as rows × categories.
+
+    Returns
+    -------
+    float
+        The sum of the absolute differences between each membership of one variable and each
+        membership of the other, averaged over the rows.
+
+    Examples
+    --------
+    There are four differences, each of 0.5.
+
+    >>> membership_distance([[1, 0]], [[0.5, 0.5]])
+    2.0
+    """
+    x, y = _pairwise.complete_pairs(*Variable.pair(memberships, other, ("fuzzy", "fuzzy")))
+    return float(sum(np.abs(x - column[:, None]).sum(axis=1).mean() for column in y.T))

@@ -1,7 +1,8 @@
-"""Answers and findings that hold to a degree.
+"""Fuzzy sets and linguistic variables, for answers and findings that hold to a degree.
 
-`FREQUENCY` (never to always) and `AHI` (the apnea-hypopnea index) are ready linguistic variables.
-`HEDGES` has each word's power, and `QUANTIFIERS` how true "so many" is of each share.
+`FREQUENCY` (never to always) and `AHI` (the apnea-hypopnea index) are linguistic variables.
+`HEDGES` gives the power to which a word such as "very" raises a membership. `QUANTIFIERS` gives
+the fuzzy set of proportions that a word such as "most" describes.
 
 Examples
 --------
@@ -9,7 +10,6 @@ Examples
 ('high', 4.0, 2, 1.0)
 """
 
-from toolkit.fuzzy.checks import PartnerCheck, partner_check, sensitivity_specificity
 from toolkit.fuzzy.sets import (
     HEDGES,
     QUANTIFIERS,
@@ -17,12 +17,21 @@ from toolkit.fuzzy.sets import (
     bell,
     hedge,
     intersection,
+    sensitivity_specificity,
     trapezoid,
     triangle,
     union,
     zadeh_s,
 )
-from toolkit.fuzzy.variables import AHI, FREQUENCY, LinguisticVariable, parmenidean, partition
+from toolkit.fuzzy.variables import (
+    AHI,
+    FREQUENCY,
+    LinguisticVariable,
+    PartnerCheck,
+    parmenidean,
+    partition,
+    partner_check,
+)
 
 __all__ = [
     "AHI",
