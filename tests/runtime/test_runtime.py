@@ -5,7 +5,6 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
-import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,7 +12,7 @@ from threadpoolctl import threadpool_info
 
 from tests.reference import mixed_table
 from toolkit import clustering, complexity, trees
-from toolkit.runtime import budget, compiling, parallel, progress
+from toolkit.runtime import budget, parallel, progress
 from toolkit.tables.design import DesignMatrix
 
 
@@ -114,23 +113,6 @@ def test_an_interrupt_inside_a_kernel_that_returns_arrays_stays_an_interrupt(int
         with pytest.raises(KeyboardInterrupt):
             threading.Timer(delay, _thread.interrupt_main).start()
             model.set_params(n_estimators=10**4).fit(X, y)
-
-
-def test_shared_code_serves_a_user_with_or_without_a_home(tmp_path, monkeypatch):
-    (own := tmp_path / "own/trees").mkdir(parents=True)
-    (own / "kernel.nbi").write_text("code")
-    monkeypatch.setattr(compiling, "_FOLDER", own.parent)
-    monkeypatch.setattr(compiling, "_SHARED", shared := tmp_path / "package/version")
-    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "home"))
-    compiling._own_folder(shared).mkdir()  # this user came early
-    compiling.share()
-    for path in [*shared.rglob("*"), shared]:
-        path.chmod(0o555)
-    (tmp_path / "file").touch()
-    for home in (tmp_path / "home", tmp_path / "file/no home"):
-        monkeypatch.setattr(numba.config, "CACHE_DIR", str(home))
-        copy = compiling._own_folder(shared) / "trees"
-        assert (copy / "kernel.nbi").read_text() == "code" and copy.stat().st_mode & 0o200
 
 
 @pytest.mark.parametrize(

@@ -141,3 +141,21 @@ def test_the_script_is_built_once_and_needs_no_folder(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setattr(view, "CACHE", tmp_path / "file" / "below")
     assert view._script() == "é"
+
+
+@pytest.mark.parametrize("n_kept", [0, 1, 4, -1])  # 1 falls inside a character
+def test_a_truncated_script_is_built_again(tmp_path, monkeypatch, n_kept):
+    built = []
+    monkeypatch.setattr("vl_convert.javascript_bundle", lambda *_: built.append(1) or "é = 1;")
+    monkeypatch.setattr(view, "CACHE", tmp_path)
+    view._script()
+    (path,) = tmp_path.iterdir()
+    path.write_bytes(path.read_bytes()[:n_kept])
+    assert [view._script() for _ in range(2)] == ["é = 1;"] * 2 and len(built) == 2
+
+
+@pytest.mark.parametrize("draw", [charts.to_png, charts.to_svg, lambda chart: view._script()])
+def test_a_vega_lite_that_vl_convert_lacks_is_named(monkeypatch, draw):
+    monkeypatch.setattr("altair.SCHEMA_VERSION", "v7.1.0")
+    with pytest.raises(RuntimeError, match=r"Vega-Lite 7\.1, but .* --upgrade vl-convert-python"):
+        draw(charts.Plot("Ages").data(ICU.frame, x="age").mark_tick())

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import itertools
 import json
 import textwrap
 import threading
@@ -21,18 +20,12 @@ from toolkit.tables.checks import check_columns
 from toolkit.tables.wording import is_simulated
 
 MOST_ROWS = 5000
-VEGA_LITE = "_".join(alt.SCHEMA_VERSION.split(".")[:2])
 _SHARPNESS = 2  # pixels of a picture for each one on the page
 _hurried, _one_at_a_time = ContextVar("hurried", default=False), threading.Lock()
 
 
 class _Draft(alt.Chart):
-    """A chart that is used once, without the three habits that take most of Altair's time."""
-
-    _numbers = itertools.count()
-
-    def _compute_hash(self) -> str:  # it would print the table
-        return f"view_{next(self._numbers)}"
+    """A chart that is used once, without two steps that take most of Altair's time."""
 
     def __deepcopy__(self, _: Any) -> Self:  # each layering would copy every setting twice
         return self.copy(deep=["encoding"])
@@ -114,6 +107,20 @@ def quick_spec(draw: Callable[[], Any]) -> str:
     return f'{frame[:-1]}, "datasets": {{{", ".join(tables)}}}}}'
 
 
+def vega_lite_version() -> str:
+    """The version of Vega-Lite that Altair writes, such as "6.4", if vl-convert can draw it."""
+    needed = ".".join(alt.SCHEMA_VERSION.removeprefix("v").split(".")[:2])
+    available = vl_convert.get_vegalite_versions()
+    if needed not in available:
+        raise RuntimeError(
+            f"Charts cannot be drawn: Altair {alt.__version__} writes Vega-Lite {needed}, but the "
+            f"installed vl-convert-python draws only {', '.join(available)}. Run "
+            "'python -m pip install --upgrade vl-convert-python' and restart the kernel. If that "
+            "does not help, install an earlier version of Altair."
+        )
+    return needed
+
+
 def to_png(chart: Any) -> bytes:
     """A picture of a chart, or of its specification. Nothing is fetched to draw it.
 
@@ -123,7 +130,9 @@ def to_png(chart: Any) -> bytes:
     b'PNG'
     """
     spec = chart if isinstance(chart, dict) else chart.to_dict()
-    return vl_convert.vegalite_to_png(spec, VEGA_LITE, scale=_SHARPNESS, allowed_base_urls=[])
+    return vl_convert.vegalite_to_png(
+        spec, vega_lite_version(), scale=_SHARPNESS, allowed_base_urls=[]
+    )
 
 
 def to_svg(chart: Any) -> str:
@@ -134,7 +143,7 @@ def to_svg(chart: Any) -> str:
     >>> to_svg(alt.Chart(pd.DataFrame({"x": [1]})).mark_tick().encode(x="x"))[:4]
     '<svg'
     """
-    return vl_convert.vegalite_to_svg(chart.to_dict(), VEGA_LITE, allowed_base_urls=[])
+    return vl_convert.vegalite_to_svg(chart.to_dict(), vega_lite_version(), allowed_base_urls=[])
 
 
 def picture(spec: dict[str, Any], **_: Any) -> tuple[dict[str, Any], dict[str, Any]]:

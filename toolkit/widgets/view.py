@@ -9,21 +9,26 @@ import ipywidgets
 import traitlets
 import vl_convert
 
-from toolkit.charts.gateway import VEGA_LITE
+from toolkit.charts.gateway import vega_lite_version
 from toolkit.io.writing import whole_or_nothing
 from toolkit.runtime.compiling import CACHE
+
+_LAST_LINE = b"\n// end of script"  # a cached file without it is incomplete
 
 
 def _script() -> str:
     """Vega as one script. It takes two seconds to build, so it is kept on disk if it can be."""
-    path = CACHE / f"vega-{version('vl-convert-python')}-{VEGA_LITE}.js"
+    vega_lite = vega_lite_version()
+    path = CACHE / f"vega-{version('vl-convert-python')}-{vega_lite}.js"
     with suppress(OSError):
-        return path.read_text(encoding="utf-8")
-    script = vl_convert.javascript_bundle("export default vegaEmbed;", VEGA_LITE)
+        cached = path.read_bytes()
+        if cached.endswith(_LAST_LINE):
+            return cached.removesuffix(_LAST_LINE).decode()
+    script = vl_convert.javascript_bundle("export default vegaEmbed;", vega_lite)
     with suppress(OSError):
         CACHE.mkdir(parents=True, exist_ok=True)
         with whole_or_nothing(path) as file:
-            file.write(script.encode())
+            file.write(script.encode() + _LAST_LINE)
     return script
 
 
