@@ -17,7 +17,7 @@ _following = threading.local()
 
 @contextmanager
 def followed_by(follow: Callable[[str, float], None]) -> Iterator[None]:
-    """In this thread, each step calls `follow(task, share done)`, which may raise to stop it."""
+    """In this thread, each step calls `follow(task, proportion done)`, which may raise."""
     _following.follow = follow
     try:
         yield
@@ -57,7 +57,9 @@ class Progress:
     _outermost = threading.local()
 
     def __init__(self, task: str, total: float | None) -> None:
-        self._task, self._total, self._done = task, total, 0.0
+        self._task = task
+        self._total = total
+        self._done = 0.0
         self._line = StatusLine()
         self._start = time.monotonic()
         self._due = self._start + PATIENCE
@@ -68,7 +70,8 @@ class Progress:
 
     def advance(self, amount: float = 1) -> None:
         self._done = min(self._done + amount, self._total or float("inf"))
-        now, bar = time.monotonic(), getattr(self._outermost, "bar", self)
+        now = time.monotonic()
+        bar = getattr(self._outermost, "bar", self)
         if hasattr(_following, "follow"):
             _following.follow(bar._task, bar._done / (bar._total or float("inf")))
         if now >= self._due and bar is self:
