@@ -22,6 +22,15 @@ def test_the_conda_environment_follows_pyproject():
     assert sorted(conda + more["pip"]) == sorted([python, *needed, "pip", "--editable ."])
 
 
+def test_the_version_and_the_warning_classes_can_be_imported():
+    from toolkit import DataWarning, LeakWarning, __version__, datasets, trees
+
+    assert __version__ == PROJECT["version"] and issubclass(LeakWarning, DataWarning)
+    icu = datasets.make_icu(100)
+    with pytest.warns(LeakWarning):
+        trees.C45Classifier().fit(icu.X.assign(copy=icu.y), icu.y)
+
+
 def test_make_installs_every_extra_that_a_user_may_want():
     assert {*EXTRAS["dask"], *EXTRAS["formats"], *EXTRAS["image"]} <= set(EXTRAS["test"])
 

@@ -1,7 +1,7 @@
 """Mine clinical tables in Jupyter. Each package loads when it is first used."""
 
 from importlib import import_module
-from types import ModuleType
+from typing import Any
 
 __all__ = [
     "aggregation",
@@ -24,12 +24,19 @@ __all__ = [
     "widgets",
 ]
 
+# The module that defines each warning class. These too load only when they are first used.
+_WARNINGS = {"DataWarning": "toolkit.tables.checks", "LeakWarning": "toolkit.tables.leaks"}
 
-def __getattr__(name: str) -> ModuleType:
-    if name not in __all__:
-        raise AttributeError(f"toolkit has no {name!r}. It has: {', '.join(__all__)}.")
-    return import_module(f"toolkit.{name}")
+
+def __getattr__(name: str) -> Any:
+    if name in __all__:
+        return import_module(f"toolkit.{name}")
+    if name in _WARNINGS:
+        return getattr(import_module(_WARNINGS[name]), name)
+    if name == "__version__":
+        return import_module("importlib.metadata").version("clinical-mining-toolkit")
+    raise AttributeError(f"toolkit has no {name!r}. It has: {', '.join(__dir__())}.")
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*__all__, *_WARNINGS, "__version__"]
