@@ -10,9 +10,7 @@ Examples
 0.113
 """
 
-from toolkit.scores.apache import APACHE_DIAGNOSES, apache2
-from toolkit.scores.mpm import mpm2
-from toolkit.scores.saps import saps2
+from toolkit.scores.icu import APACHE_DIAGNOSES, apache2, mpm2, saps2
 from toolkit.scores.sleep import epworth, nosas, stop_bang
 
 __all__ = ["APACHE_DIAGNOSES", "apache2", "epworth", "mpm2", "nosas", "saps2", "stop_bang"]

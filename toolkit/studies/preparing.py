@@ -74,8 +74,8 @@ def prepare(
         frame = frame.drop(columns=dropped)
         steps.append("No patient id was given, so each row is taken to be another patient.")
     else:
-        frame, story = _one_row_each(frame, by, label, method, dropped, flattening)
-        steps += story
+        frame, flattening_steps = _one_row_each(frame, by, label, method, dropped, flattening)
+        steps += flattening_steps
     return Dataset(frame, label, " ".join(steps), is_simulated(table))
 
 
@@ -94,7 +94,7 @@ def _one_row_each(
     steps = []
     is_flat = frame[by].is_unique and frame[by].notna().all()
     if "variable" in flattening:
-        options = {"columns": "constant"} | flattening
+        options: dict[str, Any] = {"columns": "constant"} | flattening
         flat = flatten(frame, by, label, leave_out=dropped, **options)
         accounted_for = [*_structure(by, label, flattening), *dropped, *flat.columns]
         others = [name for name in frame if name not in accounted_for]

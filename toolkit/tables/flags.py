@@ -18,7 +18,7 @@ YES_NO = {
 
 
 def plain(name: Any) -> str:
-    """A name or label without its case and accents, and with its words joined one way."""
+    """Write a name or label in lower case, without accents, and with "_" between its words."""
     if isinstance(name, float | np.floating):
         name = f"{name:.15g}"
     text = unicodedata.normalize("NFKD", str(name)).casefold()
@@ -26,22 +26,25 @@ def plain(name: Any) -> str:
     return re.sub(r"[\s_]+|(?<=[^\W\d])[-.]+(?=\w)", "_", text.strip())
 
 
-def coded(cells: pd.Series, codes: Mapping[Any, Any], strict: bool = True) -> np.ndarray:
-    """Each label's number, whatever its spelling. A blank is NaN, as is another unless `strict`."""
+def coded(values: pd.Series, codes: Mapping[Any, Any], strict: bool = True) -> np.ndarray:
+    """Give each label's number, whatever its spelling.
+
+    A blank is NaN. An unknown label is refused, or is NaN too if `strict` is False.
+    """
     known = {plain(label): code for label, code in codes.items()} | {"": np.nan}
-    places, labels = pd.factorize(cells)
-    for place, label in enumerate(labels):
+    indices, labels = pd.factorize(values)
+    numbers = []
+    for index, label in enumerate(labels):
         if strict and plain(label) not in known:
+            row = values.index[(indices == index).argmax()]
             raise ValueError(
-                f"Column {cells.name!r} has {listed([label])} at row "
-                f"{listed([cells.index[(places == place).argmax()]])}. Recode it as a gap or as "
-                f"one of {listed(codes, 60)}."
+                f"Column {values.name!r} has {listed([label])} at row {listed([row])}. Recode it "
+                f"as a missing value or as one of {listed(codes, 60)}."
             )
-    return np.array([*(known.get(plain(label), np.nan) for label in labels), np.nan], dtype=float)[
-        places
-    ]
+        numbers.append(known.get(plain(label), np.nan))
+    return np.array([*numbers, np.nan], dtype=float)[indices]  # a missing value's index is -1
 
 
-def yes_or_no(cells: pd.Series) -> np.ndarray:
-    """1, 0 or NaN, from booleans, 0 and 1, or words."""
-    return coded(cells, YES_NO)
+def yes_or_no(values: pd.Series) -> np.ndarray:
+    """Give 1, 0 or NaN for booleans, for 0 and 1, or for words."""
+    return coded(values, YES_NO)
