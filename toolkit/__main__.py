@@ -42,16 +42,24 @@ def compile_kernels() -> None:
     widgets.ComplexityExplorer()  # builds the charts' script
 
 
-if __name__ == "__main__":
+def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m toolkit")
     commands = parser.add_subparsers(dest="command", required=True)
+
     ahead = commands.add_parser("compile", help="compile the methods for this machine ahead of use")
     ahead.add_argument("--shared", action="store_true", help="for all users of this installation")
+
     course = commands.add_parser("course", help="copy the course's notebooks into a folder")
-    course.add_argument("folder", help="made if need be; a file changed there is left as it is")
+    course.add_argument("folder", help="created if needed; a file changed there is left as it is")
     course.add_argument("--solutions", action="store_true", help="add the subfolder solutions/")
+
     data = commands.add_parser("data", help="gather the public data for a machine with no network")
-    data.add_argument("folder", help="made if need be")
+    data.add_argument("folder", help="created if needed")
+    return parser
+
+
+def main() -> None:
+    parser = make_parser()
     arguments = parser.parse_args()
     if arguments.command == "compile":
         compile_kernels()
@@ -72,3 +80,7 @@ if __name__ == "__main__":
             print(hand_out(arguments.folder, solutions=arguments.solutions))
         except OSError as error:
             parser.exit(1, f"The course cannot go in {arguments.folder!r}. {error}\n")
+
+
+if __name__ == "__main__":
+    main()

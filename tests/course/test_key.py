@@ -28,9 +28,9 @@ def test_a_right_answer_may_come_in_any_container(right, answer):
     [
         (0.184, 0.19, "0.19 is too high."),
         (0.184, 0, "0 is too low."),
-        (0.184, 18.4, "That is a percentage. Give a share, between 0 and 1."),
+        (0.184, 18.4, "That is a percentage. Give a proportion, between 0 and 1."),
         (0.184, "0.184", "The answer should be one number, and yours is text."),
-        (0.184, np.nan, "The answer should be one number, and yours is a gap (NaN)."),
+        (0.184, np.nan, "The answer should be one number, and yours is a missing value (NaN)."),
         (0.184, pd.NA, "The answer should be one number, and yours is of the type NAType."),
         (1, True, "The answer should be one number, and yours is True or False."),
         ("mean", "median", "It is not 'median'."),

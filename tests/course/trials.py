@@ -7,9 +7,9 @@ import nbformat
 
 
 def try_wrong_answers(exercise, _, *given):
-    from toolkit.course.checking import find
+    from toolkit.course.checking import find_exercise
 
-    key = find(exercise)(*given)
+    key = find_exercise(exercise)(*given)
     assert key.mistakes and key.hint, f"{exercise} explains too little"
     for diagnosis, mistake in key.mistakes.items():
         verdict = key.judge(mistake)

@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+# bool comes first, because True is also a number.
+_KINDS = {bool: "True or False", Real: "one number", str: "text", list: "a list", set: "a set"}
+
 
 @dataclass
 class Key:
@@ -14,10 +17,14 @@ class Key:
 
     Attributes
     ----------
-    right : a number, a name, True or False, a list of these in order, or a set of them
-    mistakes : maps what to tell the student to the wrong answer that calls for it
-    hint : what to say of any other wrong answer
-    within : how far from the truth a number may be
+    right : number, str, bool, list or set
+        The right answer. The order matters in a list, and not in a set.
+    mistakes : dict
+        For each likely mistake, what to tell the student and the answer that the mistake gives.
+    hint : str
+        What to say about any other wrong answer.
+    within : float, default=0.005
+        How far from the right answer a number may be.
     """
 
     right: Any
@@ -26,80 +33,88 @@ class Key:
     within: float = 0.005
 
     def judge(self, answer: Any) -> str:
-        """The verdict. It gives away the right answer only to one who has found it."""
-        right = _plain(self.right)
-        answer = _like(right, answer)
-        if self._same(answer, right):
-            return f"right, {_shown(right)}."
+        """The verdict. It shows the right answer only to a student who has found it."""
+        right = _to_builtin(self.right)
+        answer = _in_form_of(right, answer)
+        if self._matches(answer, right):
+            return f"right, {_as_text(right)}."
         for diagnosis, mistake in self.mistakes.items():
-            if self._same(answer, _like(right, mistake)):
+            if self._matches(answer, _in_form_of(right, mistake)):
                 return f"not yet. {diagnosis}"
-        return f"not yet. {self._fault(answer, right)} {self.hint}".strip()
+        return f"not yet. {self._describe_difference(answer, right)} {self.hint}".strip()
 
-    def _same(self, one: Any, other: Any) -> bool:
-        if _kind(one) != _kind(other):
+    def _matches(self, answer: Any, expected: Any) -> bool:
+        if _kind(answer) != _kind(expected):
             return False
-        if isinstance(one, list):
-            return len(one) == len(other) and all(map(self._same, one, other))
-        if isinstance(one, set):
-            return set(map(_folded, one)) == set(map(_folded, other))
-        if isinstance(one, str):
-            return _folded(one) == _folded(other)
-        return isinstance(one, Real) and abs(one - other) <= self.within + 1e-9
+        if isinstance(answer, list):
+            return len(answer) == len(expected) and all(map(self._matches, answer, expected))
+        if isinstance(answer, set):
+            return set(map(_normalise, answer)) == set(map(_normalise, expected))
+        if isinstance(answer, str):
+            return _normalise(answer) == _normalise(expected)
+        return isinstance(answer, Real) and abs(answer - expected) <= self.within + 1e-9
 
-    def _fault(self, answer: Any, right: Any) -> str:
-        """What can be said of a wrong answer that no one foresaw."""
+    def _describe_difference(self, answer: Any, right: Any) -> str:
+        """What can be said about a wrong answer that is not among the likely mistakes."""
         if _kind(answer) != _kind(right):
             return f"The answer should be {_kind(right)}, and yours is {_kind(answer)}."
         if isinstance(right, set):
-            yours, ours = set(map(_folded, answer)), set(map(_folded, right))
-            return f"Missing: {len(ours - yours)}. Not wanted: {len(yours - ours)}."
+            given = set(map(_normalise, answer))
+            wanted = set(map(_normalise, right))
+            return f"Missing: {len(wanted - given)}. Not wanted: {len(given - wanted)}."
         if isinstance(right, list):
             if len(answer) != len(right):
                 return f"The list should hold {len(right)} values, and yours has {len(answer)}."
-            first = list(map(self._same, answer, right)).index(False)
-            return f"Look at value {first + 1}. {self._fault(answer[first], right[first])}"
+            index = list(map(self._matches, answer, right)).index(False)
+            difference = self._describe_difference(answer[index], right[index])
+            return f"Look at value {index + 1}. {difference}"
         if isinstance(right, str | bool):
             return f"It is not {answer!r}."
-        if self._same(answer / 100, right) and 0 < right <= 1 < answer:
-            return "That is a percentage. Give a share, between 0 and 1."
-        return f"{_shown(answer)} is too {'high' if answer > right else 'low'}."
+        if self._matches(answer / 100, right) and 0 < right <= 1 < answer:
+            return "That is a percentage. Give a proportion, between 0 and 1."
+        direction = "high" if answer > right else "low"
+        return f"{_as_text(answer)} is too {direction}."
 
 
-def _plain(value: Any) -> Any:
-    """Python's own numbers and lists, for those of NumPy and pandas."""
+def _to_builtin(value: Any) -> Any:
+    """Convert the numbers and containers of NumPy and pandas to Python's numbers and lists."""
     if isinstance(value, pd.DataFrame):
         value = value.to_numpy()
     if hasattr(value, "tolist") and not isinstance(value, type):
         value = value.tolist()
-    return [_plain(each) for each in value] if isinstance(value, list | tuple | range) else value
+    if isinstance(value, list | tuple | range):
+        return [_to_builtin(item) for item in value]
+    return value
 
 
-def _like(right: Any, answer: Any) -> Any:
-    """The answer in the form of the right one, where that changes nothing of its meaning."""
-    answer = _plain(answer)
+def _in_form_of(right: Any, answer: Any) -> Any:
+    """The answer in the same container as the right one, where that keeps its meaning."""
+    answer = _to_builtin(answer)
     if isinstance(right, set) and isinstance(answer, list):
         return set(map(str, answer))
     while isinstance(answer, list) and len(answer) == 1 and not isinstance(right, list):
-        (answer,) = answer
+        answer = answer[0]
     return answer
 
 
 def _kind(value: Any) -> str:
     if isinstance(value, float) and np.isnan(value):
-        return "a gap (NaN)"
-    kinds = {bool: "True or False", Real: "one number", str: "text", list: "a list", set: "a set"}
-    names = (name for kind, name in kinds.items() if isinstance(value, kind))
-    return next(names, f"of the type {type(value).__name__}")
+        return "a missing value (NaN)"
+    for kind, name in _KINDS.items():
+        if isinstance(value, kind):
+            return name
+    return f"of the type {type(value).__name__}"
 
 
-def _folded(name: Any) -> str:
+def _normalise(name: Any) -> str:
     return str(name).strip().casefold()
 
 
-def _shown(value: Any) -> str:
+def _as_text(value: Any) -> str:
     if isinstance(value, set):
         return ", ".join(sorted(map(str, value)))
     if isinstance(value, list):
-        return f"[{', '.join(map(_shown, value))}]"
-    return f"{round(value, 3):g}" if isinstance(value, float) else str(value)
+        return f"[{', '.join(map(_as_text, value))}]"
+    if isinstance(value, float):
+        return f"{round(value, 3):g}"
+    return str(value)

@@ -69,7 +69,8 @@ class _QuickCache(caching.FunctionCache):
 
 def cached_njit(function: Callable[..., Any], **options: Any) -> Any:
     """Like `numba.njit(function, cache=True)`, but quicker to load."""
-    compiled: Any = numba.njit(function, no_cfunc_wrapper=True, **options)
+    options["no_cfunc_wrapper"] = True
+    compiled: Any = numba.njit(function, **options)
     compiled._cache = _QuickCache(function)
     return compiled
 

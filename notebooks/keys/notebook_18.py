@@ -20,7 +20,7 @@ def exercise_1(visits: pd.DataFrame) -> Key:
                 visits["patient"].nunique()
             ),
         },
-        hint="A gap in a variable costs no one their place.",
+        hint="A missing value in a predictor excludes no patient.",
     )
 
 

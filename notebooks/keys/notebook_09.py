@@ -37,15 +37,15 @@ def exercise_2(days: pd.Series) -> Key:
 
 
 def exercise_3(deep: RegressionTree, X: pd.DataFrame, days: pd.Series) -> Key:
-    figures = evaluation.evaluate(deep, X, days, n_repeats=1).metrics["value"]
+    metrics = evaluation.evaluate(deep, X, days, n_repeats=1).metrics["value"]
     return Key(
-        figures["mae"],
+        metrics["mae"],
         {
             "That is its error on the patients that it learned from. Hold them out.": (
                 (days - clone(deep).fit(X, days).predict(X)).abs().mean()
             ),
-            "That is the `rmse`. Read the row `mae`.": figures["rmse"],
-            "That is the baseline. Read the row `mae`.": figures["baseline_mae"],
+            "That is the `rmse`. Read the row `mae`.": metrics["rmse"],
+            "That is the baseline. Read the row `mae`.": metrics["baseline_mae"],
         },
         hint="Give `deep` to `evaluation.evaluate`, with `n_repeats=1`.",
         within=0.05,

@@ -13,7 +13,7 @@ def exercise_1(y: pd.Series) -> Key:
     return Key(
         counts["malignant"] / len(y),
         {
-            "That is the share of benign tumours.": counts["benign"] / len(y),
+            "That is the proportion of benign tumours.": counts["benign"] / len(y),
             "That is their number. Divide it by the number of tumours.": counts["malignant"],
             "Divide by all the tumours, not by the benign ones.": (
                 counts["malignant"] / counts["benign"]

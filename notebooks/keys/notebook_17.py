@@ -31,7 +31,7 @@ def exercise_2(patients: int, threshold: float, found: int, false_alarms: int) -
                 (found - false_alarms / odds) / patients
             ),
             "Divide by all the patients, not by the alarms.": net / (found + false_alarms),
-            "That is a number of patients. Give it as a share of all.": net,
+            "That is a number of patients. Give it as a proportion of all.": net,
         },
         hint="Weigh the false alarms, take them from the deaths found, then divide.",
     )
@@ -48,7 +48,9 @@ def exercise_3(sensitivity: float, specificity: float, ward: float, icu: float) 
             "That is the ICU's. With fewer deaths, more alarms are false.": ppv(
                 icu, 1 - specificity
             ),
-            "That is the share of deaths with an alarm, not of alarms with a death.": (sensitivity),
+            "That is the proportion of deaths with an alarm, not of alarms with a death.": (
+                sensitivity
+            ),
             "Survivors raise an alarm at 1 less the specificity.": ppv(ward, specificity),
         },
         hint="Take 1,000 patients of that ward, and count their true and their false alarms.",

@@ -41,15 +41,15 @@ def exercise_3(
     model: aggregation.WOWAClassifier, clinic: Dataset, at_90: evaluation.Evaluation
 ) -> Key:
     modest = clone(model).set_params(sensitivity=0.75)
-    figures = evaluation.evaluate(modest, clinic.X, clinic.y).metrics["value"]
+    metrics = evaluation.evaluate(modest, clinic.X, clinic.y).metrics["value"]
     return Key(
-        figures["specificity"],
+        metrics["specificity"],
         {
-            "That is the share of the ill who are found. Read the specificity.": (
-                figures["sensitivity"]
+            "That is the proportion of the ill who are found. Read the specificity.": (
+                metrics["sensitivity"]
             ),
-            "That is the share of the well who are sent for a study. Give the rest.": (
-                1 - figures["specificity"]
+            "That is the proportion of the well who are sent for a study. Give the rest.": (
+                1 - metrics["specificity"]
             ),
             "That is the model that finds 90%. Make one with `sensitivity=0.75`.": (
                 at_90.metrics.at["specificity", "value"]

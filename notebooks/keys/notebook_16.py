@@ -11,11 +11,11 @@ def exercise_1(result: Evaluation) -> Key:
     return Key(
         ill[called].mean(),
         {
-            "That is the sensitivity. Go down the column of those called, not along the row.": (
+            "That is the sensitivity. Go down the column of predicted cases, not along the row.": (
                 called[ill].mean()
             ),
-            "That is the share of false alarms. Give the rest.": 1 - ill[called].mean(),
-            "Divide by all who were called, rightly or wrongly.": (
+            "That is the proportion of false alarms. Give the rest.": 1 - ill[called].mean(),
+            "Divide by all who were classified as positive, rightly or wrongly.": (
                 (ill & called).sum() / (~ill & called).sum()
             ),
         },

@@ -33,7 +33,9 @@ def exercise_2(forest: ForestClassifier, y: pd.Series) -> Key:
                 (malignant >= 0.2).mean()
             ),
             "That is at half of the votes. Move *Votes needed* first.": (benign < 0.5).mean(),
-            "That is the share of false alarms, which is 1 less it.": (benign >= 0.2).mean(),
+            "That is the proportion of false alarms, or 1 minus specificity.": (
+                (benign >= 0.2).mean()
+            ),
         },
         hint="Set `explorer.threshold`, then read `explorer.figures`.",
         within=0.002,

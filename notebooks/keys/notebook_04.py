@@ -15,9 +15,9 @@ def exercise_1(cbis: Dataset) -> Key:
     return Key(
         by_patient.any().mean(),
         {
-            "That is the share of rows, and a patient has several.": malignant.mean(),
+            "That is the proportion of rows, and a patient has several.": malignant.mean(),
             "That misses the women who have a benign finding too.": by_patient.all().mean(),
-            "That is the share with no cancer.": 1 - by_patient.any().mean(),
+            "That is the proportion with no cancer.": 1 - by_patient.any().mean(),
         },
         hint='Flatten with mixed_labels="malignant", and give three decimals.',
         within=0.001,
@@ -49,5 +49,5 @@ def exercise_3(musk: Dataset) -> Key:
             "That is the honest accuracy. Take it from the one with the leak.": honest,
             "The sign is wrong: the leak is the run without `groups`.": honest - leaky,
         },
-        hint="Give the difference of two accuracies, as a share.",
+        hint="Give the difference of two accuracies, as a proportion.",
     )

@@ -35,10 +35,10 @@ def exercise_2(confusion: pd.DataFrame) -> Key:
             ),
             "That is the sensitivity alone.": sensitivity,
             "That is the specificity alone.": specificity,
-            "You divided by the patients who were called each class. Divide by those who truly "
-            "are of it.": (np.diag(counts) / counts.sum(axis=0)).mean(),
+            "You divided by the patients predicted to be in each class. Divide by those who truly "
+            "are in it.": (np.diag(counts) / counts.sum(axis=0)).mean(),
         },
-        hint="Work out the share of each row that was called rightly, and take the mean.",
+        hint="Find the proportion of each row that was classified correctly, and take the mean.",
     )
 
 

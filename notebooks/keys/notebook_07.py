@@ -39,7 +39,7 @@ def exercise_2(table: pd.DataFrame, saps: pd.DataFrame) -> Key:
         {
             "That is upside down: the deaths observed go above the line.": 1 / ratio(old),
             "That is the whole unit. Keep only those aged 75 or more.": ratio(table["age"] > 0),
-            "You counted deaths in the ICU, and SAPS II foretells deaths in hospital.": (
+            "You counted deaths in the ICU, and SAPS II predicts deaths in hospital.": (
                 ratio(old, "icu_outcome")
             ),
         },
@@ -56,7 +56,7 @@ def exercise_3(table: pd.DataFrame, died: pd.Series) -> Key:
             "That follows everyone to day 28. Stop at `hospital_days` if it comes sooner.": (
                 1 - died.mean()
             ),
-            "That is the share who died. Give the share still alive.": 1 - alive,
+            "That is the proportion who died. Give the proportion still alive.": 1 - alive,
         },
         hint="Keep `died`, and give `kaplan_meier` the days in hospital, capped at 28.",
     )

@@ -36,16 +36,14 @@ def exercise_1(eight: pd.DataFrame, fate: pd.Series) -> Key:
 
 
 def exercise_2(icu: Dataset, at_four: evaluation.Evaluation) -> Key:
-    wary = C45Classifier(min_cases=10, group_levels=True, costs={"died": 10})
-    figures = evaluation.evaluate(wary, icu.X, icu.y, n_repeats=1).metrics["value"]
+    cost_sensitive = C45Classifier(min_cases=10, group_levels=True, costs={"died": 10})
+    metrics = evaluation.evaluate(cost_sensitive, icu.X, icu.y, n_repeats=1).metrics["value"]
     return Key(
-        1 - figures["specificity"],
+        1 - metrics["specificity"],
         {
-            "That is the specificity, the share who are cleared. Give the rest.": (
-                figures["specificity"]
-            ),
-            "That is the share of deaths missed. False alarms are among the survivors.": (
-                1 - figures["sensitivity"]
+            "That is the specificity. The false alarms are 1 minus that.": (metrics["specificity"]),
+            "That is the proportion of deaths missed. False alarms are among the survivors.": (
+                1 - metrics["sensitivity"]
             ),
             "That is at a cost of four. Raise it to ten.": (
                 1 - at_four.metrics.at["specificity", "value"]

@@ -56,7 +56,7 @@ def exercise_4(som: SOM, X: pd.DataFrame) -> Key:
         online.quantization_error(X),
         {
             "That is the old map. Fit a new one, online.": som.quantization_error(X),
-            "That is the topographic error, a share.": online.topographic_error(X),
+            "That is the topographic error, a proportion.": online.topographic_error(X),
         },
         hint='Fit a `SOM` with `training="online"` and `grid="hexagonal"`.',
     )

@@ -13,10 +13,10 @@ def exercise_1(given: pd.DataFrame) -> Key:
     return Key(
         alarm[died].mean(),
         {
-            "That is the share of the alarms that end in death. Start from the deaths.": (
+            "That is the proportion of the alarms that end in death. Start from the deaths.": (
                 died[alarm].mean()
             ),
-            "That is the share of all stays with an alarm. Keep only the deaths.": alarm.mean(),
+            "That is the proportion among all stays. Keep only the deaths.": alarm.mean(),
             "That is at the usual threshold of 50%. Compare `score` with 0.15.": (
                 (given["predicted"][died] == "died").mean()
             ),
@@ -26,12 +26,12 @@ def exercise_1(given: pd.DataFrame) -> Key:
 
 
 def exercise_2(tree: C45Classifier, a: Dataset, on_b: evaluation.Evaluation) -> Key:
-    figures = evaluation.evaluate_fitted(tree, a.X, a.y).metrics["value"]
+    metrics = evaluation.evaluate_fitted(tree, a.X, a.y).metrics["value"]
     return Key(
-        figures["auc"],
+        metrics["auc"],
         {
             "That is on set B. Score it on set A.": on_b.metrics.at["auc", "value"],
-            "That is its sensitivity. Read the row `auc`.": figures["sensitivity"],
+            "That is its sensitivity. Read the row `auc`.": metrics["sensitivity"],
         },
         hint="Use `evaluate_fitted`. `evaluate` would fit it again and hold patients out.",
     )
@@ -43,7 +43,7 @@ def exercise_3(boosted: pd.DataFrame) -> Key:
         died[gravest.index].mean(),
         {
             "That is the risk that the model gives them. Count what happened.": gravest.mean(),
-            "That is their share of all the deaths. Divide by 800.": (
+            "That is their proportion of all the deaths. Divide by 800.": (
                 died[gravest.index].sum() / died.sum()
             ),
             "Those are the 800 lowest risks.": died[boosted["score"].nsmallest(800).index].mean(),
