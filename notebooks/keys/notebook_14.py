@@ -25,7 +25,7 @@ def exercise_1(answers: list[float], weights: list[float]) -> Key:
 def exercise_2(answers: list[float], importance: list[float], weights: list[float]) -> Key:
     def score(gone: float, instead: float | None) -> float:
         given = [instead if answer == gone else answer for answer in answers]
-        return aggregation.wowa(given, importance, weights)
+        return float(aggregation.wowa(given, importance, weights))
 
     return Key(
         score(max(answers), None),

@@ -150,7 +150,7 @@ def test_an_unknown_answer_is_an_error_and_an_unseen_ward_a_gap():
     for call in (model.predict, lambda X: WOWAClassifier().fit(X, DATA.y)):
         with pytest.raises(ValueError, match=r"'pauses' has 'oftn' at row 'S.*'never'"):
             call(typo)
-    with pytest.warns(DataWarning, match="'ward' has 'z', which counts as a gap"):
+    with pytest.warns(DataWarning, match="'ward' has 'z', which is treated as missing"):
         assert model.scores(X.assign(ward="z")).equals(model.scores(X.assign(ward=None)))
 
 

@@ -7,6 +7,7 @@ from scipy.interpolate import PchipInterpolator
 
 from toolkit import aggregation, fuzzy
 from toolkit.aggregation import CURVES, _kernels, orness, owa, weighted_mean, wowa
+from toolkit.aggregation.operators import interpolating_function
 
 PATIENTS = (
     np.array(
@@ -118,11 +119,11 @@ def test_in_the_literal_form_a_worse_answer_can_lower_the_score():
 @given(cases())
 def test_the_parts_add_up_and_give_the_slopes(case):
     values, p, w, _ = case
-    p, curve = p + np.linspace(0.1, 0.2, len(p)) ** 0.5, _kernels.pieces(w[None], smooth=True)
-    scores, weights, pulls = _kernels.parts(values, p, curve)
+    p, curve = p + np.linspace(0.1, 0.2, len(p)) ** 0.5, interpolating_function(w, smooth=True)
+    scores, weights, gradients = _kernels.weigh_answers(values, p, curve)
     np.testing.assert_allclose(np.nansum(weights * values, axis=1), scores, atol=1e-12)
     nudged = _kernels.scores(values, p + 1e-7 * (np.arange(len(p)) == len(p) // 2), curve)
-    np.testing.assert_allclose((nudged - scores) / 1e-7, pulls[:, len(p) // 2], atol=1e-5)
+    np.testing.assert_allclose((nudged - scores) / 1e-7, gradients[:, len(p) // 2], atol=1e-5)
 
 
 def test_names_and_rows_with_no_answers():
@@ -143,7 +144,7 @@ def test_names_and_rows_with_no_answers():
         ({"importance": [0, 0]}, "all zero"),
         ({"weights": [0, 0]}, "all zero"),
         ({"importance": [1, 1, 1]}, "3 entries, for 2"),
-        ({"weights": [1]}, "1 entries, where 2"),
+        ({"weights": [1]}, "1 entries, but needs 2"),
         ({"importance": {"A": 1}}, "Did you mean 'a'"),
         ({"curves": "HX", "values": [0, 1]}, "no curve 'X'"),
         ({"curves": "HH"}, "from 0 to 1.*'b'"),

@@ -1,7 +1,7 @@
 """One score from many answers: OWA, WOWA, and models that learn their weights.
 
-`CURVES` has five reliability curves, which trust all values Evenly, the Low ones, the High ones,
-the Outer ones or the Middle.
+`CURVES` holds five reliability curves. They trust all values evenly ("E"), or give more weight to
+the low ("L"), high ("H"), outer ("O") or middle ("M") part of a variable's range.
 
 Examples
 --------

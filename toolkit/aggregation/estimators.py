@@ -1,6 +1,10 @@
-"""WOWA as a classifier and as a regressor."""
+"""WOWA as a classifier and as a regressor.
+
+`WOWAModel._fit_wowa` gives the steps of fitting, which the two share.
+"""
 
 import re
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,7 +14,6 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from toolkit.aggregation import _kernels
 from toolkit.aggregation.learning import (
     Genetic,
     Line,
@@ -19,9 +22,18 @@ from toolkit.aggregation.learning import (
     Scaling,
     Weights,
     optimise,
-    read,
+    read_answers,
 )
-from toolkit.aggregation.operators import as_curves, bend, by_variable, shares
+from toolkit.aggregation.operators import (
+    CURVE_LENGTH,
+    ByVariable,
+    answer_weights,
+    apply_curves,
+    as_curves,
+    as_importance,
+    by_variable,
+    normalised,
+)
 from toolkit.runtime.budget import check_memory
 from toolkit.runtime.parallel import serial_algebra
 from toolkit.tables.checks import as_frame, check_choice, check_number, warn
@@ -33,25 +45,39 @@ from toolkit.tables.flags import plain
 from toolkit.tables.leaks import warn_of_leaks
 from toolkit.tables.ordering import content_codes
 from toolkit.tables.outcomes import numeric_outcome
-from toolkit.tables.wording import listed, percent
+from toolkit.tables.types import ColumnLike, RowLike, TableLike
+from toolkit.tables.wording import counted, listed, percent
 
-_FOLDS = 5
-_PLENTY = 100  # cases a variable, past which a fit no longer flatters itself
+_N_FOLDS = 5
+_AMPLE_CASES_PER_VARIABLE = 100  # With this many, overfitting is too slight to need calibration.
 
 
 class Fit(NamedTuple):
+    """All that is learned from one set of patients. The field names are keys in model files."""
+
     scaling: Scaling
     weights: Weights
     line: Line
-    history: pd.DataFrame | None
+    history: pd.DataFrame | None  # of the genetic algorithm
+
+    def scores(self, numbers: np.ndarray) -> np.ndarray:
+        return self.weights.scores(self.scaling.transform(numbers))
 
     def predict(self, numbers: np.ndarray) -> np.ndarray:
-        return self.line.intercept + self.line.slope * self.weights.scores(
-            self.scaling.place(numbers)
-        )
+        return self.line.intercept + self.line.slope * self.scores(numbers)
+
+
+class _Expert(NamedTuple):
+    """The settings of the variables in use. A range or a direction that is to be learned is NaN."""
+
+    weights: Weights
+    ranges: np.ndarray
+    directions: np.ndarray
 
 
 class WOWAModel(TableEstimator):
+    """What `WOWAClassifier` and `WOWARegressor` share."""
+
     importance: Any
     curves: Any
     weights: Any
@@ -62,144 +88,255 @@ class WOWAModel(TableEstimator):
     calibrate: bool
     random_state: int | None
 
-    def _learn(self, X: Any, y: Any, target: np.ndarray, binary: bool) -> np.ndarray:
-        """Fit to rows whose columns have been learned. Gives each row's held-out prediction."""
+    def _fit_wowa(self, X: Any, y: Any, target: np.ndarray, binary: bool) -> np.ndarray:
+        """Fit the model, and give each row's prediction, which is held out if it calibrates."""
         self._check_settings()
-        frame, columns = as_frame(X), self.encoder_.columns
-        names = [column.name for column in columns]
-        given = self.importance(X, y) if callable(self.importance) else self.importance
-        importance = shares(
-            "importance", by_variable("importance", given, names, float(given is None))
-        )
-        ranges = _as_ranges(by_variable("ranges", self.ranges, names, None), names)
-        directions = by_variable("directions", self.directions, names, None)
+        frame = as_frame(X)
 
-        used = np.flatnonzero(importance)
-        check_memory("Fitting WOWA", 150 * len(frame) * len(used), "Take fewer columns or rows.")
-        readings = [Reading.learn(columns[j]) for j in used]
-        turns = np.array(
-            [
-                r.direction(directions[j], ranges[j, 0] < np.inf)
-                for r, j in zip(readings, used, strict=True)
-            ],
-            float,
-        )
-        numbers = read(readings, frame.iloc[:, used])
-        varies = ~np.isnan(Scaling.learn(readings, numbers, target, ranges[used], turns).zero)
+        # 1. Read the answers as numbers, and the settings as the expert's starting point.
+        numbers, expert = self._read_training_table(X, y, target)
+        target = self._orient_target(numbers, target, expert.directions)
+        self.usual_ = target.mean()
+
+        # 2. Sort the rows by content, so that nothing depends on their order in the file.
+        answered = np.flatnonzero(~_unanswered(frame, numbers, "are left out of the fit"))
+        order = answered[np.argsort(content_codes([target[answered], *numbers[answered].T]))]
+        numbers = numbers[order]
+        target = target[order]
+
+        with serial_algebra():
+            # 3. Learn the scaling, the weights and the line.
+            self.fit_ = self._fit_rows(numbers, target, binary, expert)
+            self.loss_ = float(self.fit_.line.loss / len(target))
+            self._check_directions(numbers, target, expert)
+
+            # 4. Correct the line for overfitting.
+            if self._needs_calibration(target, binary, expert):
+                predicted = self._calibrate(numbers, target, binary, expert)
+            else:
+                predicted = self.fit_.predict(numbers)
+
+        in_table_order = np.full(len(frame), np.nan)
+        in_table_order[order] = predicted
+        return in_table_order
+
+    def _read_training_table(
+        self, X: Any, y: Any, target: np.ndarray
+    ) -> tuple[np.ndarray, _Expert]:
+        """Choose the variables that have some importance and vary, and read them as numbers."""
+        frame = as_frame(X)
+        columns = self.encoder_.columns
+        names = [column.name for column in columns]
+        given_importance = self.importance(X, y) if callable(self.importance) else self.importance
+        importance = as_importance(given_importance, names)
+        ranges = _as_ranges(self.ranges, names)
+        given_directions = by_variable("directions", self.directions, names, None)
+
+        important = np.flatnonzero(importance)
+        n_bytes = 150 * len(frame) * len(important)
+        check_memory("Fitting WOWA", n_bytes, "Use fewer columns or rows.")
+        readings = [Reading.learn(columns[j]) for j in important]
+        directions = np.empty(len(important))
+        for index, j in enumerate(important):
+            has_range = not np.isnan(ranges[j, 0])
+            directions[index] = readings[index].direction(given_directions[j], has_range)
+        numbers = read_answers(readings, frame.iloc[:, important])
+
+        scaling = Scaling.learn(readings, numbers, target, ranges[important], directions)
+        varies = ~np.isnan(scaling.zero)
         if not varies.any():
             raise ValueError(
                 f"No variable of any importance varies among these {len(frame)} sample(s)."
             )
-        ranks = shares("weights", np.ones(varies.sum()) if self.weights is None else self.weights)
-        if len(ranks) not in (len(names), len(used), varies.sum()):
-            raise ValueError(f"weights has {len(ranks)} entries, for {len(used)} variables.")
-        self.used_, numbers, turns = used[varies], numbers[:, varies], turns[varies]
-        self.readings_ = [reading for reading, kept in zip(readings, varies, strict=True) if kept]
-        curves = as_curves(self.curves, names)[self.used_]
-        expert = Weights(shares("importance", importance[self.used_]), ranks, curves)
+        self.used_ = important[varies]
+        self.readings_ = [readings[index] for index in np.flatnonzero(varies)]
 
-        target = self._aim(numbers, target, turns)
+        given_weights = np.ones(len(self.used_)) if self.weights is None else self.weights
+        ranks = normalised("weights", given_weights)
+        if len(ranks) not in (len(names), len(important), len(self.used_)):
+            raise ValueError(f"weights has {len(ranks)} entries, for {len(important)} variables.")
+        weights = Weights(
+            importance=normalised("importance", importance[self.used_]),
+            ranks=ranks,
+            curves=as_curves(self.curves, names)[self.used_],
+        )
+        return numbers[:, varies], _Expert(weights, ranges[self.used_], directions[varies])
 
-        # Sorted, so that neither the folds nor the last digits depend on the file's order.
-        answered = np.flatnonzero(~self._blank(frame, numbers, "are left out of the fit"))
-        order = answered[np.argsort(content_codes([target[answered], *numbers[answered].T]))]
-        numbers, self.usual_, target = numbers[order], target.mean(), target[order]
-
-        def fit(rows: Any) -> Fit:
-            own, truth = numbers[rows], target[rows]
-            scaling = Scaling.learn(self.readings_, own, truth, ranges[self.used_], turns)
-            values = scaling.place(own)
-            kept = ~np.isnan(values).all(axis=1)
-            problem = Problem(values[kept], truth[kept], binary, expert, self.shrinkage)
-            if self.learner is None:
-                return Fit(scaling, expert, problem.line(expert.scores(problem.values)), None)
-            if self.learner == "optimiser":
-                return Fit(scaling, *optimise(problem), None)
-            genetic = Genetic() if self.learner == "genetic" else self.learner
-            return Fit(scaling, *genetic.evolve(problem, np.random.default_rng(self.random_state)))
-
-        with serial_algebra():
-            self.fit_ = fit(slice(None))
-            self._check_sense(expert.scores(self.fit_.scaling.place(numbers)), target, turns)
-            predicted, folds = self.fit_.predict(numbers), np.arange(len(target)) % _FOLDS
-            cases = min(target.sum(), (1 - target).sum()) if binary else len(target) / 2
-            learns = self.learner is not None or np.isnan(turns).any()
-            self.loss_ = float(self.fit_.line.loss / len(target))
-            if self.calibrate and learns and _FOLDS <= cases < _PLENTY * len(turns):
-                for fold in range(_FOLDS):
-                    predicted[folds == fold] = fit(folds != fold).predict(numbers[folds == fold])
-                predicted = self._recalibrate(
-                    Problem(numbers, target, binary, expert, 0), predicted
-                )
-        (result := np.full(len(frame), np.nan))[order] = predicted
-        return result
-
-    def _aim(self, numbers: np.ndarray, target: np.ndarray, turns: np.ndarray) -> np.ndarray:
-        """The target that a high score is to point to."""
+    def _orient_target(
+        self, numbers: np.ndarray, target: np.ndarray, directions: np.ndarray
+    ) -> np.ndarray:
+        """Give the target that should rise with the score."""
         return target
+
+    def _fit_rows(
+        self, numbers: np.ndarray, target: np.ndarray, binary: bool, expert: _Expert
+    ) -> Fit:
+        scaling = Scaling.learn(self.readings_, numbers, target, expert.ranges, expert.directions)
+        values = scaling.transform(numbers)
+        answered = ~np.isnan(values).all(axis=1)
+        problem = Problem(
+            values[answered], target[answered], binary, expert.weights, self.shrinkage
+        )
+        if self.learner is None:
+            line = problem.fit_line(expert.weights.scores(problem.values))
+            return Fit(scaling, expert.weights, line, history=None)
+        if self.learner == "optimiser":
+            weights, line = optimise(problem)
+            return Fit(scaling, weights, line, history=None)
+        genetic = Genetic() if self.learner == "genetic" else self.learner
+        return Fit(scaling, *genetic.evolve(problem, np.random.default_rng(self.random_state)))
+
+    def _needs_calibration(self, target: np.ndarray, binary: bool, expert: _Expert) -> bool:
+        can_overfit = self.learner is not None or bool(np.isnan(expert.directions).any())
+        n_cases = min(target.sum(), (1 - target).sum()) if binary else len(target) / 2
+        ample = _AMPLE_CASES_PER_VARIABLE * len(self.used_)
+        return self.calibrate and can_overfit and _N_FOLDS <= n_cases < ample
+
+    def _calibrate(
+        self, numbers: np.ndarray, target: np.ndarray, binary: bool, expert: _Expert
+    ) -> np.ndarray:
+        """Flatten the line by the cross-validated calibration slope, and correct its intercept.
+
+        The result is the held-out predictions, corrected in the same way.
+        """
+        folds = np.arange(len(target)) % _N_FOLDS
+        held_out = np.empty(len(target))
+        for fold in range(_N_FOLDS):
+            testing = folds == fold
+            fit = self._fit_rows(numbers[~testing], target[~testing], binary, expert)
+            held_out[testing] = fit.predict(numbers[testing])
+        held_out[np.isnan(held_out)] = np.nanmean(held_out)
+
+        problem = Problem(numbers, target, binary, expert.weights, shrinkage=0)
+        calibration_slope = min(problem.fit_line(held_out).slope, 1)
+        slope = calibration_slope * self.fit_.line.slope
+        intercept = problem.fit_intercept(slope * self.fit_.scores(numbers))
+        self.fit_ = self.fit_._replace(line=Line(intercept, slope, self.fit_.line.loss))
+        flattened = calibration_slope * held_out
+        return problem.fit_intercept(flattened) + flattened
 
     def _check_settings(self) -> None:
         check_number("shrinkage", self.shrinkage, 0, 1e9)
-        if not isinstance(self.learner, Genetic):
-            return check_choice("learner", self.learner, ["optimiser", "genetic", None])
-        check_number("population", self.learner.population, 2, whole=True)
-        check_number("generations", self.learner.generations, 1, whole=True)
-        check_number("crossover", self.learner.crossover, 0, 1)
-        check_number("mutation", self.learner.mutation, 0, 1)
+        if isinstance(self.learner, Genetic):
+            check_number("population", self.learner.population, 2, whole=True)
+            check_number("generations", self.learner.generations, 1, whole=True)
+            check_number("crossover", self.learner.crossover, 0, 1)
+            check_number("mutation", self.learner.mutation, 0, 1)
+        else:
+            check_choice("learner", self.learner, ["optimiser", "genetic", None])
 
-    def _check_sense(self, scores: np.ndarray, target: np.ndarray, turns: np.ndarray) -> None:
-        if np.isnan(turns).all() or not np.ptp(scores) or not np.ptp(target):
+    def _check_directions(self, numbers: np.ndarray, target: np.ndarray, expert: _Expert) -> None:
+        """Refuse directions under which the expert's score clearly falls as the target rises."""
+        if np.isnan(expert.directions).all():
             return
-        if np.corrcoef(scores, target)[0, 1] * np.sqrt(len(target)) < -3:
-            name = getattr(self, "positive_", None)
-            raise ValueError(
-                "With these directions, a higher score goes with "
-                + ("a lower outcome." if name is None else f"less of {name!r}, the positive class.")
-                + " Turn them around"
-                + ("." if name is None else ", or name the other as positive=.")
-            )
-
-    def _recalibrate(self, problem: Problem, held_out: np.ndarray) -> np.ndarray:
-        """Flatten the line by as much as held-out predictions turned out too extreme."""
-        line, held_out = self.fit_.line, np.nan_to_num(held_out, nan=np.nanmean(held_out))
-        trust = min(problem.line(held_out).slope, 1)
-        scores = self.fit_.weights.scores(self.fit_.scaling.place(problem.values))
-        intercept = problem.level(trust * line.slope * scores)
-        self.fit_ = self.fit_._replace(line=Line(intercept, trust * line.slope, line.loss))
-        return problem.level(trust * held_out) + trust * held_out
-
-    def _blank(self, frame: pd.DataFrame, numbers: np.ndarray, fate: str) -> np.ndarray:
-        if (blank := np.isnan(numbers).all(axis=1)).any():
-            warn(
-                f"{blank.sum()} row(s) have no answers, and so no score: "
-                f"{listed(frame.index[blank], 3)}. They {fate}."
-            )
-        return blank
+        scores = expert.weights.scores(self.fit_.scaling.transform(numbers))
+        if np.ptp(scores) == 0 or np.ptp(target) == 0:
+            return
+        z = np.corrcoef(scores, target)[0, 1] * np.sqrt(len(target))
+        if z < -3:
+            positive = getattr(self, "positive_", None)
+            if positive is None:
+                consequence = "a lower outcome. Reverse them."
+            else:
+                consequence = (
+                    f"less of {positive!r}, the positive class. Reverse them, or name the other "
+                    "class as positive=."
+                )
+            raise ValueError(f"With these directions, a higher score goes with {consequence}")
 
     def _answers(self, X: Any) -> pd.DataFrame:
-        """The columns that count. Others need not be there."""
+        """Select the columns that the model uses. A DataFrame need not have the others."""
         check_is_fitted(self)
         if self.encoder_.named and isinstance(X, pd.DataFrame):
-            counted = Encoder(tuple(reading.column for reading in self.readings_), named=True)
-            return counted.align(X, type(self).__name__)
+            encoder = Encoder(tuple(reading.column for reading in self.readings_), named=True)
+            return encoder.align(X, type(self).__name__)
         return self.encoder_.align(X, type(self).__name__).iloc[:, self.used_]
 
-    def _values(self, X: Any) -> np.ndarray:
+    def _scaled_values(self, X: Any) -> np.ndarray:
         answers = self._answers(X)
-        return self.fit_.scaling.place(read(self.readings_, answers))
+        return self.fit_.scaling.transform(read_answers(self.readings_, answers))
 
-    def scores(self, X: Any) -> pd.Series:
-        """Each patient's WOWA, from 0 to 1, or NaN with no answers."""
-        values = self._values(X)
+    def _linear_predictor(self, X: Any, average: float) -> np.ndarray:
+        """Apply the line to each row's score.
+
+        With under half of the importance answered, the result is shrunk toward the average.
+        """
+        values = self._scaled_values(X)
+        _unanswered(as_frame(X), values, "get the training patients' average")
+        _, weights, line, _ = self.fit_
+        answered_importance = ~np.isnan(values) @ weights.importance
+        shrinkage_factor = np.minimum(2 * answered_importance, 1)
+        predicted = line.intercept + line.slope * weights.scores(values)
+        return average + shrinkage_factor * np.nan_to_num(predicted - average)
+
+    def scores(self, X: TableLike) -> pd.Series:
+        """Compute each patient's WOWA score.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The patients' answers.
+
+        Returns
+        -------
+        Series
+            Scores from 0 to 1. A patient with no answers has NaN.
+        """
+        values = self._scaled_values(X)
         return pd.Series(self.fit_.weights.scores(values), as_frame(X).index, name="score")
 
-    def _along_the_line(self, X: Any, usual: float) -> np.ndarray:
-        """With under half of the importance answered, it is drawn toward the usual."""
-        values, (intercept, slope, _) = self._values(X), self.fit_.line
-        self._blank(as_frame(X), values, "get the training patients' average")
-        weights = self.fit_.weights
-        trust = np.minimum(2 * (~np.isnan(values) @ weights.importance), 1)
-        return usual + trust * np.nan_to_num(intercept + slope * weights.scores(values) - usual)
+    def explain(self, row: RowLike) -> Explanation:
+        """Explain one patient's score by each answer's contribution to it.
+
+        Parameters
+        ----------
+        row : Series, dict or list
+            One patient. A Series or a dict may leave out answers.
+
+        Returns
+        -------
+        Explanation
+            Text to print. Its `table` has each "answer", its "value" from 0 to 1, the "weight" that
+            it got for this patient, their product as "points", and its "share" of the score.
+        """
+        patient = self._as_one_row(row)
+        importance, ranks, curves = self.fit_.weights
+        (values,) = apply_curves(self._scaled_values(patient), curves)
+        (score,), (weights,), _ = answer_weights(values[None], importance, ranks)
+        answers = self._answers(patient).astype(object).iloc[0].to_numpy()
+        table = pd.DataFrame({"answer": answers, "value": values, "weight": weights}, self._names)
+        table["points"] = weights * values
+        table["share"] = table["points"] / (score or 1)
+        table = table.sort_values("points", ascending=False, kind="stable")
+        if np.isnan(score):
+            return Explanation.of(["No answers, so no score."], None, table)
+
+        prediction, prediction_text = self._describe_prediction(patient)
+        heading = f"Score {score:.2f}: {prediction_text}"
+        if importance[~np.isnan(values)].sum() < 0.5:
+            heading += ", based on few answers"
+        lines = [heading]
+        for name, answer, proportion in table[["answer", "share"]].dropna().itertuples():
+            lines.append(f"  {proportion:4.0%}  {name} = {answer_text(answer)}")
+        unanswered = table.index[table["value"].isna()]
+        if len(unanswered):
+            lines.append(f"Not answered: {', '.join(map(str, unanswered))}")
+        return Explanation.of(lines, prediction, table)
+
+    def _as_one_row(self, row: Any) -> Any:
+        """Make a table of one patient, in which the answers that were left out are missing."""
+        check_is_fitted(self)
+        if isinstance(row, dict):
+            for name in row:
+                check_choice("variable", name, [column.name for column in self.encoder_.columns])
+        is_named_series = isinstance(row, pd.Series) and self._names.isin(row.index).any()
+        if isinstance(row, dict) or is_named_series:
+            row = dict.fromkeys(self._names) | dict(row)
+        return one_row(row)
+
+    def _describe_prediction(self, patient: Any) -> tuple[Any, str]:
+        """Give the prediction for a table of one patient, and the same in words."""
+        raise NotImplementedError
 
     @property
     def _names(self) -> pd.Index:
@@ -207,138 +344,153 @@ class WOWAModel(TableEstimator):
 
     @property
     def importance_(self) -> pd.Series:
+        """The importance of each variable in use."""
         return pd.Series(self.fit_.weights.importance, self._names, name="importance")
 
     @property
     def weights_(self) -> np.ndarray:
+        """The rank weights, from the largest value down."""
         return self.fit_.weights.ranks
 
     @property
     def curves_(self) -> pd.DataFrame:
-        return pd.DataFrame(self.fit_.weights.curves, self._names, range(1, 6))
+        """The five weights of each variable's reliability curve."""
+        return pd.DataFrame(self.fit_.weights.curves, self._names, range(1, CURVE_LENGTH + 1))
 
     @property
     def directions_(self) -> pd.Series:
+        """For each variable, 1 if the risk rises with it, or -1 if the risk falls."""
         signs = np.sign(self.fit_.scaling.one - self.fit_.scaling.zero).astype(int)
         return pd.Series(signs, self._names, name="direction")
 
     @property
     def history_(self) -> pd.DataFrame | None:
+        """The loss in each generation, if the learner is the genetic algorithm."""
         return self.fit_.history
 
-    def _outcome(self, row: Any) -> tuple[Any, str]:
-        """The prediction, and the same in words."""
-        raise NotImplementedError
 
-    def explain(self, row: Any) -> Explanation:
-        """The score, and each answer's share of it. A Series or a mapping may leave answers out.
-
-        `.table` has each "answer", its "value" from 0 to 1, the "weight" that it got for this
-        patient, and their product, its "points" and "share".
-        """
-        check_is_fitted(self)
-        for name in row if isinstance(row, dict) else ():
-            check_choice("variable", name, [column.name for column in self.encoder_.columns])
-        if isinstance(row, dict) or (
-            isinstance(row, pd.Series) and self._names.isin(row.index).any()
-        ):
-            row = dict.fromkeys(self._names) | dict(row)
-        row, (importance, ranks, curves) = one_row(row), self.fit_.weights
-        values = bend(self._values(row), curves)
-        (score,), (weights,), _ = _kernels.parts(values, importance, _kernels.pieces(ranks[None]))
-        answers = self._answers(row).astype(object).iloc[0].to_numpy()
-        table = pd.DataFrame(
-            {"answer": answers, "value": values[0], "weight": weights}, self._names
+def _unanswered(frame: pd.DataFrame, numbers: np.ndarray, consequence: str) -> np.ndarray:
+    """Find the rows with no answers, and warn of them."""
+    unanswered = np.isnan(numbers).all(axis=1)
+    if unanswered.any():
+        warn(
+            f"{unanswered.sum()} row(s) have no answers, and so no score: "
+            f"{listed(frame.index[unanswered], 3)}. They {consequence}."
         )
-        table["points"] = weights * values[0]
-        table["share"] = table["points"] / (score or 1)
-        table = table.sort_values("points", ascending=False, kind="stable")
-        if np.isnan(score):
-            return Explanation.of(["No answers, so no score."], None, table)
-        prediction, words = self._outcome(row)
-        lines = [f"Score {score:.2f}: {words}"]
-        lines += [
-            f"  {share:4.0%}  {name} = {answer_text(answer)}"
-            for name, answer, share in table[["answer", "share"]].dropna().itertuples()
-        ]
-        if (blank := table["value"].isna()).any():
-            if importance[~np.isnan(values[0])].sum() < 0.5:
-                lines[0] += ", on few answers"
-            lines.append(f"Not answered: {', '.join(map(str, table.index[blank]))}")
-        return Explanation.of(lines, prediction, table)
+    return unanswered
 
 
-def _as_ranges(given: list[Any], names: list[Any]) -> np.ndarray:
-    for name, ends in zip(names, given, strict=True):
-        if ends is not None and (
-            np.shape(ends) != (2,) or not -np.inf < ends[0] < ends[1] < np.inf
-        ):
+def _as_ranges(given: Any, names: list[Hashable]) -> np.ndarray:
+    """Read the `ranges` setting as variables × 2, with NaN where no range is given."""
+    ranges = np.full((len(names), 2), np.nan)
+    for j, ends in enumerate(by_variable("ranges", given, names, None)):
+        if ends is None:
+            continue
+        if np.shape(ends) != (2,) or not -np.inf < ends[0] < ends[1] < np.inf:
             raise ValueError(
-                f"The range of {name!r} must be a low and a high number, not {ends!r}."
+                f"The range of {names[j]!r} must be a low and a high number, not {ends!r}."
             )
-    return np.array([(np.nan, np.nan) if ends is None else ends for ends in given], dtype=float)
+        ranges[j] = ends
+    return ranges
 
 
 class WOWAClassifier(WOWAModel, TableClassifier):
-    """A WOWA score of a raw table, turned into the probability of one of two classes.
+    """Classifier for two classes that predicts from a WOWA score of the patient's answers.
 
-    Each variable is put on 0 to 1, rising with the risk, and goes through its reliability curve.
-    A gap is dropped and the other importances are rescaled. With under half of the importance
-    answered, the probability is drawn toward the training patients' share. A patient with no
-    answers has no score, and gets that share with a warning.
+    Each variable is scaled from 0 to 1 so that it rises with the risk, and passes through its
+    reliability curve. `wowa` combines these values into a score, and a logistic curve turns the
+    score into a probability.
+
+    A missing value is dropped, and the other importances are rescaled. If under half of the
+    importance is answered, the probability is shrunk toward the prevalence in training. A patient
+    with no answers has no score, and gets that prevalence, with a warning.
 
     Labels match in any letter case. Ordered categories keep their order, as do never, rarely,
     sometimes, often and always, and an unknown label among them is an error. Other levels are
-    ordered by their risk in training, and an unseen one is a gap.
+    ordered by their risk in training, and an unseen one is treated as missing.
 
     Parameters
     ----------
-    importance, curves, weights : the expert's, as in `wowa`. By default, all are even.
-        A variable of no importance is not used. `importance` may also be a function of X and y,
-        such as `relevance.consensus_importance`, which is then called on the training rows alone.
-    directions : by variable, 1 or -1 for whether the risk rises with it, or the riskier of two
-        levels. By default, the sign of its rank correlation with the outcome.
-    ranges : by variable, the low and high that become 0 and 1. Levels count from 1. By default,
-        the first and last level, or the 1st and 99th centile, short of any far outliers.
-    learner : "optimiser" learns the importances, the curves and the orness. "genetic", or a
-        `Genetic`, learns the importances. None keeps the expert's weights.
-    shrinkage : how firmly learning is held to the expert's weights. 0 trusts the data alone.
-    calibrate : refit in five folds, to temper the probabilities and to set the threshold on
-        patients that were held out. It does not change how patients rank.
-    threshold, sensitivity : call the positive class from this probability, or from the one that
-        will find this share of it
-    positive : the class that a high score points to. By default, the one that the `directions`
-        point to, or with none, the rarer.
+    importance : list, dict or callable, default=None
+        The expert's importance of each variable, as in `wowa`. By default, all are equal. A
+        variable with no importance is not used. A function of X and y, such as
+        `relevance.consensus_importance`, is called on the training rows alone.
+    curves : str, list or dict, default=None
+        The expert's reliability curve for each variable, as in `wowa`. By default, all are even.
+    weights : list, default=None
+        The expert's rank weights, from the largest value down. By default, all are equal.
+    directions : list or dict, default=None
+        For each variable, 1 if the risk rises with it and -1 if it falls, or the riskier of its two
+        levels. By default, this is the sign of its rank correlation with the outcome.
+    ranges : list or dict, default=None
+        For each variable, the low and high numbers that are the ends of its scale. Levels count
+        from 1. By default, the ends are the first and last level, or the 1st and 99th centile
+        unless those are far outliers.
+    learner : {"optimiser", "genetic"}, Genetic or None, default="optimiser"
+        "optimiser" learns the importances, the curves and the orness. The genetic algorithm learns
+        only the importances. None keeps the expert's weights.
+    shrinkage : float, default=2.0
+        How strongly the learned weights are pulled toward the expert's. 0 uses the data alone.
+    calibrate : bool, default=True
+        Whether to cross-validate in five folds, to correct probabilities that are too extreme and
+        to set the threshold on held-out patients. It does not change the order of the scores.
+    threshold : float, default=0.5
+        A patient with at least this probability is classified as positive.
+    sensitivity : float, default=None
+        If given, the threshold is chosen to reach this sensitivity on new patients.
+    positive : label, default=None
+        The class that a high score indicates. By default, it is the class that the `directions`
+        point to, or without them, the rarer class.
+    random_state : int or None, default=0
+        The seed of the genetic algorithm.
 
     Attributes
     ----------
-    importance_, curves_, weights_, directions_ : what is in use
-    positive_, threshold_, cut_ : the class, and the probability and the score that call it
-    loss_, history_ : what the learner reached, for each patient, and the genetic one's progress
+    importance_, directions_ : Series
+        The importance and the direction of each variable in use.
+    curves_ : DataFrame
+        The five weights of each variable's reliability curve.
+    weights_ : ndarray
+        The rank weights.
+    positive_ : label
+        The positive class.
+    threshold_, cut_ : float
+        The probability, and the score, from which a patient is classified as positive.
+    loss_ : float
+        The loss that the learner reached, per patient.
+    history_ : DataFrame or None
+        The "best" and the "mean" loss of each generation of the genetic algorithm.
 
     Examples
     --------
     >>> from toolkit.datasets import apnea_expert, make_apnea
-    >>> data = make_apnea()
-    >>> model = WOWAClassifier(**apnea_expert(), positive="apnea", learner=None).fit(data.X, data.y)
-    >>> model.explain({"neck": 46, "snoring": "Always", "pauses": "often"}).prediction
+    >>> clinic = make_apnea()  # simulated
+    >>> model = WOWAClassifier(**apnea_expert(), positive="apnea", learner=None)
+    >>> model = model.fit(clinic.X, clinic.y)
+    >>> explanation = model.explain({"neck": 46, "snoring": "Always", "pauses": "often"})
+    >>> explanation.prediction
     'apnea'
+    >>> explanation.table.head(3).round(2)
+             answer  value  weight  points  share
+    neck         46   0.92    0.34    0.31   0.36
+    snoring  Always   1.00    0.29    0.29   0.34
+    pauses    often   0.70    0.37    0.26   0.30
     """
 
     def __init__(
         self,
-        importance: Any = None,
-        curves: Any = None,
-        weights: Any = None,
+        importance: ByVariable | Callable[..., ByVariable] | None = None,
+        curves: ByVariable | None = None,
+        weights: ColumnLike | None = None,
         *,
-        directions: Any = None,
-        ranges: Any = None,
-        learner: Any = "optimiser",
+        directions: ByVariable | None = None,
+        ranges: ByVariable | None = None,
+        learner: str | Genetic | None = "optimiser",
         shrinkage: float = 2.0,
         calibrate: bool = True,
         threshold: float = 0.5,
         sensitivity: float | None = None,
-        positive: Any = None,
+        positive: Hashable = None,
         random_state: int | None = 0,
     ) -> None:
         self.importance = importance
@@ -359,7 +511,21 @@ class WOWAClassifier(WOWAModel, TableClassifier):
         tags.classifier_tags.multi_class = False
         return tags
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: TableLike, y: ColumnLike) -> Self:
+        """Learn the scales, the weights and the threshold.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The patients' answers: numbers, labels or missing values.
+        y : Series or array
+            The class of each patient.
+
+        Returns
+        -------
+        WOWAClassifier
+            This model, fitted.
+        """
         check_number("threshold", self.threshold, 0, 1)
         _, classes = self._learn_table(X, y)
         if len(self.classes_) > 2:
@@ -367,87 +533,163 @@ class WOWAClassifier(WOWAModel, TableClassifier):
                 "Only binary classification is supported, and the outcome has "
                 f"{listed(self.classes_)}. Merge them into two, or use WOWARegressor on a grade."
             )
-        self.place_ = classes.positive(self.positive)
-        held_out = self._learn(X, y, 1.0 * (classes.codes == self.place_), binary=True)
-        held_out, name = held_out[classes.codes == self.place_], plain(self.positive_)
-        if self.positive is None and self.sensitivity and re.match(r"(0|false|no|non?_.*)$", name):
+        self.place_ = classes.positive(self.positive)  # the positive class's index in `classes_`
+        target = (classes.codes == self.place_).astype(float)
+        log_odds = self._fit_wowa(X, y, target, binary=True)
+
+        self.threshold_ = float(self.threshold)
+        if self.sensitivity is not None:
+            self._warn_if_positive_sounds_negative()
+            of_positives = log_odds[(classes.codes == self.place_) & ~np.isnan(log_odds)]
+            self.threshold_ = _threshold_for_sensitivity(expit(of_positives), self.sensitivity)
+        line = self.fit_.line
+        self.cut_ = float((logit(self.threshold_) - line.intercept) / line.slope)
+        return self
+
+    @property
+    def positive_(self) -> Hashable:
+        """The class that a high score indicates."""
+        return self.classes_.tolist()[self.place_]
+
+    def _orient_target(
+        self, numbers: np.ndarray, target: np.ndarray, directions: np.ndarray
+    ) -> np.ndarray:
+        """Unless the user named it, the positive class is the one that the directions point to."""
+        if self.positive is not None or np.isnan(directions).all():
+            return target
+        ranks = pd.DataFrame(numbers).rank(pct=True)
+        covariances = (target - target.mean()) @ filled((ranks - ranks.mean()).to_numpy())
+        if np.nansum(covariances * directions) >= 0:
+            return target
+        self.place_ = 1 - self.place_
+        return 1 - target
+
+    def _warn_if_positive_sounds_negative(self) -> None:
+        if self.positive is None and re.match(r"(0|false|no|non?_.*)$", plain(self.positive_)):
             warn(
                 f"The sensitivity is for finding {self.positive_!r}, the rarer class. "
                 "If you meant the other, name it as positive=."
             )
-        self.threshold_ = float(self.threshold)
-        if self.sensitivity is not None:
-            self.threshold_ = _finding(expit(held_out[~np.isnan(held_out)]), self.sensitivity)
-        self.cut_ = float(
-            (logit(self.threshold_) - self.fit_.line.intercept) / self.fit_.line.slope
-        )
-        return self
 
-    @property
-    def positive_(self) -> Any:
-        return self.classes_.tolist()[self.place_]
+    def predict_proba(self, X: TableLike) -> np.ndarray:
+        """Predict the probability of each class.
 
-    def _aim(self, numbers: np.ndarray, target: np.ndarray, turns: np.ndarray) -> np.ndarray:
-        if self.positive is not None or np.isnan(turns).all():
-            return target
-        ranks = pd.DataFrame(numbers).rank(pct=True)
-        trend = np.nansum(
-            (target - target.mean()) @ filled((ranks - ranks.mean()).to_numpy()) * turns
-        )
-        self.place_ = self.place_ if trend >= 0 else 1 - self.place_
-        return target if trend >= 0 else 1 - target
+        Parameters
+        ----------
+        X : DataFrame or array
+            The patients' answers.
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+        Returns
+        -------
+        ndarray of shape (n_rows, 2)
+            The probabilities, in the order of `classes_`.
+        """
         check_is_fitted(self)
-        risk = expit(self._along_the_line(X, logit(self.usual_)))
-        return np.c_[1 - risk, risk] if self.place_ else np.c_[risk, 1 - risk]
+        risks = expit(self._linear_predictor(X, average=logit(self.usual_)))
+        if self.place_ == 1:
+            return np.column_stack([1 - risks, risks])
+        return np.column_stack([risks, 1 - risks])
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
-        """A probability at the threshold calls the positive class."""
-        called = probabilities[:, self.place_] >= self.threshold_ - 1e-12
-        return np.where(called, self.place_, 1 - self.place_)
+        """Classify as positive each row whose probability is at least `threshold_`.
 
-    def _outcome(self, row: Any) -> tuple[Any, str]:
-        probabilities = self.predict_proba(row)
-        called = self.classes_.tolist()[self.decide(probabilities)[0]]
-        risk, threshold = percent(probabilities[0, self.place_]), percent(self.threshold_)
-        return called, f"{called} (chance of {self.positive_} {risk}, called from {threshold})"
+        Parameters
+        ----------
+        probabilities : ndarray of shape (n_rows, 2)
+            The output of `predict_proba`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The index of each row's class in `classes_`.
+        """
+        is_positive = probabilities[:, self.place_] >= self.threshold_ - 1e-12
+        return np.where(is_positive, self.place_, 1 - self.place_)
+
+    def _describe_prediction(self, patient: Any) -> tuple[Any, str]:
+        probabilities = self.predict_proba(patient)
+        label = self.classes_.tolist()[self.decide(probabilities)[0]]
+        risk = percent(probabilities[0, self.place_])
+        threshold = percent(self.threshold_)
+        return label, f"{label} (probability of {self.positive_} {risk}, threshold {threshold})"
 
 
-def _finding(risks: np.ndarray, sensitivity: float) -> float:
-    """A new case is as likely to fall in any of the n + 1 spaces among n old ones."""
+def _threshold_for_sensitivity(risks: np.ndarray, sensitivity: float) -> float:
+    """Choose a threshold from the risks of n positive patients.
+
+    A new positive patient is equally likely to fall in any of the n + 1 intervals that they define,
+    so the k-th lowest risk has an expected sensitivity of 1 − k / (n + 1).
+    """
     check_number("sensitivity", sensitivity, 0.01, 1)
-    spared = int((len(risks) + 1) * (1 - sensitivity) + 1e-9)
-    if not spared:
+    n = len(risks)
+    k = int((n + 1) * (1 - sensitivity) + 1e-9)
+    if k == 0:
         warn(
-            f"{len(risks)} positive patients cannot vouch for a sensitivity of {sensitivity:.0%}. "
-            f"The threshold finds them all, which promises {len(risks) / (len(risks) + 1):.1%}."
+            f"A sensitivity of {sensitivity:.0%} cannot be assured with "
+            f"{counted(n, 'positive patient')}. The threshold finds all of them, which gives an "
+            f"expected sensitivity of {n / (n + 1):.1%}."
         )
-    return float(np.sort(risks)[np.clip(spared, 1, len(risks)) - 1])
+    return float(np.sort(risks)[np.clip(k, 1, n) - 1])
 
 
 class WOWARegressor(RegressorMixin, WOWAModel):
-    """A WOWA score of a raw table, turned by a straight line into a number such as the AHI.
+    """Regressor that predicts a number, such as the AHI, by a straight line through a WOWA score.
 
-    Predictions stay within the training range. All else is as in `WOWAClassifier`.
+    Predictions stay within the range of the training outcomes. `WOWAClassifier` describes how
+    answers are read, and gives more detail on each parameter.
+
+    Parameters
+    ----------
+    importance : list, dict or callable, default=None
+        The expert's importance of each variable. By default, all are equal.
+    curves : str, list or dict, default=None
+        The expert's reliability curve for each variable. By default, all are even.
+    weights : list, default=None
+        The expert's rank weights, from the largest value down. By default, all are equal.
+    directions : list or dict, default=None
+        For each variable, 1 if the outcome rises with it and -1 if it falls. By default, learned.
+    ranges : list or dict, default=None
+        For each variable, the low and high ends of its scale. By default, learned.
+    learner : {"optimiser", "genetic"}, Genetic or None, default="optimiser"
+        How to learn the weights. None keeps the expert's.
+    shrinkage : float, default=2.0
+        How strongly the learned weights are pulled toward the expert's. 0 uses the data alone.
+    calibrate : bool, default=True
+        Whether to cross-validate in five folds, to correct predictions that are too extreme.
+    random_state : int or None, default=0
+        The seed of the genetic algorithm.
+
+    Attributes
+    ----------
+    importance_, directions_ : Series
+        The importance and the direction of each variable in use.
+    curves_ : DataFrame
+        The five weights of each variable's reliability curve.
+    weights_ : ndarray
+        The rank weights.
+    loss_ : float
+        The loss that the learner reached, per patient.
+    history_ : DataFrame or None
+        The "best" and the "mean" loss of each generation of the genetic algorithm.
 
     Examples
     --------
     >>> from toolkit.datasets import make_apnea
-    >>> data = make_apnea()
-    >>> WOWARegressor().fit(data.X, data.frame["ahi"]).score(data.X, data.frame["ahi"]) > 0.3
-    True
+    >>> clinic = make_apnea()  # simulated
+    >>> model = WOWARegressor().fit(clinic.X, clinic.frame["ahi"])
+    >>> model.importance_.nlargest(2).index.tolist()  # the most important questions
+    ['pauses', 'neck']
     """
 
     def __init__(
         self,
-        importance: Any = None,
-        curves: Any = None,
-        weights: Any = None,
+        importance: ByVariable | Callable[..., ByVariable] | None = None,
+        curves: ByVariable | None = None,
+        weights: ColumnLike | None = None,
         *,
-        directions: Any = None,
-        ranges: Any = None,
-        learner: Any = "optimiser",
+        directions: ByVariable | None = None,
+        ranges: ByVariable | None = None,
+        learner: str | Genetic | None = "optimiser",
         shrinkage: float = 2.0,
         calibrate: bool = True,
         random_state: int | None = 0,
@@ -462,17 +704,48 @@ class WOWARegressor(RegressorMixin, WOWAModel):
         self.calibrate = calibrate
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
-        numbers, values = numeric_outcome(y, as_frame(X)), self._learn_columns(X)
-        warn_of_leaks(self.encoder_, values, numbers)
-        self.unit_, self.limits_ = numbers.std() / 2 or 1, (numbers.min(), numbers.max())
-        self._learn(X, y, numbers / self.unit_, binary=False)
+    def fit(self, X: TableLike, y: ColumnLike) -> Self:
+        """Learn the scales, the weights and the line.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The patients' answers: numbers, labels or missing values.
+        y : Series or array
+            The numeric outcome of each patient.
+
+        Returns
+        -------
+        WOWARegressor
+            This model, fitted.
+        """
+        outcomes = numeric_outcome(y, as_frame(X))
+        values = self._learn_columns(X)
+        warn_of_leaks(self.encoder_, values, outcomes)
+        # In this unit the outcome varies about as much as log odds do, so `shrinkage` has about the
+        # same effect as in the classifier.
+        self.unit_ = outcomes.std() / 2 or 1
+        self.limits_ = outcomes.min(), outcomes.max()
+        self._fit_wowa(X, y, outcomes / self.unit_, binary=False)
         return self
 
-    def predict(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        return (self._along_the_line(X, self.usual_) * self.unit_).clip(*self.limits_)
+    def predict(self, X: TableLike) -> np.ndarray:
+        """Predict the outcome.
 
-    def _outcome(self, row: Any) -> tuple[Any, str]:
-        number = float(self.predict(row)[0])
+        Parameters
+        ----------
+        X : DataFrame or array
+            The patients' answers.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The predictions, in the units of the outcome.
+        """
+        check_is_fitted(self)
+        predicted = self._linear_predictor(X, average=self.usual_) * self.unit_
+        return predicted.clip(*self.limits_)
+
+    def _describe_prediction(self, patient: Any) -> tuple[Any, str]:
+        number = float(self.predict(patient)[0])
         return number, f"predicts {number:.3g}"

@@ -1,4 +1,17 @@
-"""What a WOWA model learns: the scale of each variable, and the weights."""
+"""What a WOWA model learns: the scale of each variable, the weights, and a line.
+
+A patient's answers become a prediction in four steps:
+
+1. A `Reading` turns each answer into a number.
+2. The `Scaling` turns each number into a value from 0 to 1 that rises with the risk.
+3. The `Weights` turn the values into a WOWA score.
+4. The `Line` turns the score into log odds, or into a predicted number.
+
+Both `optimise` and `Genetic` learn the weights by minimising the same loss: the negative log
+likelihood, plus `shrinkage` / 2 times the squared departures from the expert's weights.
+
+The field names of these four classes are keys in model files, so they must not change.
+"""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -8,7 +21,14 @@ import pandas as pd
 from scipy import optimize, special
 
 from toolkit.aggregation import _kernels
-from toolkit.aggregation.operators import bend, tilted
+from toolkit.aggregation.operators import (
+    CURVE_LENGTH,
+    answer_weights,
+    apply_curves,
+    interpolating_function,
+    tilted,
+    wowa_scores,
+)
 from toolkit.runtime.progress import Progress
 from toolkit.tables.checks import warn
 from toolkit.tables.coordinates import filled
@@ -16,10 +36,15 @@ from toolkit.tables.encoding import Column, Encoder
 from toolkit.tables.flags import ANSWERS, YES_NO, coded, plain, yes_or_no
 from toolkit.tables.wording import listed
 
+# Without a slight penalty on the slope, classes that do not overlap would have no best line.
+_SLOPE_PENALTY = 0.002
+# A numeric target is scaled to a variance of 4. The loss takes 3 of that to be unexplained.
+_RESIDUAL_VARIANCE = 3
+
 
 @dataclass(frozen=True)
 class Reading:
-    """How one column's cells become numbers: as they are, or as their level's place, from 1."""
+    """How one column's answers become numbers: a number as it is, and levels as 1, 2, 3..."""
 
     column: Column
     levels: tuple[Any, ...]
@@ -27,63 +52,77 @@ class Reading:
 
     @classmethod
     def learn(cls, column: Column) -> Self:
+        """Recognise a frequency scale or yes/no answers, or else take the column's own levels."""
         spellings = {plain(level): level for level in column.levels if plain(level)}
-        if column.kind == "nominal" and len(spellings.keys() & ANSWERS) > len(spellings) / 2:
-            return cls(column, ANSWERS, True)
+        n_frequency_words = len(spellings.keys() & ANSWERS)
+        if column.kind == "nominal" and n_frequency_words > len(spellings) / 2:
+            return cls(column, ANSWERS, ordered=True)
         if spellings and spellings.keys() <= YES_NO.keys():
-            return cls(column, (False, True), True)
-        order = list(spellings) if column.kind == "ordered" else sorted(spellings)
-        return cls(column, tuple(map(spellings.get, order)), column.kind == "ordered")
+            return cls(column, (False, True), ordered=True)
+        ordered = column.kind == "ordered"
+        words = list(spellings) if ordered else sorted(spellings)
+        return cls(column, tuple(spellings[word] for word in words), ordered)
 
-    def numbers(self, cells: pd.Series) -> np.ndarray:
+    def numbers(self, answers: pd.Series) -> np.ndarray:
+        """Turn answers into numbers. An unknown label is an error if the levels are ordered."""
         if not self.levels:
-            return self.column.encode(cells)
+            return self.column.encode(answers)
         if self.levels == (False, True):
-            return yes_or_no(cells) + 1
-        places = {level: place for place, level in enumerate(self.levels, 1)}
-        numbers = coded(cells, places, strict=self.ordered)
-        if not self.ordered and (unseen := np.isnan(numbers) & cells.notna().to_numpy()).any():
-            self.column.encode(cells[:100])  # which refuses a change of type
-            labels = [label for label in cells[unseen].unique() if plain(label)]
-            if labels and (len(places) == 2 or np.isnan(numbers).all()):
+            return yes_or_no(answers) + 1
+        codes = {level: code for code, level in enumerate(self.levels, 1)}
+        numbers = coded(answers, codes, strict=self.ordered)
+        unseen = np.isnan(numbers) & answers.notna().to_numpy()
+        if not self.ordered and unseen.any():
+            self.column.encode(answers[:100])  # This raises an error if the type has changed.
+            labels = [label for label in answers[unseen].unique() if plain(label)]
+            if labels and (len(codes) == 2 or np.isnan(numbers).all()):
                 warn(
-                    f"Column {cells.name!r} has {listed(labels, 3)}, which counts as a gap. In "
-                    f"training it had {listed(self.levels)}."
+                    f"Column {answers.name!r} has {listed(labels, 3)}, which is treated as "
+                    f"missing. In training it had {listed(self.levels)}."
                 )
         return numbers
 
-    def direction(self, given: Any, ranged: bool) -> float:
-        """1 or -1 as given, or toward the named one of two levels. NaN is left to be learned."""
-        name, signed = self.column.name, not isinstance(given, str | bool) and given in (1, -1)
-        if self.levels and not self.ordered and (signed or (ranged and len(self.levels) > 2)):
+    def direction(self, given: Any, has_range: bool) -> float:
+        """Read a direction setting as 1 or -1, or as NaN if it is to be learned."""
+        name = self.column.name
+        is_sign = not isinstance(given, str | bool) and given in (1, -1)
+        needs_order = is_sign or (has_range and len(self.levels) > 2)
+        if needs_order and self.levels and not self.ordered:
             raise ValueError(
                 f"The levels of {name!r} ({listed(self.levels)}) have no order, so they take no "
                 "range or sign. Make it an ordered category or, of two levels, name the riskier."
             )
-        if given is None or signed:
-            return np.nan if given is None else given
-        if len(self.levels) == 2 and (place := self.numbers(pd.Series([given], name=name))[0]) > 0:
-            return 2 * place - 3
+        if given is None:
+            return np.nan
+        if is_sign:
+            return given
+        if len(self.levels) == 2:
+            (riskier_level,) = self.numbers(pd.Series([given], name=name))
+            if not np.isnan(riskier_level):
+                return 1 if riskier_level == 2 else -1
         choices = listed(self.levels if len(self.levels) == 2 else [1, -1])
         raise ValueError(f"The direction of {name!r} is {given!r}. Give one of {choices}.")
 
 
-def read(readings: list[Reading], frame: pd.DataFrame) -> np.ndarray:
-    """Rows × variables."""
+def read_answers(readings: list[Reading], answers: pd.DataFrame) -> np.ndarray:
+    """Turn a table of answers into numbers, as rows × variables."""
     if any(reading.column.kind != "number" for reading in readings):
-        columns = [reading.numbers(frame.iloc[:, j]) for j, reading in enumerate(readings)]
-        frame = pd.DataFrame(np.array(columns).T, frame.index, frame.columns)
-    encoder = Encoder(tuple(Column(name, "number") for name in frame.columns), named=True)
-    return encoder.encode(frame).T
+        columns = [reading.numbers(answers.iloc[:, j]) for j, reading in enumerate(readings)]
+        answers = pd.DataFrame(np.array(columns).T, answers.index, answers.columns)
+    encoder = Encoder(tuple(Column(name, "number") for name in answers.columns), named=True)
+    return encoder.encode(answers).T
 
 
 @dataclass(frozen=True)
 class Scaling:
-    """A variable that did not vary in training is always a gap."""
+    """How each variable's numbers become values from 0 to 1 that rise with the risk.
+
+    A variable that was constant in training has NaN for its ends, so it is always missing.
+    """
 
     zero: np.ndarray  # the number that becomes 0
-    one: np.ndarray  # and 1
-    risks: dict[int, np.ndarray]  # for more than two unordered levels, the number of each
+    one: np.ndarray  # the number that becomes 1
+    risks: dict[int, np.ndarray]  # for a variable of three or more unordered levels, their risks
 
     @classmethod
     def learn(
@@ -94,63 +133,83 @@ class Scaling:
         ranges: np.ndarray,
         directions: np.ndarray,
     ) -> Self:
-        """`ranges` (variables × 2) and `directions` are NaN where they are to be learned."""
-        ends, risks, apart = ranges.copy(), {}, target - target.mean()
-        for j, (reading, cells) in enumerate(zip(readings, numbers.T, strict=True)):
-            known, size = cells[~np.isnan(cells)], len(reading.levels)
-            if not np.isnan(ends[j, 0]):
-                continue
-            if not len(known) or np.ptp(known) <= 1e-14 * abs(known[0]):
-                ends[j] = np.nan if np.isnan(directions[j]) or size < 2 else (1, size)
-            elif size > 2 and not reading.ordered:
-                codes = filled(cells).astype(int)
-                counts = np.bincount(codes, minlength=size + 1)
-                # As if each level had ten more patients of the usual risk.
-                risks[j] = np.bincount(codes, apart, size + 1) / (counts + 10)
-                risks[j][0], risks[j][counts == 0] = np.nan, np.nan
+        """Learn the `ranges` (variables × 2) and `directions` that are NaN."""
+        ends = ranges.copy()
+        risks = {}
+        centred_target = target - target.mean()
+        for j in np.flatnonzero(np.isnan(ranges[:, 0])).tolist():
+            column = numbers[:, j]
+            known = column[~np.isnan(column)]
+            n_levels = len(readings[j].levels)
+            if len(known) == 0 or np.ptp(known) <= 1e-14 * abs(known[0]):
+                # A constant is of use only if its levels and the expert's direction give a scale.
+                has_scale = n_levels >= 2 and not np.isnan(directions[j])
+                ends[j] = (1, n_levels) if has_scale else np.nan
+            elif n_levels > 2 and not readings[j].ordered:
+                risks[j] = _level_risks(column, n_levels, centred_target)
                 ends[j] = np.nanmin(risks[j]), np.nanmax(risks[j]) + 1e-12
-            elif size:
-                ends[j] = 1, size
+            elif n_levels:
+                ends[j] = 1, n_levels
             else:
-                low, first, third, high = np.quantile(
-                    known, [0.01, 0.25, 0.75, 0.99], method="nearest"
-                )
-                reach = 3 * (third - first) or np.inf  # in a small cohort, a centile can be a slip
-                low, high = max(low, first - reach), min(high, third + reach)
-                ends[j] = (low, high) if low < high else (known.min(), known.max())
-        trends = directions
+                ends[j] = _robust_range(known)
+
         if np.isnan(directions).any():
-            ranks = pd.DataFrame(cls(ends[:, 0], ends[:, 1], risks).place(numbers)).rank()
-            trends = np.where(
-                np.isnan(directions), apart @ filled((ranks - ranks.mean()).to_numpy()), directions
-            )
-        turned = trends < -1e-6
-        ends[turned] = ends[turned, ::-1]
+            ranks = pd.DataFrame(cls(ends[:, 0], ends[:, 1], risks).transform(numbers)).rank()
+            covariances = centred_target @ filled((ranks - ranks.mean()).to_numpy())
+            directions = np.where(np.isnan(directions), covariances, directions)
+        falling = directions < -1e-6
+        ends[falling] = ends[falling, ::-1]
         return cls(ends[:, 0], ends[:, 1], risks)
 
-    def place(self, numbers: np.ndarray) -> np.ndarray:
-        numbers = np.array(numbers, order="F")
+    def transform(self, numbers: np.ndarray) -> np.ndarray:
+        """Scale numbers (rows × variables). Those beyond the ends become 0 or 1."""
+        values = np.array(numbers, order="F")
         for j, risks in self.risks.items():
-            numbers[:, j] = risks[filled(numbers[:, j]).astype(int)]
-        numbers -= self.zero
-        numbers /= self.one - self.zero
-        return numbers.clip(0, 1, out=numbers)
+            values[:, j] = risks[filled(values[:, j]).astype(int)]
+        values -= self.zero
+        values /= self.one - self.zero
+        return values.clip(0, 1, out=values)
 
 
-_STEEPNESS = 0.002  # a slight cost on the slope, or classes that do not overlap would have no best
+def _level_risks(column: np.ndarray, n_levels: int, centred_target: np.ndarray) -> np.ndarray:
+    """Estimate each level's excess risk, as if it had ten more patients of average risk."""
+    codes = filled(column).astype(int)  # A missing value has the code 0.
+    counts = np.bincount(codes, minlength=n_levels + 1)
+    risks = np.bincount(codes, centred_target, n_levels + 1) / (counts + 10)
+    risks[0] = np.nan
+    risks[counts == 0] = np.nan
+    return risks
+
+
+def _robust_range(numbers: np.ndarray) -> tuple[float, float]:
+    """Find the 1st and 99th centiles, but stay within three interquartile ranges of the quartiles.
+
+    In a small cohort, an extreme centile can be a single typing error.
+    """
+    low, q1, q3, high = np.quantile(numbers, [0.01, 0.25, 0.75, 0.99], method="nearest")
+    if q3 > q1:
+        low = max(low, q1 - 3 * (q3 - q1))
+        high = min(high, q3 + 3 * (q3 - q1))
+    if low < high:
+        return low, high
+    return numbers.min(), numbers.max()
 
 
 class Weights(NamedTuple):
+    """WOWA's importances and rank weights, and each variable's reliability curve."""
+
     importance: np.ndarray
     ranks: np.ndarray
     curves: np.ndarray
 
     def scores(self, values: np.ndarray) -> np.ndarray:
-        curve = _kernels.pieces(self.ranks[None])
-        return _kernels.scores(bend(values, self.curves), self.importance, curve)
+        """Score each row of scaled values."""
+        return wowa_scores(apply_curves(values, self.curves), self.importance, self.ranks)
 
 
 class Line(NamedTuple):
+    """The prediction `intercept + slope * score`, and the loss that it reached in training."""
+
     intercept: float
     slope: float
     loss: float
@@ -158,113 +217,203 @@ class Line(NamedTuple):
 
 @dataclass(frozen=True)
 class Problem:
-    values: np.ndarray  # rows × variables. Each row has an answer.
-    target: np.ndarray  # 0 or 1; or a number with a deviation of 2, about that of log odds
+    """The training patients and the expert's weights, which together define the loss."""
+
+    values: np.ndarray  # rows × variables. Every row has at least one answer.
+    target: np.ndarray  # 0 or 1; or a number with a standard deviation of 2, like log odds
     binary: bool
     expert: Weights
     shrinkage: float
 
-    def misfit(self, predicted: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-        """Minus the log likelihood, and its first two derivatives for each row."""
+    def negative_log_likelihood(
+        self, predicted: np.ndarray
+    ) -> tuple[float, np.ndarray, np.ndarray]:
+        """Compute it, with its first and second derivatives by each row's prediction."""
         if not self.binary:
-            error = predicted - self.target
-            return error @ error / 6, error / 3, np.full(len(error), 1 / 3)
-        risk = special.expit(predicted)
+            errors = predicted - self.target
+            loss = errors @ errors / (2 * _RESIDUAL_VARIANCE)
+            return loss, errors / _RESIDUAL_VARIANCE, np.full(len(errors), 1 / _RESIDUAL_VARIANCE)
+        risks = special.expit(predicted)
         loss = -special.log_expit(np.where(self.target, predicted, -predicted)).sum()
-        return loss, risk - self.target, risk * (1 - risk)
+        return loss, risks - self.target, risks * (1 - risks)
 
-    def level(self, predicted: np.ndarray) -> float:
-        """What to add to these predictions so that they are right on average."""
+    def fit_intercept(self, predicted: np.ndarray) -> float:
+        """Find what to add to these predictions to make them right on average."""
         if not self.binary:
             return float((self.target - predicted).mean())
-        cases, reach = (
-            np.clip(self.target.sum(), 0.1, len(predicted) - 0.1),
-            abs(predicted).max() + 40,
-        )
-        return optimize.brentq(lambda a: special.expit(a + predicted).sum() - cases, -reach, reach)
+        observed = np.clip(self.target.sum(), 0.1, len(predicted) - 0.1)
 
-    def line(self, scores: np.ndarray, cost: float = 0, slope: float = 1) -> Line:
-        """The best line that rises, by Newton's method from this slope, which has this cost."""
-        centre, usual, cost = scores.mean(), self.target.mean(), cost + _STEEPNESS
-        level = special.logit(min(max(usual, 1e-3), 1 - 1e-3)) if self.binary else usual
-        x, best, lift, turn = scores - centre, Line(level, slope, np.inf), 0.0, 0.0
+        def excess_cases(intercept: float) -> float:
+            return special.expit(intercept + predicted).sum() - observed
+
+        limit = abs(predicted).max() + 40
+        return optimize.brentq(excess_cases, -limit, limit)
+
+    def fit_line(self, scores: np.ndarray, penalty: float = 0, slope: float = 1) -> Line:
+        """Find the best rising line by Newton's method, starting from this slope.
+
+        The loss includes `penalty` / 2 times the square of the slope.
+        """
+        penalty += _SLOPE_PENALTY
+        mean_score = scores.mean()
+        x = scores - mean_score
+        intercept = self.target.mean()
+        if self.binary:
+            intercept = special.logit(min(max(intercept, 1e-3), 1 - 1e-3))
+        best = Line(intercept, slope, np.inf)
+        intercept_step = slope_step = 0.0
         for _ in range(100):
-            loss, first, second = self.misfit(level + slope * x)
-            if (loss := loss + cost * slope**2 / 2) > best.loss:
-                lift, turn = lift / 2, turn / 2
+            loss, first, second = self.negative_log_likelihood(intercept + slope * x)
+            loss += penalty * slope**2 / 2
+            if loss > best.loss:  # The last step went too far.
+                intercept_step /= 2
+                slope_step /= 2
             else:
-                best, mixed, off = Line(level, slope, loss), second @ x, first.sum()
-                a, b, down = second.sum() + 1e-9, second @ x**2 + cost, first @ x + cost * slope
-                turn = max((mixed * off - a * down) / (a * b - mixed**2), 1e-3 - slope)
-                lift = -(off + mixed * turn) / a
-            if abs(lift) + abs(turn) < 1e-4:
+                best = Line(intercept, slope, loss)
+                # The gradient g and the Hessian h, where 0 is the intercept and 1 is the slope.
+                g0 = first.sum()
+                g1 = first @ x + penalty * slope
+                h00 = second.sum() + 1e-9
+                h01 = second @ x
+                h11 = second @ x**2 + penalty
+                slope_step = (h01 * g0 - h00 * g1) / (h00 * h11 - h01**2)
+                slope_step = max(slope_step, 1e-3 - slope)  # The slope stays positive.
+                intercept_step = -(g0 + h01 * slope_step) / h00
+            if abs(intercept_step) + abs(slope_step) < 1e-4:
                 break
-            level, slope = best.intercept + lift, best.slope + turn
-        return best._replace(intercept=best.intercept - best.slope * centre)
+            intercept = best.intercept + intercept_step
+            slope = best.slope + slope_step
+        return best._replace(intercept=best.intercept - best.slope * mean_score)
+
+
+class _Parameters(NamedTuple):
+    """What the optimiser varies. Apart from the intercept, each is shrunk toward the expert."""
+
+    intercept: float  # the prediction at the expert's mean score
+    tilt: float  # of the expert's rank weights
+    coefficients: np.ndarray  # slope × importance: what each variable's whole range adds
+    log_curve_ratios: np.ndarray  # the logarithm of each curve weight divided by the expert's
+
+    @classmethod
+    def from_vector(cls, vector: np.ndarray, n_variables: int) -> Self:
+        end = 2 + n_variables
+        return cls(vector[0], vector[1], vector[2:end], vector[end:])
+
+    def to_vector(self) -> np.ndarray:
+        intercept, tilt, coefficients, log_curve_ratios = self
+        return np.concatenate([[intercept, tilt], coefficients, log_curve_ratios])
+
+    @property
+    def slope(self) -> float:
+        return self.coefficients.sum()
+
+    def weights(self, expert: Weights) -> Weights:
+        curves = expert.curves * np.exp(self.log_curve_ratios.reshape(-1, CURVE_LENGTH))
+        return Weights(
+            importance=self.coefficients / self.slope,
+            ranks=tilted(expert.ranks, self.tilt),
+            curves=curves / curves.sum(axis=1)[:, None],
+        )
 
 
 def optimise(problem: Problem) -> tuple[Weights, Line]:
-    """L-BFGS from the expert's weights, on the importances, the curves and the tilt."""
-    expert, size, shrinkage = problem.expert, len(problem.expert.importance), problem.shrinkage
-    first = problem.line(expert.scores(problem.values))
-    across = np.ascontiguousarray(problem.values.T)[:, None]
-    ramps = (5 * across - np.arange(5)[:, None]).clip(0, 1)  # variables × 5 × rows
-    known, centre = filled(ramps), expert.scores(problem.values).mean()
+    """Learn the importances, curves and rank weights by L-BFGS, starting from the expert's."""
+    expert = problem.expert
+    shrinkage = problem.shrinkage
+    n_variables = len(expert.importance)
+    expert_scores = expert.scores(problem.values)
+    expert_line = problem.fit_line(expert_scores)
+    mean_score = expert_scores.mean()
 
-    def unpack(x: np.ndarray) -> Weights:
-        curves = expert.curves * np.exp(x[size + 2 :].reshape(size, 5))
-        importance, ranks = x[2 : size + 2], tilted(expert.ranks, x[1])
-        return Weights(importance / importance.sum(), ranks, curves / curves.sum(axis=1)[:, None])
+    # How far each value reaches into each fifth of its range, as variables × 5 × rows. Applying a
+    # curve is then a weighted sum of these, which is easy to differentiate.
+    columns = np.ascontiguousarray(problem.values.T)[:, None]
+    fifths = (CURVE_LENGTH * columns - np.arange(CURVE_LENGTH)[:, None]).clip(0, 1)
+    known_fifths = filled(fifths)
 
-    def loss(x: np.ndarray) -> tuple[float, np.ndarray]:
-        (importance, ranks, curves), slope = unpack(x), x[2 : size + 2].sum()
-        values = (curves[:, None] @ ramps)[:, 0].T
-        scores, weights, pulls = _kernels.parts(values, importance, _kernels.pieces(ranks[None]))
-        ahead = _kernels.scores(values, importance, _kernels.pieces(tilted(ranks, 1e-6)[None]))
-        total, errors, _ = problem.misfit(x[0] + slope * (scores - centre))
-        by_level = slope * (known @ (weights.T * errors)[:, :, None])[:, :, 0]
-        by_curve = curves * (by_level - (curves * by_level).sum(axis=1)[:, None])
-        apart, shape = slope * (importance - expert.importance), np.r_[x[1], x[size + 2 :]]
-        by_product = errors @ pulls + errors @ (scores - centre) + _STEEPNESS * slope
-        gradient = np.concatenate(
-            [
-                [errors.sum(), slope * errors @ (ahead - scores) / 1e-6 + shrinkage * x[1]],
-                by_product + shrinkage * (apart - apart @ expert.importance),
-                by_curve.ravel() + shrinkage * shape[1:],
-            ]
+    def loss_and_gradient(vector: np.ndarray) -> tuple[float, np.ndarray]:
+        parameters = _Parameters.from_vector(vector, n_variables)
+        importance, ranks, curves = parameters.weights(expert)
+        slope = parameters.slope
+        values = (curves[:, None] @ fifths)[:, 0].T
+        scores, weights, score_gradients = answer_weights(values, importance, ranks)
+        centred_scores = scores - mean_score
+        predicted = parameters.intercept + slope * centred_scores
+        loss, errors, _ = problem.negative_log_likelihood(predicted)
+
+        departures = slope * (importance - expert.importance)
+        shape = np.r_[parameters.tilt, parameters.log_curve_ratios]
+        penalty = shrinkage * (departures @ departures + shape @ shape) + _SLOPE_PENALTY * slope**2
+
+        # The tilt's derivative is a finite difference, and the others follow from the chain rule.
+        nudged_scores = wowa_scores(values, importance, tilted(ranks, 1e-6))
+        by_tilt = slope * errors @ (nudged_scores - scores) / 1e-6
+        by_coefficient = errors @ score_gradients + errors @ centred_scores + _SLOPE_PENALTY * slope
+        by_departure = departures - departures @ expert.importance
+        by_curve = slope * (known_fifths @ (weights.T * errors)[:, :, None])[:, :, 0]
+        by_log_curve = curves * (by_curve - (curves * by_curve).sum(axis=1)[:, None])
+        gradient = _Parameters(
+            intercept=errors.sum(),
+            tilt=by_tilt + shrinkage * parameters.tilt,
+            coefficients=by_coefficient + shrinkage * by_departure,
+            log_curve_ratios=by_log_curve.ravel() + shrinkage * parameters.log_curve_ratios,
         )
         progress.advance()
-        return total + (
-            shrinkage * (apart @ apart + shape @ shape) + _STEEPNESS * slope**2
-        ) / 2, gradient
+        return loss + penalty / 2, gradient.to_vector()
 
-    start = np.r_[
-        first.intercept + first.slope * centre,
-        0,
-        max(first.slope, 1) * expert.importance,
-        np.zeros(5 * size),
+    start = _Parameters(
+        intercept=expert_line.intercept + expert_line.slope * mean_score,
+        tilt=0,
+        coefficients=max(expert_line.slope, 1) * expert.importance,
+        log_curve_ratios=np.zeros(expert.curves.size),
+    )
+    bounds = [
+        (None, None),  # the intercept
+        (-20, 20),  # the tilt
+        *[(1e-6, None)] * n_variables,  # the coefficients
+        *[(-10, 10)] * expert.curves.size,  # the log curve ratios
     ]
-    bounds = [(None, None), (-20, 20), *[(1e-6, None)] * size, *[(-10, 10)] * (5 * size)]
     with Progress("Learning the weights", None) as progress:
-        options = {"maxiter": 300, "ftol": 1e-6}
-        best = optimize.minimize(
-            loss, start, jac=True, bounds=bounds, method="L-BFGS-B", options=options
+        result = optimize.minimize(
+            loss_and_gradient,
+            start.to_vector(),
+            jac=True,
+            bounds=bounds,
+            method="L-BFGS-B",
+            options={"maxiter": 300, "ftol": 1e-6},
         )
-    slope = best.x[2 : size + 2].sum()
-    return unpack(best.x), Line(best.x[0] - slope * centre, slope, best.fun)
+    best = _Parameters.from_vector(result.x, n_variables)
+    line = Line(best.intercept - best.slope * mean_score, best.slope, result.fun)
+    return best.weights(expert), line
 
 
 @dataclass(frozen=True)
 class Genetic:
-    """The genetic algorithm of Nettleton's book. It learns the importances alone.
+    """Settings for the genetic algorithm of Nettleton's book, which learns only the importances.
 
-    Parents are drawn from those fitter than average. A pair crosses at one point, a child that
-    mutates swaps two genes, and the best individual ever seen is kept.
+    An individual has one gene for each variable: a whole number from 1 to 100, in proportion to its
+    importance. Parents are drawn at random from the individuals that are fitter than average, and
+    the result is the best individual of any generation.
+
+    Parameters
+    ----------
+    population : int, default=25
+        The number of individuals in each generation.
+    generations : int, default=200
+        The number of generations to breed.
+    crossover : float, default=0.85
+        The probability that two parents exchange their genes after a random point.
+    mutation : float, default=0.01
+        The probability that two genes of a child are swapped.
 
     Examples
     --------
-    >>> Genetic(population=80, generations=15, mutation=0.05).crossover
-    0.85
+    >>> from toolkit import aggregation, datasets
+    >>> clinic = datasets.make_apnea()  # simulated
+    >>> model = aggregation.WOWAClassifier(learner=Genetic(generations=15))
+    >>> best_loss = model.fit(clinic.X, clinic.y).history_["best"]
+    >>> len(best_loss), bool(best_loss[15] < best_loss[0])
+    (16, True)
     """
 
     population: int = 25
@@ -275,37 +424,70 @@ class Genetic:
     def evolve(
         self, problem: Problem, random: np.random.Generator
     ) -> tuple[Weights, Line, pd.DataFrame]:
-        """Also gives each generation's "best" loss so far and its "mean" loss, for each patient."""
-        expert, n, size = problem.expert, self.population, len(problem.expert.importance)
-        values, curve = bend(problem.values, expert.curves), _kernels.pieces(expert.ranks[None])
-        seen: dict[bytes, Line] = {}  # most children have been seen before
-        best, winner, history = Line(0, 1, np.inf), expert.importance, []
-        genes, pairs = random.integers(1, 101, (n, size)), (n + 1) // 2
+        """Run the algorithm, as a WOWA model's `fit` does.
+
+        Parameters
+        ----------
+        problem : Problem
+            The training patients and the expert's weights.
+        random : numpy.random.Generator
+            The source of random numbers.
+
+        Returns
+        -------
+        weights : Weights
+            The expert's weights, with the best importances.
+        line : Line
+            The line from their score to the prediction.
+        history : DataFrame
+            Each generation's "best" loss so far and its "mean" loss, per patient.
+        """
+        expert = problem.expert
+        values = apply_curves(problem.values, expert.curves)
+        W = interpolating_function(expert.ranks)
+        best_line = Line(0, 1, np.inf)
+        best_importance = expert.importance
+        known_losses: dict[bytes, float] = {}  # Most children have been seen before.
+        history = []
+
+        population = random.integers(1, 101, (self.population, len(expert.importance)))
         with Progress("Generations", self.generations) as progress:
             for _ in range(self.generations + 1):
-                losses = np.empty(n)
-                for place, own in enumerate(genes):
-                    if (key := own.tobytes()) not in seen:
-                        importance = own / own.sum()
-                        cost = problem.shrinkage * ((importance - expert.importance) ** 2).sum()
-                        seen[key] = problem.line(
-                            _kernels.scores(values, importance, curve), cost, best.slope
-                        )
-                        if seen[key].loss < best.loss:
-                            best, winner = seen[key], importance
-                    losses[place] = seen[key].loss
-                history.append((best.loss, usual := losses.sum() / n))
-                fit = np.flatnonzero(losses <= max(usual, losses.min()))
-                draws = random.random((4, pairs))
-                mothers, fathers = genes[fit[(draws[:2] * len(fit)).astype(int)]]
-                points = np.where(draws[2] < self.crossover, 1 + draws[3] * (size - 1) // 1, size)
-                kept = np.arange(size) < points[:, None]
-                genes = np.concatenate(
-                    [np.where(kept, mothers, fathers), np.where(kept, fathers, mothers)]
-                )[:n]
-                for child in np.flatnonzero(random.random(n) < self.mutation):
-                    two = random.permutation(size)[:2]
-                    genes[child, two] = genes[child, two[::-1]]
+                losses = np.empty(len(population))
+                for index, genes in enumerate(population):
+                    key = genes.tobytes()
+                    if key not in known_losses:
+                        importance = genes / genes.sum()
+                        departures = importance - expert.importance
+                        penalty = problem.shrinkage * (departures**2).sum()
+                        scores = _kernels.scores(values, importance, W)
+                        line = problem.fit_line(scores, penalty, best_line.slope)
+                        known_losses[key] = line.loss
+                        if line.loss < best_line.loss:
+                            best_line = line
+                            best_importance = importance
+                    losses[index] = known_losses[key]
+                mean_loss = losses.sum() / len(losses)
+                history.append((best_line.loss, mean_loss))
+                # If all the losses are equal, rounding can put their mean below them.
+                parents = population[losses <= max(mean_loss, losses.min())]
+                population = self._breed(parents, random)
                 progress.advance()
         table = pd.DataFrame(history, columns=["best", "mean"]).rename_axis("generation")
-        return expert._replace(importance=winner), best, table / len(values)
+        return expert._replace(importance=best_importance), best_line, table / len(values)
+
+    def _breed(self, parents: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """Make the next generation by one-point crossover and mutation."""
+        n_genes = parents.shape[1]
+        n_pairs = (self.population + 1) // 2
+        mothers, fathers = parents[(random.random((2, n_pairs)) * len(parents)).astype(int)]
+        crosses = random.random(n_pairs) < self.crossover
+        cut_points = 1 + np.floor(random.random(n_pairs) * (n_genes - 1))
+        before_cut = np.arange(n_genes) < np.where(crosses, cut_points, n_genes)[:, None]
+        daughters = np.where(before_cut, mothers, fathers)
+        sons = np.where(before_cut, fathers, mothers)
+        children = np.concatenate([daughters, sons])[: self.population]
+        for child in np.flatnonzero(random.random(len(children)) < self.mutation):
+            swapped = random.permutation(n_genes)[:2]
+            children[child, swapped] = children[child, swapped[::-1]]
+        return children
