@@ -69,7 +69,7 @@ def test_no_weight_is_lost(table):
     np.testing.assert_allclose(model.predict_proba(X).sum(axis=1), 1, atol=1e-5)
 
 
-def test_unseen_levels_are_gaps_and_empty_leaves_follow_their_parent():
+def test_unseen_levels_are_missing_values_and_empty_leaves_follow_their_parent():
     ward = pd.Categorical(list("aaabbbbb"), categories=list("abc"))
     model = C45Classifier().fit(pd.DataFrame({"ward": ward}), [1] * 3 + [0] * 5)
     probabilities = model.predict_proba(pd.DataFrame({"ward": ["a", "c", "new", None]}))
@@ -77,7 +77,7 @@ def test_unseen_levels_are_gaps_and_empty_leaves_follow_their_parent():
 
 
 @pytest.mark.parametrize(
-    "cells, first_line",
+    "values, first_line",
     [
         (pd.Categorical.from_codes([0, 1, 1, 2, 2, 2], ["low", "mid", "high"], True), "x <= mid"),
         (pd.date_range("2020-01-01", periods=6), "x <= 2020-01-03 00:00:00"),
@@ -88,8 +88,8 @@ def test_unseen_levels_are_gaps_and_empty_leaves_follow_their_parent():
         (1 + np.arange(6) * 1e-9, "x <= 1.000000002"),
     ],
 )
-def test_tests_are_worded_in_the_users_terms(cells, first_line):
-    text = C45Classifier().fit(pd.DataFrame({"x": cells}), list("aaabbb")).export_text()
+def test_tests_are_worded_in_the_users_terms(values, first_line):
+    text = C45Classifier().fit(pd.DataFrame({"x": values}), list("aaabbb")).export_text()
     assert text.startswith(f"{first_line}: a (3.0)\n")
 
 
@@ -103,7 +103,7 @@ def test_a_very_deep_tree_fits_prints_and_pickles():
 def test_pruning_resumes_where_it_stopped(monkeypatch):
     X, y = mixed_table(0, 3000)
     whole = C45Classifier().fit(X, y).export_text()
-    monkeypatch.setattr(_prune, "_TURN", 1)
+    monkeypatch.setattr(_prune, "_ROWS_PER_CALL", 1)
     assert C45Classifier().fit(X, y).export_text() == whole
 
 

@@ -17,37 +17,38 @@ WDBC = datasets.load_wdbc()
 
 
 @pytest.fixture
-def planted(monkeypatch):
-    """The last fit's table, patients and unseen rows, in the forest's own order."""
-    seen, plant = {}, forest_module.plant
+def last_fit(monkeypatch):
+    """The last fit's table, patients and out_of_bag rows, in the forest's own order."""
+    seen = {}
+    grow_forest = forest_module.grow_forest
 
-    def spy(data, min_cases, n_drawn, patients, seeds):
-        woods, unseen = plant(data, min_cases, n_drawn, patients, seeds)
-        seen.update(data=data, patients=patients, unseen=unseen)
-        return woods, unseen
+    def spy(data, min_cases, max_features, patients, seeds):
+        ensemble, out_of_bag = grow_forest(data, min_cases, max_features, patients, seeds)
+        seen.update(data=data, patients=patients, out_of_bag=out_of_bag)
+        return ensemble, out_of_bag
 
-    monkeypatch.setattr(forest_module, "plant", spy)
+    monkeypatch.setattr(forest_module, "grow_forest", spy)
     return seen
 
 
-def walk(woods, number, row):
-    """One tree's vote. A gap takes every branch, by its share of the cases."""
-    tree = woods.fitted.tree
+def walk(ensemble, number, row):
+    """One tree's vote. A missing value takes every branch, by its proportion of the cases."""
+    tree = ensemble.fitted.tree
 
     def down(node):
         if tree.column[node] == LEAF:
             return tree.counts[node] / tree.counts[node].sum()
-        first, cell = tree.first_child[node], row[tree.column[node]]
-        if not np.isnan(cell):
-            return down(first + (cell > tree.threshold[node]))
+        first, value = tree.first_child[node], row[tree.column[node]]
+        if not np.isnan(value):
+            return down(first + (value > tree.threshold[node]))
         sizes = tree.counts[first : first + 2].sum(axis=1)
         return (sizes[0] * down(first) + sizes[1] * down(first + 1)) / sizes.sum()
 
-    return down(woods.roots[number])
+    return down(ensemble.roots[number])
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_votes_and_out_of_bag_votes_by_walking_each_tree(seed, planted):
+def test_votes_and_out_of_bag_votes_by_walking_each_tree(seed, last_fit):
     random = np.random.default_rng(seed)
     X, y = random.normal(size=(60, 4)), random.integers(3, size=60)
     X[:, 1:][random.random((60, 3)) < 0.2] = np.nan
@@ -55,21 +56,21 @@ def test_votes_and_out_of_bag_votes_by_walking_each_tree(seed, planted):
     each = np.array([[walk(forest.woods_, t, row) for row in X] for t in range(12)])
     np.testing.assert_allclose(forest.votes(X), each.sum(axis=0), atol=1e-9)
     np.testing.assert_allclose(forest.running_shares(X)[4], each[:5].mean(axis=0), atol=1e-9)
-    place = [planted["data"].values[0].tolist().index(cell) for cell in X[:, 0]]
-    votes = (each * planted["unseen"][:, place, None]).sum(axis=0)
+    order = [last_fit["data"].values[0].tolist().index(value) for value in X[:, 0]]
+    votes = (each * last_fit["out_of_bag"][:, order, None]).sum(axis=0)
     np.testing.assert_allclose(forest.oob_votes_, votes, atol=1e-9)
     wrong = votes.round(9).argmax(axis=1) != y
     assert forest.oob_error_ == pytest.approx(wrong[votes.any(axis=1)].mean())
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_a_root_takes_the_cut_of_most_gain_in_its_sample(seed, planted):
+def test_a_root_takes_the_cut_of_most_gain_in_its_sample(seed, last_fit):
     random = np.random.default_rng(seed)
     X, y = random.normal(size=(80, 3)).round(1), random.integers(3, size=80)
     # Two patients, both drawn: the sample is then the whole table.
     for state in range(20):
         forest = ForestClassifier(1, 3, random_state=state).fit(X, y, np.arange(80) % 2)
-        if not planted["unseen"].any():
+        if not last_fit["out_of_bag"].any():
             break
 
     def left_over(column, cut):
@@ -81,25 +82,25 @@ def test_a_root_takes_the_cut_of_most_gain_in_its_sample(seed, planted):
     assert left_over(tree.column[0], tree.threshold[0]) == pytest.approx(least)
 
 
-def test_a_sample_holds_63_percent_and_its_tree_fits_it(planted):
+def test_a_sample_holds_63_percent_and_its_tree_fits_it(last_fit):
     forest = ForestClassifier(200).fit(WDBC.X, WDBC.y)
-    assert 1 - planted["unseen"].mean() == pytest.approx(0.632, abs=0.005)
-    votes = forest.woods_.votes(planted["data"].values, ~planted["unseen"])[0]
-    assert not votes[np.arange(569), 1 - planted["data"].classes].any()
+    assert 1 - last_fit["out_of_bag"].mean() == pytest.approx(0.632, abs=0.005)
+    votes = forest.woods_.votes(last_fit["data"].values, ~last_fit["out_of_bag"])
+    assert not votes[np.arange(569), 1 - last_fit["data"].classes].any()
 
 
-def test_whole_patients_are_sampled(planted):
+def test_whole_patients_are_sampled(last_fit):
     random = np.random.default_rng(0)
     patients = np.arange(600) // 6
     X = random.normal(size=(100, 5))[patients] + random.normal(0, 0.01, (600, 5))
     y = random.integers(2, size=100)[patients]  # nothing to learn
     assert ForestClassifier(100).fit(X, y).oob_error_ < 0.02
     assert ForestClassifier(100).fit(X, y, patients).oob_error_ > 0.35
-    assert (pd.DataFrame(planted["unseen"].T).groupby(planted["patients"]).nunique() == 1).all(
-        axis=None
-    )
+    assert (
+        pd.DataFrame(last_fit["out_of_bag"].T).groupby(last_fit["patients"]).nunique() == 1
+    ).all(axis=None)
     evaluation.evaluate(ForestClassifier(5), X, y, patients, n_repeats=1)
-    assert np.bincount(planted["patients"]).tolist() == [6] * 80
+    assert np.bincount(last_fit["patients"]).tolist() == [6] * 80
 
 
 def test_importance_is_not_fooled_by_many_levels_or_values():

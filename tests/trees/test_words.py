@@ -101,7 +101,7 @@ def test_rules_recover_a_concept_that_a_tree_must_repeat():
 
 
 @pytest.mark.parametrize("model", MODELS, ids=repr)
-def test_explanations_agree_with_predict_through_gaps_and_new_levels(model):
+def test_explanations_agree_with_predict_through_missing_values_and_new_levels(model):
     X, y = with_signal(mixed_table(0, 300))
     model, new = clone(model).fit(X, y), mixed_table(1, 25, gaps=0.4)[0].replace("d", "unseen")
     for (_, row), predicted in zip(new.iterrows(), model.predict(new), strict=True):
@@ -209,4 +209,4 @@ def test_the_first_rule_met_by_brute_force(n_rules):
         )
         for row in values.T.tolist()
     ]
-    assert _predict.first_met(_predict.sieves(rules), n_rules, values).tolist() == expected
+    assert _predict.RuleMatcher(rules).first_match(values).tolist() == expected

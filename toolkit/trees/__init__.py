@@ -1,4 +1,4 @@
-"""Trees and rules that take text columns and gaps as they are, all from one grower."""
+"""Decision trees, rules and forests that take text columns and missing values as they are."""
 
 from toolkit.trees.boosting import BoostedC45Classifier
 from toolkit.trees.c45 import C45Classifier

@@ -1,172 +1,284 @@
-"""The criteria that say how good a split is."""
+"""The criteria that say how good a split is, all computed from tables of class counts.
 
-from typing import NamedTuple
+A count is a sum of row weights, so it need not be a whole number. The first part of this file has
+the textbook formulas, in bits. The second uses them to group the levels of a nominal column.
+"""
+
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from toolkit.runtime.compiling import kernel
-from toolkit.trees._tree import GAP, TINY, Training, total
+from toolkit.trees._tree import MISSING, TOLERANCE, TrainingData, total
 
-_XLOGX = np.arange(256.0) * np.log(np.arange(256.0).clip(1))  # most counts are small and whole
+LN2 = np.log(2.0)
+NO_SPLIT = (np.nan, 0.0)  # the gain and split information of a column that cannot be split
 
-
-@kernel(inner=True)
-def xlogx(x: float) -> float:
-    if 0 <= x < len(_XLOGX) and x == int(x):
-        return _XLOGX[np.uint32(x)]
-    return x * np.log(x) if x >= TINY else 0.0
+_SMALL_XLOGX = np.arange(256.0) * np.log(np.arange(256.0).clip(1))
 
 
 @kernel(inner=True)
 def entropy(counts: np.ndarray) -> float:
-    """In nats, times the weight."""
+    """The uncertainty about a row's class: -sum(p log2 p) over the class proportions p."""
+    return total_entropy(counts) / (total(counts) * LN2)
+
+
+@kernel(inner=True)
+def conditional_entropy(table: np.ndarray, weight: float) -> float:
+    """The weighted mean of the branches' entropies. The table is branches × classes."""
+    result = 0.0
+    for branch in range(len(table)):
+        result += total_entropy(table[branch])
+    return result / (weight * LN2)
+
+
+@kernel(inner=True)
+def information_gain(entropy_before: float, entropy_after: float, known_fraction: float) -> float:
+    """How much a split lowers the entropy. Rows with a missing value gain nothing."""
+    return known_fraction * (entropy_before - entropy_after)
+
+
+@kernel(inner=True)
+def split_info(branch_weights: np.ndarray, weight: float) -> float:
+    """The entropy of the branch sizes, which is high for a split into many small branches.
+
+    The rows with a missing value, which make up the rest of `weight`, count as one more branch.
+    """
+    missing_weight = weight - total(branch_weights)
+    result = xlogx(weight) - xlogx(missing_weight)
+    for branch in range(len(branch_weights)):
+        result -= xlogx(branch_weights[branch])
+    return result / (weight * LN2)
+
+
+@kernel(inner=True)
+def gain_ratio(gain: float, split_information: float) -> float:
+    """The gain per bit of split information. Gain alone would favour columns with many levels."""
+    return gain / split_information if split_information > 0 else 0.0
+
+
+@kernel(inner=True)
+def total_entropy(counts: np.ndarray) -> float:
+    """The entropy in nats times the number of rows n, which is n ln n - sum(c ln c).
+
+    This form needs no division, and it can be added up over branches.
+    """
     result = xlogx(total(counts))
-    for i in range(len(counts)):
-        result -= xlogx(counts[i])
+    for label in range(len(counts)):
+        result -= xlogx(counts[label])
     return result
 
 
-class Merging(NamedTuple):
-    """Working space for one thread. A group's totals are in the row of its first level."""
+@kernel(inner=True)
+def xlogx(x: float) -> float:
+    """x ln x, which is 0 at 0. Most counts are small whole numbers, and those are looked up."""
+    if 0 <= x < len(_SMALL_XLOGX) and x == int(x):
+        return _SMALL_XLOGX[np.uint32(x)]
+    return x * np.log(x) if x >= TOLERANCE else 0.0
 
-    groups: np.ndarray  # columns × levels: the result
-    order: np.ndarray  # the levels that are present, lined up
-    heads: np.ndarray  # the first level of each group
-    lasted: np.ndarray  # by level: the fewest groups at which it still headed one
-    losses: np.ndarray  # what it would cost to merge each group with the next
-    both: np.ndarray
+
+# Grouping the levels of a nominal column.
+#
+# The levels at a node are sorted by their class proportion or mean outcome, and the two
+# neighbouring groups that differ least are merged, again and again. A level that no row at the
+# node has gets no branch, so it is treated as a missing value.
+#
+# The table has a row for each level, which holds its class counts or, for regression, its weight
+# and its weighted sum of outcomes. A group's totals are kept in the row of its first level.
+
+WEIGHT, SUM = 0, 1  # the columns of the table for regression
+
+
+class Grouping(NamedTuple):
+    """One thread's working arrays for grouping levels."""
+
+    branches: np.ndarray  # the result, columns × levels: each level's branch
+    levels: np.ndarray  # the levels that occur at the node, sorted
+    first_levels: np.ndarray  # the first level of each group
+    merged_at: np.ndarray  # by level: the number of groups just before it joined its neighbour
+    losses: np.ndarray  # by group: the rise in impurity if it were merged with the next
+    pooled: np.ndarray  # a sum of several rows of the table
 
     @classmethod
-    def make(cls, data: Training) -> "Merging":
-        k = data.n_levels.max()
-        groups, lists = np.empty((len(data.values), k), dtype=np.int32), np.empty((3, k), dtype=int)
+    def allocate(cls, data: TrainingData) -> Self:
+        n_levels = data.n_levels.max()
         return cls(
-            groups, lists[0], lists[1], lists[2], np.empty(k), np.empty(max(2, data.n_classes))
+            branches=np.empty((len(data.values), n_levels), dtype=np.int32),
+            levels=np.empty(n_levels, dtype=np.int64),
+            first_levels=np.empty(n_levels, dtype=np.int64),
+            merged_at=np.empty(n_levels, dtype=np.int64),
+            losses=np.empty(n_levels),
+            pooled=np.empty(max(2, data.n_classes)),
         )
 
 
 @kernel(inner=True)
-def _weight(totals: np.ndarray, numbers: bool) -> float:
-    return totals[0] if numbers else total(totals)
+def group_by_gain_ratio(
+    table: np.ndarray, counts: np.ndarray, min_cases: float, grouping: Grouping, column: int
+) -> tuple[float, float]:
+    """Find the grouping with the best gain ratio, and return its gain and split information.
 
-
-@kernel(inner=True)
-def _impurity(totals: np.ndarray, numbers: bool) -> float:
-    """For numbers, the sum of squared errors, less a part that no split changes."""
-    return -totals[1] * totals[1] / totals[0] if numbers else entropy(totals)
-
-
-@kernel(inner=True)
-def _line_up(by_level: np.ndarray, key: int, numbers: bool, work: Merging) -> int:
-    k, rates = 0, work.losses
-    for level in range(len(by_level)):
-        if _weight(by_level[level], numbers) >= TINY:
-            rate, place = by_level[level, key] / _weight(by_level[level], numbers), k
-            while place and rates[place - 1] > rate + 1e-12:
-                rates[place], work.order[place] = rates[place - 1], work.order[place - 1]
-                place -= 1
-            rates[place], work.order[place], work.lasted[level] = rate, level, 0
-            k += 1
-    for place in range(k):
-        work.heads[place] = work.order[place]
-    for place in range(k - 1):
-        _price(by_level, place, numbers, work)
-    return k
-
-
-@kernel(inner=True)
-def _price(by_level: np.ndarray, place: int, numbers: bool, work: Merging) -> None:
-    one, other = by_level[work.heads[place]], by_level[work.heads[place + 1]]
-    for i in range(len(one)):
-        work.both[i] = one[i] + other[i]
-    work.losses[place] = (
-        _impurity(work.both, numbers) - _impurity(one, numbers) - _impurity(other, numbers)
-    )
-
-
-@kernel(inner=True)
-def _merge(by_level: np.ndarray, place: int, n_groups: int, numbers: bool, work: Merging) -> float:
-    """Merge a group with the next, and return the loss."""
-    loss, head, gone = work.losses[place], work.heads[place], work.heads[place + 1]
-    for i in range(by_level.shape[1]):
-        by_level[head, i] += by_level[gone, i]
-    work.lasted[gone] = n_groups
-    for later in range(place + 1, n_groups - 1):
-        work.heads[later], work.losses[later] = work.heads[later + 1], work.losses[later + 1]
-    for near in range(max(place - 1, 0), min(place + 1, n_groups - 2)):
-        _price(by_level, near, numbers, work)
-    return loss
-
-
-@kernel(inner=True)
-def _write(k: int, n_groups: int, column: int, work: Merging) -> None:
-    work.groups[column, :] = GAP
-    branch = -1
-    for level in work.order[:k]:
-        branch += work.lasted[level] <= n_groups
-        work.groups[column, level] = branch
-
-
-@kernel(inner=True)
-def merge_by_ratio(
-    by_level: np.ndarray, counts: np.ndarray, min_cases: float, work: Merging, column: int
-) -> tuple[float, float, int]:
-    """The grouping of best gain ratio: its gain, its sum of x ln x, and its number of branches.
-
-    Some grouping of many levels always looks good, so the gain pays for naming each one's branch.
+    Among many levels, some grouping always looks good by chance. So k levels in g groups pay a
+    penalty of (k - 2) log g, which is about what it takes to name each level's branch.
     """
     commonest = 0
     for label in range(len(counts)):
-        commonest = label if counts[label] > counts[commonest] + TINY else commonest
-    k, weight = _line_up(by_level, commonest, False, work), total(counts)
-    work.both[:], gain, spread, n_large = 0.0, 0.0, 0.0, 0
-    for level in work.order[:k]:
-        gain, spread = gain - entropy(by_level[level]), spread + xlogx(total(by_level[level]))
-        n_large += total(by_level[level]) > min_cases - TINY
+        if counts[label] > counts[commonest] + TOLERANCE:
+            commonest = label
+    n_levels = _sort_levels(table, commonest, False, grouping)
+    weight = total(counts)
+    min_weight = min_cases - TOLERANCE
+
+    # Start with a branch for each level. A merge changes only a few terms of the gain and the
+    # split information, so both are kept as running totals, in the units of `total_entropy`.
+    gain = 0.0
+    information = xlogx(weight)
+    n_large = 0
+    known = grouping.pooled
+    known[:] = 0.0
+    for level in grouping.levels[:n_levels]:
+        gain -= total_entropy(table[level])
+        information -= xlogx(total(table[level]))
+        n_large += total(table[level]) > min_weight
         for label in range(len(counts)):
-            work.both[label] += by_level[level, label]
-    gain, spread = gain + entropy(work.both), spread + xlogx(weight - total(work.both))
-    best, best_ratio = (np.nan, 0.0, 0), 0.0
-    for n_groups in range(k, 1, -1):
-        paid = gain - (k - 2) * np.log(n_groups)
-        if n_large >= 2 and paid / (xlogx(weight) - spread) > best_ratio - TINY:
-            best, best_ratio = (paid, spread, n_groups), paid / (xlogx(weight) - spread)
-        place = 0
-        for other in range(n_groups - 1):
-            place = other if work.losses[other] < work.losses[place] - TINY else place
-        one, two = total(by_level[work.heads[place]]), total(by_level[work.heads[place + 1]])
-        spread += xlogx(one + two) - xlogx(one) - xlogx(two)
-        least = min_cases - TINY
-        n_large += int(one + two > least) - int(one > least) - int(two > least)
-        gain -= _merge(by_level, place, n_groups, False, work)
-    _write(k, best[2], column, work)
-    return best
+            known[label] += table[level, label]
+    gain += total_entropy(known)
+    information -= xlogx(weight - total(known))
+
+    best_gain, best_information = NO_SPLIT
+    best_ratio = 0.0
+    best_n_groups = 0
+    for n_groups in range(n_levels, 1, -1):
+        penalised_gain = gain - (n_levels - 2) * np.log(n_groups)
+        ratio = gain_ratio(penalised_gain, information)
+        if n_large >= 2 and ratio > best_ratio - TOLERANCE:
+            best_gain = penalised_gain
+            best_information = information
+            best_ratio = ratio
+            best_n_groups = n_groups
+
+        closest = 0
+        for group in range(n_groups - 1):
+            if grouping.losses[group] < grouping.losses[closest] - TOLERANCE:
+                closest = group
+        left = total(table[grouping.first_levels[closest]])
+        right = total(table[grouping.first_levels[closest + 1]])
+        gain -= grouping.losses[closest]
+        information -= xlogx(left + right) - xlogx(left) - xlogx(right)
+        n_large += int(left + right > min_weight) - int(left > min_weight) - int(right > min_weight)
+        _merge_with_next(table, closest, n_groups, False, grouping)
+
+    _assign_branches(n_levels, best_n_groups, column, grouping)
+    return best_gain / (weight * LN2), best_information / (weight * LN2)
 
 
 @kernel(inner=True)
-def merge_small(
-    by_level: np.ndarray, min_cases: float, work: Merging, column: int
-) -> tuple[float, int, int]:
-    """A branch a level, but for those too small: the fall in squared error, branches, levels."""
-    k = n_groups = _line_up(by_level, 1, True, work)
+def group_small_levels(
+    table: np.ndarray, min_cases: float, grouping: Grouping, column: int
+) -> tuple[float, int]:
+    """For regression, give each level a branch, except that small levels join a neighbour.
+
+    Returns the reduction in squared error, and the number of levels that occur at the node.
+    """
+    n_levels = _sort_levels(table, SUM, True, grouping)
+    n_groups = n_levels
     while n_groups > 1:
-        place = -1
-        for other in range(n_groups - 1):
-            lighter = min(by_level[work.heads[other], 0], by_level[work.heads[other + 1], 0])
-            if lighter < min_cases - TINY and (
-                place < 0 or work.losses[other] < work.losses[place]
-            ):
-                place = other
-        if place < 0:
+        closest = -1
+        for group in range(n_groups - 1):
+            left = table[grouping.first_levels[group], WEIGHT]
+            right = table[grouping.first_levels[group + 1], WEIGHT]
+            too_small = min(left, right) < min_cases - TOLERANCE
+            if too_small and (closest < 0 or grouping.losses[group] < grouping.losses[closest]):
+                closest = group
+        if closest < 0:
             break
-        _merge(by_level, place, n_groups, True, work)
+        _merge_with_next(table, closest, n_groups, True, grouping)
         n_groups -= 1
-    _write(k, n_groups, column, work)
-    work.both[:], gain = 0.0, 0.0
-    for level in work.heads[:n_groups]:
-        gain -= _impurity(by_level[level], True)
-        work.both[0], work.both[1] = (
-            work.both[0] + by_level[level, 0],
-            work.both[1] + by_level[level, 1],
-        )
-    return gain + _impurity(work.both, True) if n_groups > 1 else np.nan, n_groups, k
+    if n_groups < 2:
+        return np.nan, n_levels
+
+    _assign_branches(n_levels, n_groups, column, grouping)
+    known = grouping.pooled
+    known[:] = 0.0
+    error_after = 0.0
+    for level in grouping.first_levels[:n_groups]:
+        error_after += _impurity(table[level], True)
+        known[WEIGHT] += table[level, WEIGHT]
+        known[SUM] += table[level, SUM]
+    return _impurity(known, True) - error_after, n_levels
+
+
+@kernel(inner=True)
+def _impurity(totals: np.ndarray, regression: bool) -> float:
+    """The total entropy or, for regression, the squared error less a term that no split changes."""
+    if regression:
+        return -totals[SUM] * totals[SUM] / totals[WEIGHT]
+    return total_entropy(totals)
+
+
+@kernel(inner=True)
+def _sort_levels(table: np.ndarray, key: int, regression: bool, grouping: Grouping) -> int:
+    """Make a group of each level that occurs, sorted by `table[level, key]` per unit of weight.
+
+    Returns the number of these levels.
+    """
+    rates = grouping.losses  # which is free until the levels are sorted
+    n_levels = 0
+    for level in range(len(table)):
+        weight = table[level, WEIGHT] if regression else total(table[level])
+        if weight < TOLERANCE:
+            continue
+        rate = table[level, key] / weight
+        position = n_levels
+        while position and rates[position - 1] > rate + 1e-12:  # insertion sort
+            rates[position] = rates[position - 1]
+            grouping.levels[position] = grouping.levels[position - 1]
+            position -= 1
+        rates[position] = rate
+        grouping.levels[position] = level
+        grouping.merged_at[level] = 0
+        n_levels += 1
+    for group in range(n_levels):
+        grouping.first_levels[group] = grouping.levels[group]
+    for group in range(n_levels - 1):
+        grouping.losses[group] = _merging_loss(table, group, regression, grouping)
+    return n_levels
+
+
+@kernel(inner=True)
+def _merging_loss(table: np.ndarray, group: int, regression: bool, grouping: Grouping) -> float:
+    """The rise in impurity if a group were merged with the next."""
+    left = table[grouping.first_levels[group]]
+    right = table[grouping.first_levels[group + 1]]
+    merged = grouping.pooled
+    for i in range(len(left)):
+        merged[i] = left[i] + right[i]
+    loss = _impurity(merged, regression) - _impurity(left, regression)
+    return loss - _impurity(right, regression)
+
+
+@kernel(inner=True)
+def _merge_with_next(
+    table: np.ndarray, group: int, n_groups: int, regression: bool, grouping: Grouping
+) -> None:
+    kept = grouping.first_levels[group]
+    absorbed = grouping.first_levels[group + 1]
+    for i in range(table.shape[1]):
+        table[kept, i] += table[absorbed, i]
+    grouping.merged_at[absorbed] = n_groups
+    for later in range(group + 1, n_groups - 1):
+        grouping.first_levels[later] = grouping.first_levels[later + 1]
+        grouping.losses[later] = grouping.losses[later + 1]
+    for neighbour in range(max(group - 1, 0), min(group + 1, n_groups - 2)):
+        grouping.losses[neighbour] = _merging_loss(table, neighbour, regression, grouping)
+
+
+@kernel(inner=True)
+def _assign_branches(n_levels: int, n_groups: int, column: int, grouping: Grouping) -> None:
+    """Write each level's branch as it was when `n_groups` groups were left."""
+    grouping.branches[column, :] = MISSING
+    branch = -1
+    for level in grouping.levels[:n_levels]:
+        if grouping.merged_at[level] <= n_groups:  # it was still the first level of a group
+            branch += 1
+        grouping.branches[column, level] = branch

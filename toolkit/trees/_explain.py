@@ -1,6 +1,4 @@
-"""What a model that is one tree can say about itself."""
-
-from typing import Any
+"""The base classes of the models that are one tree, which print it and explain its predictions."""
 
 import numpy as np
 import pandas as pd
@@ -10,159 +8,233 @@ from toolkit.tables.checks import as_frame, check_number
 from toolkit.tables.encoding import Column
 from toolkit.tables.estimators import TableClassifier, TableEstimator
 from toolkit.tables.explanation import Explanation, one_row
-from toolkit.trees._predict import Fitted
-from toolkit.trees._tree import LEAF, TINY, Condition, Tree, value_text
+from toolkit.tables.types import RowLike, TableLike
+from toolkit.tables.wording import mark_simulated
+from toolkit.trees._predict import FittedTree
+from toolkit.trees._tree import LEAF, TOLERANCE, Condition, Tree, value_text
 
-_MOST_PATHS = 8  # that an explanation spells out
+MAX_PATHS = 8  # the number of paths that an explanation writes out
 
 
 class SingleTree(TableEstimator):
-    """A subclass fits through `_keep`, and says how to word an estimate."""
+    """A subclass's `fit` ends with `_store_tree`. The subclass also puts estimates into words."""
 
-    def _keep(self, tree: Tree, sums: np.ndarray) -> None:
-        self.tree_, self.fitted_ = tree, Fitted.of(tree, sums)
-        self.n_nodes_, self.n_leaves_ = len(tree.column), int((tree.column == LEAF).sum())
+    def _store_tree(self, tree: Tree, sums: np.ndarray) -> None:
+        self.tree_ = tree
+        self.fitted_ = FittedTree.from_sums(tree, sums)
+        self.n_nodes_ = len(tree.column)
+        self.n_leaves_ = int((tree.column == LEAF).sum())
 
     def _after_loading(self) -> None:
         self.tree_ = self.fitted_.tree
 
-    def _tested_columns(self) -> tuple[Column, ...]:
+    def _tree_columns(self) -> tuple[Column, ...]:
+        """The columns as the tree sees them. ID3 sees bins instead of numbers."""
         return self.encoder_.columns
 
-    def _as_tested(self, values: np.ndarray) -> np.ndarray:
+    def _tree_values(self, values: np.ndarray) -> np.ndarray:
+        """The encoded values as the tree sees them. They may be changed in place."""
         return values
 
-    def _blend(self, X: Any) -> np.ndarray:
-        return self._by_parts(X, lambda values: self.fitted_.predict(self._as_tested(values)))
+    def _estimate(self, X: TableLike) -> np.ndarray:
+        return self._by_parts(X, lambda values: self.fitted_.predict(self._tree_values(values)))
 
-    def _estimates(self, estimates: np.ndarray) -> pd.DataFrame:
-        """A "prediction" column, and whatever else describes these estimates."""
+    def _estimate_table(self, estimates: np.ndarray) -> pd.DataFrame:
+        """A "prediction" column, and any others that describe these estimates."""
         raise NotImplementedError
 
-    _verdict: Any  # an estimate in words
+    def _estimate_text(self, estimate: np.ndarray) -> str:
+        raise NotImplementedError
 
     def _leaf_texts(self) -> list[str]:
+        """For each node, what `export_text` writes if it is a leaf."""
         raise NotImplementedError
 
-    def _condition(self, parent: int, node: int) -> str:
-        columns = self._tested_columns()
-        return Condition.into(self.tree_, parent, node, columns).text(columns)
+    def _condition(self, parent: int, node: int) -> Condition:
+        return Condition.of_branch(self.tree_, parent, node, self._tree_columns())
 
     def nodes(self) -> pd.DataFrame:
-        """A row for each node, in reading order and indexed by its number.
+        """List the tree's nodes.
 
-        It has the "parent", "depth" and "condition" that lead to it, whether it is a "leaf", its
-        training "cases", its "prediction" and, for classes, "p(class)" for each.
+        Returns
+        -------
+        DataFrame
+            A row for each node, in the order of `export_text` and indexed by the node's number. It
+            has the node's "parent" and "depth", the "condition" that leads to it, whether it is a
+            "leaf", its training "cases", its "prediction" and, for a classifier, a column
+            "p(class)" with the probability of each class.
         """
         check_is_fitted(self)
-        tree, rows, stack = self.tree_, {}, [(0, -1, 0)]
+        tree = self.tree_
+        columns = self._tree_columns()
+        rows = {}
+        stack = [(0, -1, 0)]
         while stack:
             node, parent, depth = stack.pop()
-            rows[node] = parent, depth, self._condition(parent, node) if node else "All patients"
-            stack += [(child, node, depth + 1) for child in tree.children(node)[::-1]]
+            condition = self._condition(parent, node).text(columns) if node else "All patients"
+            rows[node] = (parent, depth, condition)
+            stack += [(child, node, depth + 1) for child in reversed(tree.children(node))]
         table = pd.DataFrame(rows.values(), list(rows), ["parent", "depth", "condition"])
-        table["leaf"], table["cases"] = (
-            tree.column[table.index] == LEAF,
-            tree.counts[table.index].sum(axis=1),
-        )
-        table = table.join(self._estimates(self.fitted_.estimates)).rename_axis("node")
-        table.attrs["simulated"] = self.simulated_
-        return table
+        table["leaf"] = tree.column[table.index] == LEAF
+        table["cases"] = tree.counts[table.index].sum(axis=1)
+        table = table.join(self._estimate_table(self.fitted_.estimates)).rename_axis("node")
+        return mark_simulated(table, self)
 
     def export_text(self) -> str:
-        """The tree as J48 prints it. A leaf has its prediction and (cases/errors) in training."""
-        nodes, leaves = self.nodes(), self._leaf_texts()
-        lines = [
-            "|   " * (node.depth - 1) + node.condition + f": {leaves[node.Index]}" * node.leaf
-            for node in nodes[1:].itertuples()
-        ]
-        return "\n".join(lines) or f": {leaves[0]}"
+        """Write the tree as J48 prints it.
 
-    def reach(self, X: Any, node: int) -> pd.Series:
-        """The share of each row that reaches a node: 1, 0, or between where it has a gap."""
-        values = self._as_tested(self._encode(X))
+        Returns
+        -------
+        str
+            A line for each branch. A leaf has its prediction and, in brackets, its training cases.
+            A number after a slash counts the errors among them.
+        """
+        nodes = self.nodes()
+        leaf_texts = self._leaf_texts()
+        if len(nodes) == 1:
+            return f": {leaf_texts[0]}"
+        lines = []
+        for node in nodes[1:].itertuples():
+            line = "|   " * (node.depth - 1) + node.condition
+            if node.leaf:
+                line += f": {leaf_texts[node.Index]}"
+            lines.append(line)
+        return "\n".join(lines)
+
+    def reach(self, X: TableLike, node: int) -> pd.Series:
+        """Find the rows that reach a node.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_rows, n_columns)
+            The rows to send down the tree.
+        node : int
+            The node's number, as in the index of `nodes`.
+
+        Returns
+        -------
+        Series
+            The fraction of each row that reaches the node. It is 1 or 0, unless a missing value
+            divides the row among several branches.
+        """
+        values = self._tree_values(self._encode(X))
         check_number("node", node, 0, self.n_nodes_ - 1, whole=True)
         return pd.Series(self.fitted_.reach(values, node), as_frame(X).index, name="share")
 
-    def explain(self, row: Any) -> Explanation:
-        """One patient's path, or the blend of their paths where a value is missing.
+    def explain(self, row: RowLike) -> Explanation:
+        """Show one patient's path through the tree, or their several paths if a value is missing.
 
-        Its `.table` has a row for each leaf that they reach, with their "share".
+        Parameters
+        ----------
+        row : Series, dict, list or DataFrame of one row
+            The patient.
+
+        Returns
+        -------
+        Explanation
+            Text to print. Its `.table` has a row for each leaf that the patient reaches, with the
+            fraction of the patient that reaches it ("share"), the "path" and the leaf's estimates.
         """
-        own = self._encode(one_row(row))[:, 0]
-        values = self._as_tested(own[:, None].copy())
-        tree, parents, visits = (
-            self.tree_,
-            self.tree_.parents,
-            dict(self.fitted_.visits(values[:, 0])),
-        )
-        steps = {}
-        for node in list(visits)[1:]:
-            place = tree.column[parents[node]]
-            column, value = self.encoder_.columns[place], own[place]
-            known = not np.isnan(value) and (value >= 0 or not column.levels)
-            note = f"is {value_text(column, value)}" if known else "not known"
-            note = "is a level not seen in training" if column.levels and value < 0 else note
-            if visits[node] < visits[parents[node]]:
-                note += ", which no patient here had" * bool(known)
-                note += f": {self.fitted_.shares[node]:.0%} go this way"
-            elif (
-                known
-                and self._condition(parents[node], node).endswith(f"= {note[3:]}")
-                and column.kind == "nominal"
-            ):
-                note = ""
-            steps[node] = self._condition(parents[node], node) + f"  ({note})" * bool(note)
-
-        def path(node: int) -> list[str]:
-            lines = []
-            while node:
-                lines.append(steps[node])
-                node = parents[node]
-            return lines[::-1]
-
-        leaves = sorted(
-            (node for node in visits if tree.column[node] == LEAF), key=lambda n: -visits[n]
-        )
+        encoded = self._encode(one_row(row))
+        values = self._tree_values(encoded.copy())
+        fractions = dict(self.fitted_.visits(values[:, 0]))
+        paths = self._describe_paths(encoded[:, 0], fractions)
+        leaves = sorted(paths, key=lambda leaf: -fractions[leaf])
         table = pd.DataFrame(
-            {"share": [visits[n] for n in leaves], "path": map(path, leaves)}, leaves
+            {"share": [fractions[n] for n in leaves], "path": [paths[n] for n in leaves]}, leaves
         )
-        table = table.join(self._estimates(self.fitted_.estimates)).rename_axis("node")
-        estimate = self.fitted_.predict(values)
-        lines = [f"Prediction: {self._verdict(estimate[0])}"]
+        table = table.join(self._estimate_table(self.fitted_.estimates)).rename_axis("node")
+
+        estimates = self.fitted_.predict(values)
+        lines = [f"Prediction: {self._estimate_text(estimates[0])}"]
         if len(leaves) > 1:
             lines.append(f"A value is missing or new, so this is a blend of {len(leaves)} leaves.")
-        for leaf in leaves[:_MOST_PATHS]:
-            lines += [f"{visits[leaf]:.0%} of the blend:"] * (len(leaves) > 1)
-            lines += [f"  {step}" for step in table.at[leaf, "path"]]
-            cases = round(tree.counts[leaf].sum(), 1)
-            verdict = self._verdict(self.fitted_.estimates[leaf])
-            lines.append(f"  → {verdict}, from {cases:,.10g} cases")
-        if rest := leaves[_MOST_PATHS:]:
-            lines.append(f"{len(rest)} more leaves make up {table['share'][rest].sum():.0%}.")
-        prediction = self._estimates(estimate)["prediction"].tolist()[0]
+        for leaf in leaves[:MAX_PATHS]:
+            if len(leaves) > 1:
+                lines.append(f"{fractions[leaf]:.0%} of the blend:")
+            lines += [f"  {step}" for step in paths[leaf]]
+            cases = round(self.tree_.counts[leaf].sum(), 1)
+            estimate = self._estimate_text(self.fitted_.estimates[leaf])
+            lines.append(f"  → {estimate}, from {cases:,.10g} cases")
+        others = leaves[MAX_PATHS:]
+        if others:
+            lines.append(f"{len(others)} more leaves make up {table['share'][others].sum():.0%}.")
+
+        prediction = self._estimate_table(estimates)["prediction"].tolist()[0]
         explanation = Explanation.of(lines, prediction, table)
-        explanation.nodes = visits
+        explanation.nodes = fractions
         return explanation
+
+    def _describe_paths(self, row: np.ndarray, fractions: dict[int, float]) -> dict[int, list[str]]:
+        """For each leaf that a row reaches, write the steps that lead to it."""
+        parents = self.tree_.parents
+        paths: dict[int, list[str]] = {0: []}
+        for node in list(fractions)[1:]:  # a parent comes before its children
+            parent = parents[node]
+            divided = fractions[node] < fractions[parent]
+            paths[node] = [*paths[parent], self._describe_step(row, parent, node, divided)]
+        return {node: path for node, path in paths.items() if self.tree_.column[node] == LEAF}
+
+    def _describe_step(self, row: np.ndarray, parent: int, node: int, divided: bool) -> str:
+        """Write a branch's condition, with the row's own value unless the condition states it."""
+        condition = self._condition(parent, node)
+        text = condition.text(self._tree_columns())
+        column = self.encoder_.columns[condition.column]
+        value = row[condition.column]
+        if np.isnan(value):
+            note = "not known"
+        elif column.levels and value < 0:
+            note = "is a level not seen in training"
+        elif divided:
+            note = f"is {value_text(column, value)}, which no patient here had"
+        elif column.kind == "nominal" and condition.levels == (value,):
+            return text
+        else:
+            note = f"is {value_text(column, value)}"
+        if divided:
+            note += f": {self.fitted_.shares[node]:.0%} go this way"
+        return f"{text}  ({note})"
 
 
 class SingleTreeClassifier(SingleTree, TableClassifier):
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """The class shares of each row's leaf, or their blend where a gap sends it to several."""
-        return self._blend(X)
+    """A single tree whose estimates are class probabilities."""
 
-    def _estimates(self, estimates: np.ndarray) -> pd.DataFrame:
-        shares = {
-            f"p({label})": each for label, each in zip(self.classes_, estimates.T, strict=True)
-        }
-        return pd.DataFrame({"prediction": self.classes_[self.decide(estimates)], **shares})
+    def predict_proba(self, X: TableLike) -> np.ndarray:
+        """Predict the probability of each class.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_rows, n_columns)
+            The rows to predict.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The class proportions in each row's leaf. If a missing value sends a row to several
+            leaves, it gets their weighted mean.
+        """
+        return self._estimate(X)
+
+    def _estimate_table(self, estimates: np.ndarray) -> pd.DataFrame:
+        columns = {"prediction": self.classes_[self.decide(estimates)]}
+        for label, probabilities in zip(self.classes_, estimates.T, strict=True):
+            columns[f"p({label})"] = probabilities
+        return pd.DataFrame(columns)
+
+    def _estimate_text(self, estimate: np.ndarray) -> str:
+        return self._verdict(estimate)
 
     def _leaf_texts(self) -> list[str]:
-        winners, cases = self.decide(self.fitted_.estimates), self.tree_.counts.sum(axis=1)
-        errors = cases - self.tree_.counts[np.arange(len(cases)), winners]
-        return [
-            f"{label} ({round(n, 2)}{f'/{round(wrong, 2)}' * (wrong > TINY)})"
-            for label, n, wrong in zip(
-                self.classes_[winners], cases.tolist(), errors.tolist(), strict=True
-            )
-        ]
+        counts = self.tree_.counts
+        predicted = self.decide(self.fitted_.estimates)
+        cases = counts.sum(axis=1)
+        errors = cases - counts[np.arange(len(counts)), predicted]
+        texts = []
+        for label, n_cases, n_errors in zip(
+            self.classes_[predicted], cases.tolist(), errors.tolist(), strict=True
+        ):
+            if n_errors > TOLERANCE:
+                texts.append(f"{label} ({round(n_cases, 2)}/{round(n_errors, 2)})")
+            else:
+                texts.append(f"{label} ({round(n_cases, 2)})")
+        return texts

@@ -1,349 +1,452 @@
-"""Growing a tree, or the trees of a forest."""
+"""Growing a tree from the root down, and growing the trees of a random forest.
 
-from typing import Any, NamedTuple
+`grow_subtree` is the loop that all the models share. `grow` runs it on several threads for one
+large tree, and `grow_bootstrap_trees` runs it once for each tree of a forest.
+"""
+
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from toolkit.runtime import parallel
-from toolkit.runtime.budget import check_memory
+from toolkit.runtime import parallel, simd
 from toolkit.runtime.compiling import kernel
 from toolkit.runtime.progress import Progress
-from toolkit.trees._criteria import Merging
-from toolkit.trees._predict import Fitted, Woods
+from toolkit.trees._criteria import LN2, Grouping
 from toolkit.trees._split import (
-    Lottery,
-    Scratch,
+    UNLIMITED,
+    Node,
     Settings,
-    below,
+    Workspace,
     choose_by_gain_ratio,
-    choose_by_sampling,
-    choose_by_variance,
-    without_gaps,
+    choose_by_squared_error,
+    load_weights,
+    nominal_split,
+    threshold_split,
 )
 from toolkit.trees._tree import (
-    GAP,
     LEAF,
-    MOST_ROWS,
-    TINY,
-    Training,
+    MISSING,
+    TOLERANCE,
+    NodeRows,
+    Partition,
+    TrainingData,
     Tree,
-    divide,
     leaf_errors,
+    partition,
     row_of,
     threshold_at,
     total,
 )
 
-_NODES = 1024  # that a thread may make in one piece, beyond one test's branches
-
-
-class Bud(NamedTuple):
-    """A node that is still to be split, with the rows that reach it."""
-
-    node: int
-    depth: int
-    rows: np.ndarray
-    weights: np.ndarray
-    entries: np.ndarray  # these rows' part of `Training.entries`, flat
-    counts: np.ndarray
-
-
-def grow(
-    data: Training,
-    settings: Settings,
-    weights: np.ndarray,
-    *,
-    in_average: np.ndarray | None = None,
-    group_levels: bool = False,
-    targets: np.ndarray | None = None,
-) -> Tree:
-    """The full tree, on the rows of some weight. Give `in_average` or `targets`, as to `grow_from`.
-
-    Its nodes are numbered as they were finished, until `compact` sorts them.
-    """
-    room = _NODES + max(2, data.n_levels.max())
-
-    def grow_piece(bud: Bud) -> tuple[Tree, list[Any]]:
-        piece = Tree(
-            np.full(room, LEAF),
-            np.zeros(room),
-            np.zeros(room, dtype=np.int64),
-            np.zeros(room, dtype=np.int64),
-            np.zeros((room, data.n_classes)),
-            np.zeros((room, data.n_levels.max() * group_levels), dtype=np.int32),
-        )
-        piece.counts[0] = bud.counts
-        scratch, merging = Scratch.make(data), Merging.make(data) if group_levels else None
-        size, still_open = parallel.interruptibly(
-            _grow_piece,
-            data,
-            settings,
-            scratch,
-            merging,
-            in_average,
-            targets,
-            None,
-            piece,
-            *bud[1:5],
-            cost=10 * len(bud.rows) * len(data.values),
-        )
-        return Tree(*(array[:size].copy() for array in piece)), still_open
-
-    counts = np.bincount(data.classes, weights, data.n_classes)
-    rows, entries = np.flatnonzero(weights), data.entries.ravel()
-    if len(rows) < len(weights):
-        entries = entries[(weights > 0)[entries & MOST_ROWS]]
-    buds = [Bud(0, 0, rows, weights[rows], entries, counts)]
-    pieces, grafts, n_nodes = [], [], 0
-    with Progress("Growing the tree", counts.sum()) as progress:
-        for bud, (piece, still_open) in parallel.drain(grow_piece, buds):
-            piece.first_child[:] += n_nodes
-            opened = [
-                Bud(n_nodes + node, depth, rows, its_weights, entries, piece.counts[node])
-                for node, depth, rows, its_weights, entries in still_open
-            ]
-            buds += sorted(opened, key=lambda bud: -len(bud.rows))
-            pieces.append(piece)
-            grafts.append((bud.node, n_nodes))
-            n_nodes += len(piece.column)
-            progress.advance(bud.counts.sum() - sum(bud.counts.sum() for bud in opened))
-    tree = Tree(*map(np.concatenate, zip(*pieces, strict=True)))
-    stumps, roots = np.transpose(grafts)
-    for array in tree:
-        array[stumps] = array[roots]
-    return tree
-
-
-@kernel
-def _grow_piece(*arguments: Any) -> Any:
-    return grow_from(*arguments)
+# One job of a thread ends when it has made so many nodes, or has read so many values.
+_NODES_PER_JOB = 1024
+_VALUES_PER_JOB = 1_000_000
 
 
 @kernel(inner=True, allocates=True)
-def grow_from(
-    data: Training,
+def grow_subtree(
+    data: TrainingData,
     settings: Settings,
-    scratch: Scratch,
-    merging: Merging | None,
+    root: Node,
+    tree: Tree,
+    workspace: Workspace,
+    grouping: Grouping | None,
     in_average: np.ndarray | None,
     targets: np.ndarray | None,
-    lottery: Lottery | None,
-    tree: Tree,
-    depth: int,
-    rows: np.ndarray,
-    weights: np.ndarray,
-    entries: np.ndarray,
-) -> tuple[int, list[Any]]:
-    """One of three chooses the tests, and only its part is compiled.
+    sampler: "FeatureSampler | None",
+    max_work: int,
+) -> tuple[int, list[tuple]]:
+    """Split nodes into `tree` until none is left, the tree is full, or `max_work` values are read.
 
-    `in_average` marks the columns whose gains make up the average that a test of C4.5 must reach,
-    `targets` are numbers whose variance to lower, and a `lottery` draws a forest's columns.
+    One of `in_average` (C4.5 and ID3), `targets` (regression) and `sampler` (a forest) is given.
+    It decides how splits are chosen, and numba compiles only that way.
+
+    Returns the number of nodes made, and the nodes that are still waiting to be split. Those are
+    plain tuples, because returning a `Node` would run Python code that an interrupt could break.
     """
-    stack = [(0, depth, rows, weights, entries)]
-    size, work, n_slots = 1, 0, len(entries) // len(rows)
-    room = len(tree.column) - max(2, len(scratch.by_level))
-    while len(stack) and work < settings.piece and size < room:
-        node, depth, rows, weights, entries = stack.pop()
-        work += len(rows) * len(data.values)
+    tree.column[0] = LEAF
+    n_nodes = 1
+    max_nodes = len(tree.column) - len(workspace.branch_weights)
+    n_sorted = len(root.records) // len(root.rows)
+    branch_of = np.empty(data.values.shape[1] if n_sorted else 0, dtype=np.int32)
+    work = 0
+    stack = [root[:]]
+    while len(stack) and work < max_work and n_nodes < max_nodes:
+        node = Node(*stack.pop())
+        work += len(node.rows) * len(data.values)
+
+        # 1. Choose the column to test. If no split is worth making, the node stays a leaf.
         column = LEAF
-        if lottery is not None:
-            column = choose_by_sampling(
-                data, settings, rows, weights, tree.counts[node], scratch, merging, lottery
-            )
         if in_average is not None:
-            column = choose_by_gain_ratio(
-                data,
-                settings,
-                rows,
-                weights,
-                entries,
-                tree.counts[node],
-                in_average,
-                scratch,
-                merging,
-            )
+            column = choose_by_gain_ratio(data, settings, node, in_average, workspace, grouping)
         if targets is not None:
-            column = choose_by_variance(
-                data, settings, rows, weights, entries, targets, scratch, merging
-            )
+            column = choose_by_squared_error(data, settings, node, targets, workspace, grouping)
+        if sampler is not None:
+            column = choose_from_sample(data, settings, node, sampler, workspace, grouping)
         if column == LEAF:
             continue
-        n_children, threshold = scratch.cuts[column], np.nan
-        if not data.n_levels[column]:
-            own = entries[data.slots[column] * len(rows) :] if lottery is None else lottery.best
-            n_children, threshold = 2, threshold_at(data, column, own, scratch.cuts[column])
-        if merging is not None:
-            for level in range(data.n_levels[column]):
-                tree.groups[node, level] = merging.groups[column, level]
-        tree.column[node], tree.threshold[node] = column, threshold
-        tree.first_child[node], tree.n_children[node] = size, n_children
-        counts, tree.column[size : size + n_children] = tree.counts[size : size + n_children], LEAF
-        cells = data.values[column]
-        if lottery is not None:
-            without_gaps(cells, rows, lottery)
-            cells = lottery.cells
-        new_rows, new_weights, starts, branches, shares = divide(
-            tree, node, cells, rows, weights, data.classes, counts
-        )
-        for i in range(len(rows)):
-            scratch.branch_of[rows[i]] = branches[i]
-        new_entries = np.empty(len(new_rows) * n_slots, dtype=np.int64)
-        cursors = np.empty(n_children, dtype=np.int64)
-        _deal_entries(entries, n_slots, scratch.branch_of, shares, starts, cursors, new_entries)
-        # The largest child waits longest, so that no small one keeps its family's arrays alive.
+        first_child = n_nodes
+        n_nodes += _write_test(data, node, column, first_child, tree, workspace, grouping, sampler)
+
+        # 2. Divide the node's rows, and their sorted records, among the branches.
+        values = data.values[column]
+        if sampler is not None:
+            _impute_at_random(values, node.rows, sampler)
+            values = sampler.imputed
+        counts = tree.counts[first_child:n_nodes]
+        node_rows = NodeRows(node.number, node.rows, node.weights)
+        parts = partition(tree, node_rows, values, data.classes, counts)
+        records = np.empty(len(parts.rows) * n_sorted, dtype=np.int64)
+        if sampler is None:
+            cursors = np.empty(len(counts), dtype=np.int64)
+            _partition_records(node, parts, branch_of, cursors, records)
+
+        # 3. Do the same for each child that can be split. The largest child waits longest, so that
+        #    a small one does not keep the arrays of all its siblings in memory.
+        depth = node.depth + 1
         bottom = len(stack)
-        for branch in range(n_children):
-            start, stop = starts[branch], starts[branch + 1]
-            if depth + 1 < settings.max_depth and _can_split(counts[branch], settings):
-                own = new_entries[start * n_slots : stop * n_slots]
-                stack.append(
-                    (size + branch, depth + 1, new_rows[start:stop], new_weights[start:stop], own)
-                )
-                if stop - start > len(stack[bottom][2]):
-                    stack[bottom], stack[-1] = stack[-1], stack[bottom]
-        size += n_children
-    return size, stack
+        most_rows = 0
+        for branch in range(len(counts)):
+            if depth < settings.max_depth and _can_split(counts[branch], settings):
+                start, stop = parts.starts[branch], parts.starts[branch + 1]
+                rows = parts.rows[start:stop]
+                weights = parts.weights[start:stop]
+                child_records = records[start * n_sorted : stop * n_sorted]
+                child = (first_child + branch, depth, rows, weights, child_records, counts[branch])
+                if most_rows and len(rows) > most_rows:
+                    child, stack[bottom] = stack[bottom], child
+                stack.append(child)
+                most_rows = max(most_rows, len(rows))
+    return n_nodes, stack
 
 
 @kernel(inner=True)
 def _can_split(counts: np.ndarray, settings: Settings) -> bool:
-    mixed = len(counts) == 1 or leaf_errors(counts) >= TINY  # numbers count as a single class
-    return mixed and total(counts) > 2 * settings.min_cases - TINY
+    """A node needs more than one class, and enough rows for two branches."""
+    regression = len(counts) == 1
+    impure = regression or leaf_errors(counts) >= TOLERANCE
+    return impure and total(counts) > 2 * settings.min_cases - TOLERANCE
 
 
 @kernel(inner=True)
-def _deal_entries(
-    entries: np.ndarray,
-    n_slots: int,
-    branch_of: np.ndarray,
-    shares: np.ndarray,
-    starts: np.ndarray,
-    cursors: np.ndarray,
-    dealt: np.ndarray,
+def _write_test(
+    data: TrainingData,
+    node: Node,
+    column: int,
+    first_child: int,
+    tree: Tree,
+    workspace: Workspace,
+    grouping: Grouping | None,
+    sampler: "FeatureSampler | None",
+) -> int:
+    """Write the chosen test into the tree, with a leaf on each branch, and count the branches."""
+    n_branches = data.n_levels[column]
+    threshold = np.nan
+    if not data.n_levels[column]:
+        if sampler is None:
+            records = node.records[data.sorted_index[column] * len(node.rows) :]
+        else:
+            records = sampler.best_records
+        n_branches = 2
+        threshold = threshold_at(data, column, records, workspace.cuts[column])
+    elif grouping is not None:
+        n_branches = 0
+        for level in range(data.n_levels[column]):
+            branch = grouping.branches[column, level]
+            tree.groups[node.number, level] = branch
+            n_branches = max(n_branches, branch + 1)
+    tree.column[node.number] = column
+    tree.threshold[node.number] = threshold
+    tree.first_child[node.number] = first_child
+    tree.n_children[node.number] = n_branches
+    for child in range(first_child, first_child + n_branches):
+        tree.column[child] = LEAF
+    return n_branches
+
+
+@kernel(inner=True)
+def _partition_records(
+    node: Node, parts: Partition, branch_of: np.ndarray, cursors: np.ndarray, result: np.ndarray
 ) -> None:
-    """Give each branch its rows' entries, still sorted."""
-    for slot in range(n_slots):
-        for branch in range(len(shares)):
-            cursors[branch] = starts[branch] * n_slots + slot * (
-                starts[branch + 1] - starts[branch]
-            )
-        n = len(entries) // n_slots
-        for entry in entries[slot * n : (slot + 1) * n]:
-            branch = branch_of[row_of(entry)]
-            if branch != GAP:
-                place = cursors[np.uint32(branch)]
-                dealt[np.uint64(place)] = entry
-                cursors[np.uint32(branch)] = place + 1
+    """Give each branch the records of its rows. They stay in order, so nothing is sorted again."""
+    n_rows = len(node.rows)
+    n_sorted = len(node.records) // n_rows
+    if not n_sorted:
+        return
+    for i in range(n_rows):
+        branch_of[node.rows[i]] = parts.branches[i]
+    for index in range(n_sorted):
+        for branch in range(len(cursors)):
+            start, stop = parts.starts[branch], parts.starts[branch + 1]
+            cursors[branch] = start * n_sorted + index * (stop - start)
+        for record in node.records[index * n_rows : (index + 1) * n_rows]:
+            branch = branch_of[row_of(record)]
+            if branch != MISSING:
+                position = cursors[np.uint32(branch)]
+                result[np.uint64(position)] = record
+                cursors[np.uint32(branch)] = position + 1
                 continue
-            for branch in range(len(shares)):
-                if shares[branch]:
-                    dealt[cursors[branch]] = entry
+            for branch in range(len(cursors)):
+                if parts.fractions[branch]:
+                    result[cursors[branch]] = record
                     cursors[branch] += 1
 
 
-def plant(
-    data: Training, min_cases: float, n_drawn: int, patients: np.ndarray, seeds: np.ndarray
-) -> tuple[Woods, np.ndarray]:
-    """A tree for each seed, and which rows each has not seen (trees × rows)."""
-    n, levels = data.values.shape[1], data.n_levels.max()
-    settings = Settings(min_cases, by_ratio=False, wary=False, piece=2**62)
-    places = np.empty(data.entries.shape, dtype=np.int32)
-    np.put_along_axis(places, data.entries & MOST_ROWS, np.arange(n, dtype=np.int32), axis=1)
-    check_memory(f"A forest of {len(seeds):,} trees", len(seeds) * n, "Lower n_estimators.")
-    unseen, parts, room = np.empty((len(seeds), n), dtype=bool), {}, 3 * n + levels + 8
+def grow(
+    data: TrainingData,
+    settings: Settings,
+    weights: np.ndarray,
+    *,
+    in_average: np.ndarray | None = None,
+    targets: np.ndarray | None = None,
+    group_levels: bool = False,
+) -> Tree:
+    """Grow a full tree on the rows whose weight is not 0.
 
-    task = f"A forest on {n:,} rows with a column of {levels:,} levels"
-    check_memory(task, 4 * room * levels, "Drop ids and free text, or merge rare levels.")
+    For classes, `in_average` marks the columns that count in C4.5's average gain. For a numeric
+    outcome, give `targets`. Each job grows a part of the tree, and the nodes that it leaves waiting
+    become new jobs. So the nodes are in no fixed order until `compact` numbers them.
+    """
+    max_levels = data.n_levels.max()
+    capacity = _NODES_PER_JOB + max(2, max_levels)
 
-    def grow(start: int, stop: int) -> None:
-        # Trees are packed one after another, and the pages that are left over are never touched.
-        most, whole = (stop - start) * room, np.int64
-        nodes = Tree(
-            np.zeros(most, dtype=whole),
-            np.zeros(most),
-            np.zeros(most, dtype=whole),
-            np.zeros(most, dtype=whole),
-            np.zeros((most, data.n_classes)),
-            np.zeros((most, levels), dtype=np.int32),
-        )
-        space = Scratch.make(data), Merging.make(data), Lottery.make(data, places, n_drawn)
-        sizes = _grow(
-            data,
-            settings,
-            *space,
-            patients,
-            patients.max() + 1,
-            seeds[start:stop],
-            nodes,
-            unseen[start:stop],
-        )
-        kept = [array[: sizes.sum()].copy() for array in nodes[:-1]]
-        parts[start] = (*kept, nodes.groups[np.flatnonzero(np.isnan(kept[1]))]), sizes
+    def grow_part(node: Node) -> tuple[Tree, list[tuple]]:
+        part = Tree.allocate(capacity, data.n_classes, max_levels if group_levels else 0)
+        part.counts[0] = node.counts
+        root = node._replace(number=0)
+        workspace = Workspace.allocate(data)
+        grouping = Grouping.allocate(data) if group_levels else None
+        arguments = (data, settings, root, part, workspace, grouping, in_average, targets)
+        cost = 10 * len(node.rows) * len(data.values)
+        n_nodes, waiting = parallel.interruptibly(_grow_part, *arguments, cost=cost)
+        return Tree(*(array[:n_nodes].copy() for array in part)), waiting
 
-    cost, done = max(40 * n * n_drawn, 4 * room * levels), 0
-    if len(seeds) * room * (data.n_classes + levels + 8) > 1e8:  # the first tree tells the size
-        grow(0, done := 1)
-        check_memory(
-            f"A forest of {len(seeds):,} trees on {n:,} rows",
-            3 * len(seeds) * sum(array.nbytes for array in parts[0][0]),
-            "Raise min_cases, or lower n_estimators.",
-        )
-    rest = len(seeds) - done
-    if rest:
-        parallel.in_chunks("Growing trees", lambda a, b: grow(a + done, b + done), rest, cost=cost)
-    trees, sizes = zip(*(parts.pop(start) for start in sorted(parts)), strict=True)
-    tree, roots = (
-        Tree(*map(np.concatenate, zip(*trees, strict=True))),
-        np.concatenate([[0], *sizes]).cumsum(),
-    )
-    tree.first_child[:] += np.repeat(roots[:-1], np.diff(roots))
-    return Woods(Fitted.of(tree, tree.counts), roots, np.isnan(tree.threshold).cumsum() - 1), unseen
+    rows = np.flatnonzero(weights)
+    records = data.records.ravel()
+    if len(rows) < len(weights):
+        records = records[(weights > 0)[row_of.py_func(records)]]
+    counts = np.bincount(data.classes, weights, data.n_classes)
+    jobs = [Node(0, 0, rows, weights[rows], records, counts)]
+
+    parts = []
+    replaced_nodes = []
+    part_roots = []
+    offset = 0
+    with Progress("Growing the tree", counts.sum()) as progress:
+        for node, (part, waiting) in parallel.drain(grow_part, jobs):
+            part.first_child[:] += offset
+            new_jobs = [Node(offset + number, *state) for number, *state in waiting]
+            jobs += sorted(new_jobs, key=lambda job: -len(job.rows))
+            parts.append(part)
+            replaced_nodes.append(node.number)
+            part_roots.append(offset)
+            offset += len(part.column)
+            progress.advance(node.counts.sum() - sum(job.counts.sum() for job in new_jobs))
+
+    # Join the parts: the root of each takes the place of the node that it was grown from.
+    tree = Tree.concatenate(parts)
+    destinations, sources = np.array([replaced_nodes, part_roots])
+    for array in tree:
+        array[destinations] = array[sources]
+    return tree
 
 
 @kernel
-def _grow(
-    data: Training,
+def _grow_part(*arguments: object) -> tuple[int, list[tuple]]:
+    """Call `grow_subtree` from Python for a single tree."""
+    return grow_subtree(*arguments, None, _VALUES_PER_JOB)
+
+
+# Random forests
+
+
+class FeatureSampler(NamedTuple):
+    """One thread's state for sampling columns at each node.
+
+    A node reads only a few columns, so it collects a column's sorted records when that column is
+    drawn. A single tree passes the records of all columns down instead.
+    """
+
+    random_state: np.ndarray  # one integer, for `random_below`
+    max_features: int
+    positions: np.ndarray  # numeric columns × rows: each row's position in `TrainingData.records`
+    columns: np.ndarray  # all the columns, with those that have been drawn first
+    bitset: np.ndarray  # a bit for each position
+    records: np.ndarray  # the node's records in the column that is being tried
+    best_records: np.ndarray  # and in the best column so far
+    imputed: np.ndarray  # by row: the tested column, with its missing values filled in
+
+    @classmethod
+    def allocate(cls, data: TrainingData, positions: np.ndarray, max_features: int) -> Self:
+        n_columns, n_rows = data.values.shape
+        return cls(
+            random_state=np.zeros(1, dtype=np.uint64),
+            max_features=max_features,
+            positions=positions,
+            columns=np.arange(n_columns),
+            bitset=np.zeros(n_rows // 64 + 1, dtype=np.int64),
+            records=np.empty(n_rows, dtype=np.int64),
+            best_records=np.empty(n_rows, dtype=np.int64),
+            imputed=np.empty(n_rows),
+        )
+
+
+def record_positions(data: TrainingData) -> np.ndarray:
+    """Find each row's position in each sorted column, which all the samplers of a forest share."""
+    positions = np.empty(data.records.shape, dtype=np.int32)
+    in_order = np.arange(data.values.shape[1], dtype=np.int32)
+    np.put_along_axis(positions, row_of.py_func(data.records), in_order, axis=1)
+    return positions
+
+
+@kernel
+def grow_bootstrap_trees(
+    data: TrainingData,
     settings: Settings,
-    scratch: Scratch,
-    merging: Merging,
-    lottery: Lottery,
     patients: np.ndarray,
     n_patients: int,
     seeds: np.ndarray,
-    nodes: Tree,
-    unseen: np.ndarray,
+    trees: Tree,
+    out_of_bag: np.ndarray,
+    workspace: Workspace,
+    grouping: Grouping,
+    sampler: FeatureSampler,
 ) -> np.ndarray:
-    sizes, draws = np.empty(len(seeds), dtype=np.int64), np.empty(n_patients)
-    rows, weights = np.empty(len(patients), dtype=np.int64), np.empty(len(patients))
-    start, room = 0, len(nodes.column) // len(seeds)
+    """Grow a tree for each seed, one after another in `trees`, and return their numbers of nodes.
+
+    `out_of_bag` is trees × rows. It is set to whether a tree's sample left a row out.
+    """
+    sizes = np.empty(len(seeds), dtype=np.int64)
+    times_drawn = np.empty(n_patients)
+    rows = np.empty(len(patients), dtype=np.int64)
+    weights = np.empty(len(patients))
+    capacity = len(trees.column) // len(seeds)
+    start = 0
     for number in range(len(seeds)):
-        own = slice(start, start + room)
+        nodes = slice(start, start + capacity)
         tree = Tree(
-            nodes[0][own], nodes[1][own], nodes[2][own], nodes[3][own], nodes[4][own], nodes[5][own]
+            trees.column[nodes],
+            trees.threshold[nodes],
+            trees.first_child[nodes],
+            trees.n_children[nodes],
+            trees.counts[nodes],
+            trees.groups[nodes],
         )
-        lottery.state[0], draws[:], tree.column[0], n = seeds[number], 0, LEAF, 0
-        for column in range(len(lottery.columns)):
-            lottery.columns[column] = column
-        for _ in range(len(draws)):
-            draws[below(lottery.state, len(draws))] += 1
+        sampler.random_state[0] = seeds[number]
+        for column in range(len(sampler.columns)):
+            sampler.columns[column] = column
+
+        # The bootstrap sample. A row's weight is the number of times that its patient was drawn.
+        times_drawn[:] = 0
+        for _ in range(n_patients):
+            times_drawn[random_below(sampler.random_state, n_patients)] += 1
+        n_rows = 0
         for row in range(len(patients)):
-            rows[n], weights[n] = row, draws[patients[row]]
-            tree.counts[0, data.classes[row]] += weights[n]
-            unseen[number, row] = weights[n] == 0
-            n += weights[n] > 0
-        sizes[number], _ = grow_from(
-            data,
-            settings,
-            scratch,
-            merging,
-            None,
-            None,
-            lottery,
-            tree,
-            np.int64(0),
-            rows[:n],
-            weights[:n],
-            rows[:0],
+            weight = times_drawn[patients[row]]
+            rows[n_rows] = row
+            weights[n_rows] = weight
+            n_rows += weight > 0  # otherwise the next row overwrites this one
+            tree.counts[0, data.classes[row]] += weight
+            out_of_bag[number, row] = weight == 0
+
+        no_records = rows[:0]
+        root = Node(0, 0, rows[:n_rows], weights[:n_rows], no_records, tree.counts[0])
+        sizes[number], _ = grow_subtree(
+            data, settings, root, tree, workspace, grouping, None, None, sampler, UNLIMITED
         )
         start += sizes[number]
     return sizes
+
+
+@kernel(inner=True)
+def choose_from_sample(
+    data: TrainingData,
+    settings: Settings,
+    node: Node,
+    sampler: FeatureSampler,
+    workspace: Workspace,
+    grouping: Grouping,
+) -> int:
+    """Choose the column of most gain among a random few. If none can be split, draw more."""
+    weight_kind = load_weights(data, node, workspace)
+    columns = sampler.columns
+    records = sampler.records[: len(node.rows)]
+    margin = TOLERANCE / (total(node.counts) * LN2)
+    best_column = LEAF
+    best_gain = 0.0
+    for n_drawn in range(len(columns)):
+        if n_drawn >= sampler.max_features and best_column != LEAF:
+            break
+        # One step of the Fisher-Yates shuffle draws a column without replacement.
+        drawn = n_drawn + random_below(sampler.random_state, len(columns) - n_drawn)
+        columns[n_drawn], columns[drawn] = columns[drawn], columns[n_drawn]
+        column = columns[n_drawn]
+
+        if data.n_levels[column]:
+            gain, _ = nominal_split(data, settings, node, column, workspace, grouping)
+        else:
+            index = data.sorted_index[column]
+            positions = sampler.positions[index]
+            _collect_records(data.records[index], positions, node.rows, sampler.bitset, records)
+            gain, _ = threshold_split(data, settings, node, column, records, weight_kind, workspace)
+        if gain > best_gain + margin:
+            best_column = column
+            best_gain = gain
+            for i in range(len(records)):
+                sampler.best_records[i] = records[i]
+    return best_column
+
+
+@kernel(inner=True)
+def _collect_records(
+    records: np.ndarray,
+    positions: np.ndarray,
+    rows: np.ndarray,
+    bitset: np.ndarray,
+    result: np.ndarray,
+) -> None:
+    """Copy some rows' records out of a sorted column, in sorted order."""
+    if len(rows) ** 2 < len(bitset):  # for a few rows, insertion sort is faster
+        for i in range(len(rows)):
+            position = positions[rows[i]]
+            j = i
+            while j and positions[row_of(result[j - 1])] > position:
+                result[j] = result[j - 1]
+                j -= 1
+            result[j] = records[position]
+        return
+
+    # Set the bit at each row's position, and then read the set bits from first to last.
+    for row in rows:
+        position = np.uint32(positions[np.uint32(row)])
+        bitset[position >> 6] |= 1 << (position & 63)
+    n_found = np.uint32(0)
+    for word in range(len(bitset)):
+        bits = bitset[word]
+        bitset[word] = 0
+        while bits:
+            result[n_found] = records[np.uint32(64 * word + simd.first_set_bit(bits))]
+            n_found = np.uint32(n_found + 1)
+            bits &= bits - 1
+
+
+@kernel(inner=True)
+def _impute_at_random(values: np.ndarray, rows: np.ndarray, sampler: FeatureSampler) -> None:
+    """Give each row with a missing value the value of a random row at the same node.
+
+    If such rows went down every branch of an unpruned tree, their number would keep doubling.
+    """
+    for row in rows:
+        value = values[row]
+        while np.isnan(value):
+            value = values[rows[random_below(sampler.random_state, len(rows))]]
+        sampler.imputed[row] = value
+
+
+@kernel(inner=True)
+def random_below(state: np.ndarray, n: int) -> int:
+    """A random integer from 0 to n - 1, by SplitMix64. A tree's draws depend on its seed alone."""
+    state[0] += np.uint64(0x9E3779B97F4A7C15)
+    z = (state[0] ^ (state[0] >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return int(np.int64(((z >> np.uint64(32)) * np.uint64(n)) >> np.uint64(32)))

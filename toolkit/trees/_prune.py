@@ -1,420 +1,466 @@
-"""Pruning trees and rules."""
+"""Pruning trees and rules by C4.5's pessimistic estimate of their errors on new patients."""
 
-from collections.abc import Sequence
 from itertools import product
 from math import lgamma
 from statistics import NormalDist
-from typing import Any, NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import xlogy
 
-from toolkit.runtime import parallel
-from toolkit.runtime.budget import check_memory
+from toolkit.runtime import parallel, simd
 from toolkit.runtime.compiling import kernel
-from toolkit.runtime.parallel import interruptibly
 from toolkit.runtime.progress import Progress
-from toolkit.runtime.simd import first_set_bit
+from toolkit.tables.checks import check_number
 from toolkit.trees._tree import (
-    GAP,
     LEAF,
-    TINY,
-    Condition,
-    Training,
+    MISSING,
+    TOLERANCE,
+    NodeRows,
+    Partition,
+    TrainingData,
     Tree,
-    divide,
     leaf_errors,
+    partition,
     total,
 )
 
-_NEW, _OPEN, _DONE = range(3)
-_TURN = 50_000_000  # rows passed down between chances to interrupt
-_SLACK = 0.1 + TINY  # errors that a simpler tree may add
+_SLACK = 0.1 + TOLERANCE  # a simpler tree is preferred even if it adds this many errors
+_ROWS_PER_CALL = 50_000_000  # the work between two chances for an interrupt
+_UNVISITED, _VISITED, _PRUNED = range(3)
 
 
-class Limit(NamedTuple):
-    confidence: float
+class Confidence(NamedTuple):
+    """C4.5's confidence factor, and the normal quantile that goes with it."""
+
+    level: float
     z: float
 
     @classmethod
-    def at(cls, confidence: float) -> "Limit":
-        return cls(float(confidence), NormalDist().inv_cdf(1 - confidence))
+    def at(cls, level: float) -> Self:
+        check_number("confidence", level, 1e-9, 0.5)
+        return cls(float(level), NormalDist().inv_cdf(1 - level))
 
 
 @kernel(inner=True)
-def _upper_limit(n: float, errors: float, z: float) -> float:
+def pessimistic_errors(n: float, errors: float, confidence: Confidence) -> float:
+    """The upper confidence limit of the number of errors among n rows.
+
+    The limit is exact for no errors and a normal approximation from one error up. In between, it
+    is interpolated.
+    """
+    if n < TOLERANCE:
+        return 0.0
+    if errors >= 1:
+        return _wilson_limit(n, errors, confidence.z)
+    at_zero = n * (1 - confidence.level ** (1 / n))
+    at_one = max(_wilson_limit(n, 1.0, confidence.z), 1.0)
+    return at_zero + errors * (at_one - at_zero)
+
+
+@kernel(inner=True)
+def _wilson_limit(n: float, errors: float, z: float) -> float:
+    """The upper end of Wilson's score interval, with a continuity correction, times n."""
     if errors + 0.5 >= n:
         return max(n, errors)
     rate = (errors + 0.5) / n
-    spread = z * np.sqrt(rate * (1 - rate) / n + z * z / (4 * n * n))
-    return n * (rate + z * z / (2 * n) + spread) / (1 + z * z / n)
+    half_width = z * np.sqrt(rate * (1 - rate) / n + z * z / (4 * n * n))
+    return n * (rate + z * z / (2 * n) + half_width) / (1 + z * z / n)
 
 
 @kernel(inner=True)
-def pessimistic(n: float, errors: float, limit: Limit) -> float:
-    """The upper limit on the errors among n cases: exact at none, interpolated up to one."""
-    if n < TINY:
-        return 0.0
-    if errors >= 1:
-        return _upper_limit(n, errors, limit.z)
-    at_none = n * (1 - limit.confidence ** (1 / n))
-    return at_none + errors * (max(_upper_limit(n, 1.0, limit.z), 1.0) - at_none)
-
-
-@kernel(inner=True)
-def _as_leaf(counts: np.ndarray, limit: Limit) -> float:
-    return pessimistic(total(counts), leaf_errors(counts), limit)
+def errors_as_leaf(counts: np.ndarray, confidence: Confidence) -> float:
+    return pessimistic_errors(total(counts), leaf_errors(counts), confidence)
 
 
 @kernel
-def estimated_errors(tree: Tree, limit: Limit) -> float:
-    """Of a compact tree."""
+def estimated_errors(tree: Tree, confidence: Confidence) -> float:
+    """The pessimistic errors of all the leaves of a compact tree."""
     errors = 0.0
     for node in range(len(tree.column)):
-        errors += _as_leaf(tree.counts[node], limit) if tree.column[node] == LEAF else 0.0
+        if tree.column[node] == LEAF:
+            errors += errors_as_leaf(tree.counts[node], confidence)
     return errors
 
 
 @kernel
 def collapse(tree: Tree) -> None:
-    """Make a leaf of every subtree that gets no more training rows right than a leaf would."""
+    """Make a leaf of every subtree that makes no fewer training errors than a leaf would."""
     errors = np.empty(len(tree.column))
     for node in range(len(errors) - 1, -1, -1):
-        errors[node] = alone = leaf_errors(tree.counts[node])
+        as_leaf = leaf_errors(tree.counts[node])
+        errors[node] = as_leaf
         if tree.column[node] != LEAF:
             first = tree.first_child[node]
             errors[node] = total(errors[first : first + tree.n_children[node]])
-            if errors[node] >= alone - 0.001:
+            if errors[node] >= as_leaf - 0.001:
                 tree.column[node] = LEAF
 
 
-class _Notes(NamedTuple):
-    """What is known of each node's subtree."""
+class _Pruning(NamedTuple):
+    """The state of the pruning, with an element for each node."""
 
-    states: np.ndarray
-    errors: np.ndarray
-    gaps: np.ndarray  # whether it shared any row out among branches
+    status: np.ndarray
+    errors: np.ndarray  # the pessimistic errors of its pruned subtree
+    has_missing: np.ndarray  # whether a test in that subtree met a missing value
+    confidence: Confidence
 
 
-def prune_tree(tree: Tree, data: Training, weights: np.ndarray, confidence: float) -> None:
-    """Prune in place, bottom up."""
-    n = len(tree.column)
-    notes = _Notes(np.full(n, _NEW), np.zeros(n), np.zeros(n, dtype=bool))
+def prune_tree(tree: Tree, data: TrainingData, weights: np.ndarray, confidence: Confidence) -> None:
+    """Prune a tree in place, from the leaves up."""
+    n_nodes = len(tree.column)
+    status = np.full(n_nodes, _UNVISITED)
+    pruning = _Pruning(status, np.zeros(n_nodes), np.zeros(n_nodes, dtype=bool), confidence)
+    root = NodeRows(0, np.arange(len(weights)), weights)
+    arguments = (tree, data, root, pruning, _ROWS_PER_CALL)
     with Progress("Pruning", None) as progress:
-        while notes.states[0] != _DONE:
-            arguments = tree, data, np.arange(len(weights)), weights, Limit.at(confidence), notes
-            interruptibly(_prune, *arguments, _TURN, cost=5000 * len(weights))
+        while status[0] != _PRUNED:
+            parallel.interruptibly(_prune_bottom_up, *arguments, cost=5000 * len(weights))
             progress.advance()
 
 
 @kernel
-def _prune(
-    tree: Tree,
-    data: Training,
-    rows: np.ndarray,
-    weights: np.ndarray,
-    limit: Limit,
-    notes: _Notes,
-    turn: int,
+def _prune_bottom_up(
+    tree: Tree, data: TrainingData, root: NodeRows, pruning: _Pruning, max_work: int
 ) -> None:
-    """Work for one turn. The next call finds its way back through the open nodes."""
-    column, threshold, first_child, n_children, counts, groups = tree
-    states, errors, gaps = notes
-    stack, work = [(0, rows, weights)], 0
-    while len(stack) and work < turn:
-        node, rows, weights = stack.pop()
-        first, stop = first_child[node], first_child[node] + n_children[node]
-        if column[node] == LEAF:
-            states[node], errors[node] = _DONE, _as_leaf(counts[node], limit)
+    """Prune until `max_work` rows have been handled. The next call goes on from there."""
+    status, errors = pruning.status, pruning.errors
+    work = 0
+    stack = [root]
+    while len(stack) and work < max_work:
+        node = stack.pop()
+        number = node.number
+        if tree.column[number] == LEAF:
+            status[number] = _PRUNED
+            errors[number] = errors_as_leaf(tree.counts[number], pruning.confidence)
             continue
-        counts[first:stop] = 0.0
-        parts, part_weights, starts, branches, _ = divide(
-            tree,
-            node,
-            data.values[tree.column[node]],
-            rows,
-            weights,
-            data.classes,
-            counts[first:stop],
-        )
-        if states[node] == _NEW:
-            states[node] = _OPEN
-            states[first:stop] = _NEW
-        stack.append((node, rows, weights))
+
+        # 1. Send the node's rows down its branches. Prune the children first, and then come back.
+        first = tree.first_child[number]
+        children = slice(first, first + tree.n_children[number])
+        counts = tree.counts[children]
+        counts[:] = 0.0
+        parts = partition(tree, node, data.values[tree.column[number]], data.classes, counts)
+        if status[number] == _UNVISITED:
+            status[number] = _VISITED
+            status[children] = _UNVISITED
+        stack.append(node)
         height = len(stack)
-        for child in range(first, stop):
-            if states[child] != _DONE:
-                start, end = starts[child - first], starts[child - first + 1]
-                stack.append((child, parts[start:end], part_weights[start:end]))
+        for branch in range(len(counts)):
+            if status[first + branch] != _PRUNED:
+                part = slice(parts.starts[branch], parts.starts[branch + 1])
+                stack.append(NodeRows(first + branch, parts.rows[part], parts.weights[part]))
         if len(stack) > height:
             continue
 
-        largest, most, gaps[node] = first, 0.0, _any_gap(branches)
-        for child in range(first, stop):
-            gaps[node] |= gaps[child]
-            if total(counts[child]) > most - TINY:
-                largest, most = child, total(counts[child])
-        as_leaf, as_tree = _as_leaf(counts[node], limit), total(errors[first:stop])
-        raised = as_leaf
-        if column[largest] != LEAF:
-            if not gaps[largest]:  # its own rows would go as before, so pass only its siblings'
-                start, end = starts[largest - first], starts[largest - first + 1]
-                for i in range(end, len(parts)):
-                    parts[start + i - end], part_weights[start + i - end] = (
-                        parts[i],
-                        part_weights[i],
-                    )
-                rows, weights = (
-                    parts[: len(parts) - end + start],
-                    part_weights[: len(parts) - end + start],
-                )
-            raised, passed = _if_raised(tree, data, largest, rows, weights, limit, notes)
-            work += passed + 1
-        states[node], errors[node] = _DONE, as_tree
-        if as_leaf < min(as_tree, raised) + _SLACK:
-            column[node], errors[node], gaps[node] = LEAF, as_leaf, False
-        elif raised < as_tree + _SLACK:
-            column[node], threshold[node] = column[largest], threshold[largest]
-            first_child[node], n_children[node] = first_child[largest], n_children[largest]
-            for level in range(groups.shape[1]):
-                groups[node, level] = groups[largest, level]
-            states[node] = _NEW
+        # 2. Estimate the errors of the subtree as it is, of a leaf, and of its largest branch.
+        as_subtree = total(errors[children])
+        as_leaf = errors_as_leaf(tree.counts[number], pruning.confidence)
+        as_raised = as_leaf
+        largest = first + _largest_branch(counts)
+        if tree.column[largest] != LEAF:
+            if pruning.has_missing[largest]:
+                raised = NodeRows(largest, node.rows, node.weights)
+            else:  # its own rows would take the same paths again, so send only its siblings'
+                n_rows = _remove_branch(parts, largest - first)
+                raised = NodeRows(largest, parts.rows[:n_rows], parts.weights[:n_rows])
+            as_raised, n_handled = errors_if_raised(tree, data, raised, pruning)
+            work += n_handled + 1
+
+        # 3. Keep the best of the three, and prefer the simpler ones.
+        status[number] = _PRUNED
+        if as_leaf < min(as_subtree, as_raised) + _SLACK:
+            subtree_replacement(tree, number)
+            errors[number] = as_leaf
+            pruning.has_missing[number] = False
+        elif as_raised < as_subtree + _SLACK:
+            subtree_raising(tree, number, largest)
+            status[number] = _UNVISITED  # it stays on the stack, to be pruned with its new rows
             continue
+        else:
+            errors[number] = as_subtree
+            pruning.has_missing[number] = _met_missing(parts, pruning.has_missing[children])
         stack.pop()
 
 
 @kernel(inner=True)
-def _any_gap(branches: np.ndarray) -> bool:
-    lowest = 0
-    for i in range(len(branches)):
-        lowest = min(lowest, branches[i])
-    return lowest == GAP
+def subtree_replacement(tree: Tree, node: int) -> None:
+    """Replace a node's subtree with a leaf."""
+    tree.column[node] = LEAF
+
+
+@kernel(inner=True)
+def subtree_raising(tree: Tree, node: int, child: int) -> None:
+    """Replace a node's subtree with that of one of its children."""
+    tree.column[node] = tree.column[child]
+    tree.threshold[node] = tree.threshold[child]
+    tree.first_child[node] = tree.first_child[child]
+    tree.n_children[node] = tree.n_children[child]
+    for level in range(tree.groups.shape[1]):
+        tree.groups[node, level] = tree.groups[child, level]
 
 
 @kernel(inner=True, allocates=True)
-def _if_raised(
-    tree: Tree,
-    data: Training,
-    top: int,
-    rows: np.ndarray,
-    weights: np.ndarray,
-    limit: Limit,
-    notes: _Notes,
+def errors_if_raised(
+    tree: Tree, data: TrainingData, top: NodeRows, pruning: _Pruning
 ) -> tuple[float, int]:
-    """The estimated errors of a subtree that took its parent's rows, and the work it was to tell.
+    """The pessimistic errors of a subtree that gets its parent's rows, and the work that it took.
 
-    The rows are all of those if the subtree has gaps, and else only the ones that it lacks.
+    If the subtree met a missing value, `top` has all those rows and it is counted from zero.
+    Otherwise `top` has only the new rows, which are added to its counts.
     """
-    stack, errors, work = [(top, rows, weights)], 0.0, 0
+    from_zero = pruning.has_missing[top.number]
+    errors = 0.0
+    work = 0
+    stack = [top]
     while len(stack):
-        node, rows, weights = stack.pop()
-        first, work = tree.first_child[node], work + len(rows)
-        counts = tree.counts[first : first + tree.n_children[node]].copy()
-        if notes.gaps[top]:
+        node = stack.pop()
+        work += len(node.rows)
+        first = tree.first_child[node.number]
+        counts = tree.counts[first : first + tree.n_children[node.number]].copy()
+        if from_zero:
             counts[:] = 0.0
-        rows, weights, starts, _, _ = divide(
-            tree,
-            node,
-            data.values[tree.column[node]],
-            rows,
-            weights,
-            data.classes,
-            counts,
-        )
+        parts = partition(tree, node, data.values[tree.column[node.number]], data.classes, counts)
         for branch in range(len(counts)):
-            start, stop = starts[branch], starts[branch + 1]
-            if start == stop and not notes.gaps[top]:
-                errors += notes.errors[first + branch]
-            elif tree.column[first + branch] == LEAF:
-                errors += _as_leaf(counts[branch], limit)
+            child = first + branch
+            start, stop = parts.starts[branch], parts.starts[branch + 1]
+            if start == stop and not from_zero:
+                errors += pruning.errors[child]
+            elif tree.column[child] == LEAF:
+                errors += errors_as_leaf(counts[branch], pruning.confidence)
             else:
-                stack.append((first + branch, rows[start:stop], weights[start:stop]))
+                stack.append(NodeRows(child, parts.rows[start:stop], parts.weights[start:stop]))
     return errors, work
 
 
-def limit_leaves(tree: Tree, most: int) -> None:
-    """Cut a compact tree back to the `most` leaves, or fewer, that leave the least entropy."""
-    weight = tree.counts.sum(axis=1)
+@kernel(inner=True)
+def _largest_branch(counts: np.ndarray) -> int:
+    """The branch with the most weight. The last one wins a tie, as in J48."""
+    largest = 0
+    largest_weight = 0.0
+    for branch in range(len(counts)):
+        if total(counts[branch]) > largest_weight - TOLERANCE:
+            largest = branch
+            largest_weight = total(counts[branch])
+    return largest
+
+
+@kernel(inner=True)
+def _remove_branch(parts: Partition, branch: int) -> int:
+    """Move the later branches' rows over those of one branch, and count the rows that are left."""
+    n_rows = parts.starts[branch]
+    for i in range(parts.starts[branch + 1], len(parts.rows)):
+        parts.rows[n_rows] = parts.rows[i]
+        parts.weights[n_rows] = parts.weights[i]
+        n_rows += 1
+    return n_rows
+
+
+@kernel(inner=True)
+def _met_missing(parts: Partition, in_children: np.ndarray) -> bool:
+    """Tell whether a node's test, or any test below it, met a missing value."""
+    found = False
+    for i in range(len(parts.branches)):
+        found |= parts.branches[i] == MISSING
+    for branch in range(len(in_children)):
+        found |= in_children[branch]
+    return found
+
+
+def limit_leaves(tree: Tree, max_leaves: int) -> None:
+    """Cut a compact tree back to the subtree of least entropy that has at most `max_leaves`."""
+    weights = tree.counts.sum(axis=1)
     counts = np.maximum(tree.counts, 0)
-    entropy = (xlogy(weight, weight) - xlogy(counts, counts).sum(axis=1)).tolist()
-    # For each subtree and number of leaves: the least entropy, and its tests as nested pairs.
-    best: dict[int, dict[int, tuple[float, Any]]] = {}
-    for node in reversed(range(len(weight))):
-        ways: dict[int, tuple[float, Any]] = {0: (0.0, node)}
+    entropies = (xlogy(weights, weights) - xlogy(counts, counts).sum(axis=1)).tolist()
+
+    # Dynamic programming, from the leaves up. `least[node][n]` is the least entropy of that node's
+    # subtree with n leaves. If a child and its earlier siblings have n leaves between them,
+    # `allotted[child][n]` of those are the child's.
+    least: dict[int, dict[int, float]] = {}
+    allotted: dict[int, dict[int, int]] = {}
+    for node in reversed(range(len(entropies))):
+        so_far = {0: 0.0}
         for child in tree.children(node):
-            earlier, ways, own = ways, {}, best.pop(child)
-            for (n, (loss, tests)), (m, (more, others)) in product(earlier.items(), own.items()):
-                if n + m <= most and (n + m not in ways or loss + more < ways[n + m][0] - TINY):
-                    ways[n + m] = loss + more, (tests, others)
-        best[node] = {**(ways if tree.children(node) else {}), 1: (entropy[node], ())}
-    kept, stack = [], [min(best[0].values(), key=lambda way: way[0])[1]]
+            combined: dict[int, float] = {}
+            allotted[child] = {}
+            options = product(so_far.items(), least.pop(child).items())
+            for (n_earlier, earlier_entropy), (n_child, child_entropy) in options:
+                n = n_earlier + n_child
+                entropy = earlier_entropy + child_entropy
+                if n <= max_leaves and (n not in combined or entropy < combined[n] - TOLERANCE):
+                    combined[n] = entropy
+                    allotted[child][n] = n_child
+            so_far = combined
+        least[node] = so_far if tree.children(node) else {}
+        least[node][1] = entropies[node]
+
+    stack = [(0, min(least[0], key=lambda n: least[0][n]))]
     while stack:
-        part = stack.pop()
-        if isinstance(part, tuple):
-            stack += part
-        else:
-            kept.append(part)
-    tree.column[np.setdiff1d(np.arange(len(weight)), kept)] = LEAF
+        node, n = stack.pop()
+        if n == 1:
+            tree.column[node] = LEAF
+            continue
+        for child in reversed(tree.children(node)):
+            stack.append((child, allotted[child][n]))
+            n -= allotted[child][n]
 
 
-def as_bits(rows: np.ndarray) -> np.ndarray:
-    words = np.zeros(-(-len(rows) // 64), dtype=np.int64)
-    packed = np.packbits(rows, bitorder="little")
+# Pruning rules. A set of rows is a bitset: it has a bit for each row, and 64 bits in each word.
+
+
+class RuleTarget(NamedTuple):
+    """The class that a rule predicts, and the training rows on which it is judged."""
+
+    label: int
+    classes: np.ndarray
+    weights: np.ndarray
+
+
+def to_bitset(mask: np.ndarray) -> np.ndarray:
+    words = np.zeros((len(mask) + 63) // 64, dtype=np.int64)
+    packed = np.packbits(mask, bitorder="little")
     words.view(np.uint8)[: len(packed)] = packed
     return words
 
 
-def simplify(
-    paths: Sequence[list[Condition]],
-    labels: np.ndarray,
-    values: np.ndarray,
-    classes: np.ndarray,
-    weights: np.ndarray,
-    limit: Limit,
-) -> tuple[list[tuple[Condition, ...]], np.ndarray, np.ndarray]:
-    """Each path's needed conditions, the rows that meet them, and its pessimistic error rate."""
-    check_memory(
-        f"Turning {len(paths):,} leaves on {len(classes):,} rows into rules",
-        len(paths) * len(classes) / 4,
-        "Raise min_cases or lower confidence.",
-    )
-    everyone = as_bits(np.ones(len(classes), dtype=bool))
-    covers, rates = np.empty((len(paths), len(everyone)), dtype=np.int64), np.empty(len(paths))
-    rules: list[tuple[Condition, ...]] = [()] * len(paths)
-
-    def work(start: int, stop: int) -> None:
-        met: dict[Condition, np.ndarray] = {}
-        for rule in range(start, stop):
-            path = paths[rule]  # it shares most of its conditions with the one before
-            met = {c: met[c] if c in met else as_bits(c.holds(values[c.column])) for c in path}
-            failing, kept = everyone & ~np.array(list(met.values())), np.ones(len(path), dtype=bool)
-            rates[rule] = _drop(
-                failing, kept, everyone, classes, weights, labels[rule], limit, covers[rule]
-            )
-            rules[rule] = tuple(c for c, needed in zip(path, kept, strict=True) if needed)
-
-    parallel.in_chunks("Simplifying rules", work, len(paths), cost=5 * len(classes))
-    return rules, covers, rates
-
-
-@kernel(inner=True)
-def _weigh(
-    rows: np.ndarray, among: np.ndarray, classes: np.ndarray, weights: np.ndarray, label: int
-) -> tuple[float, float]:
-    """The weight of the rows in both sets, and of those that are not of this class."""
-    cases, errors = 0.0, 0.0
-    for word in range(len(rows)):
-        bits = rows[word] & among[word]
-        while bits:
-            row = 64 * word + first_set_bit(bits)
-            bits &= bits - 1
-            cases, errors = cases + weights[row], errors + weights[row] * (classes[row] != label)
-    return cases, errors
-
-
-@kernel(inner=True)
-def _rate(cases: float, errors: float, limit: Limit) -> float:
-    return pessimistic(cases, errors, limit) / cases if cases > 1e-6 else 1.0
+def from_bitset(words: np.ndarray, n_rows: int) -> np.ndarray:
+    return np.unpackbits(words.view(np.uint8), count=n_rows, bitorder="little") == 1
 
 
 @kernel
-def _drop(
+def drop_conditions(
     failing: np.ndarray,
+    all_rows: np.ndarray,
+    target: RuleTarget,
+    confidence: Confidence,
     kept: np.ndarray,
-    everyone: np.ndarray,
-    classes: np.ndarray,
-    weights: np.ndarray,
-    label: int,
-    limit: Limit,
-    cover: np.ndarray,
+    covered: np.ndarray,
 ) -> float:
-    """Drop the condition whose loss gives the lowest rate, while that is no higher than before."""
-    near = np.empty(len(cover), dtype=np.int64)  # rows that fail one condition at most
+    """Drop a rule's conditions one by one, while its pessimistic error rate does not rise.
+
+    `failing` has the rows that fail each condition. The result is left in `kept`, which marks the
+    remaining conditions, and in `covered`, the rows that satisfy them. Returns the error rate.
+    """
+    nearly_covered = np.empty(len(covered), dtype=np.int64)  # rows that fail at most one condition
     for n_kept in range(len(kept), 0, -1):
-        for word in range(len(cover)):
-            cover[word] = near[word] = everyone[word]
+        for word in range(len(covered)):
+            covered[word] = all_rows[word]
+            nearly_covered[word] = all_rows[word]
         for condition in range(len(kept)):
-            for word in range(len(cover) if kept[condition] else 0):
-                near[word] &= cover[word] | ~failing[condition, word]
-                cover[word] &= ~failing[condition, word]
-        cases, errors = _weigh(cover, cover, classes, weights, label)
-        rate, best, best_rate = _rate(cases, errors, limit), -1, np.inf
-        for condition in range(len(kept) if n_kept > 1 else 0):
             if kept[condition]:
-                more, wrong = _weigh(failing[condition], near, classes, weights, label)
-                without = _rate(cases + more, errors + wrong, limit)
-                if without < best_rate + 1e-12:
-                    best, best_rate = condition, without
+                for word in range(len(covered)):
+                    nearly_covered[word] &= covered[word] | ~failing[condition, word]
+                    covered[word] &= ~failing[condition, word]
+        cases, errors = _cases_and_errors(covered, all_rows, target)
+        rate = _pessimistic_rate(cases, errors, confidence)
+        if n_kept == 1:
+            break
+
+        weakest = -1
+        best_rate = np.inf
+        for condition in range(len(kept)):
+            if kept[condition]:
+                new_cases, new_errors = _cases_and_errors(
+                    failing[condition], nearly_covered, target
+                )
+                rate_without = _pessimistic_rate(cases + new_cases, errors + new_errors, confidence)
+                if rate_without < best_rate + 1e-12:
+                    weakest = condition
+                    best_rate = rate_without
         if best_rate > rate + 1e-12:
             break
-        kept[best] = False
+        kept[weakest] = False
     return rate
 
 
 @kernel(inner=True)
-def _ways(n: float, k: float) -> float:
-    """The nats that it takes to name k of n."""
+def _pessimistic_rate(cases: float, errors: float, confidence: Confidence) -> float:
+    return pessimistic_errors(cases, errors, confidence) / cases if cases > TOLERANCE else 1.0
+
+
+@kernel(inner=True)
+def _cases_and_errors(
+    rows: np.ndarray, among: np.ndarray, target: RuleTarget
+) -> tuple[float, float]:
+    """The weight of the rows that are in both sets, and of those of them in another class."""
+    cases = 0.0
+    errors = 0.0
+    for word in range(len(rows)):
+        bits = rows[word] & among[word]
+        while bits:
+            row = 64 * word + simd.first_set_bit(bits)
+            bits &= bits - 1
+            cases += target.weights[row]
+            errors += target.weights[row] if target.classes[row] != target.label else 0.0
+    return cases, errors
+
+
+@kernel
+def select_rules(
+    coverage: np.ndarray, candidates: np.ndarray, rule_lengths: np.ndarray, target: RuleTarget
+) -> np.ndarray:
+    """Mark the candidate rules of one class that give the minimum description length.
+
+    That length, in nats, is the rules' own plus what it takes to list their false positives and
+    false negatives. Each rule is added or removed in turn, until no change shortens it.
+    """
+    chosen = np.zeros(len(candidates), np.bool_)
+    times_covered = np.zeros(len(target.classes), np.int32)
+    weight = total(target.weights)
+    positives = 0.0
+    for row in range(len(target.classes)):
+        if target.classes[row] == target.label:
+            positives += target.weights[row]
+
+    cases = 0.0
+    errors = 0.0
+    length = _log_binomial(weight, positives)
+    improved = True
+    while improved:
+        improved = False
+        for i in range(len(candidates)):
+            covered = coverage[candidates[i]]
+            step = -1 if chosen[i] else 1
+            case_change, error_change = _update_coverage(covered, step, times_covered, target)
+            new_cases = max(cases + case_change, 0.0)
+            false_positives = errors + error_change
+            false_negatives = positives - new_cases + false_positives
+            new_length = _log_binomial(new_cases, false_positives)
+            new_length += _log_binomial(max(weight - new_cases, 0.0), false_negatives)
+            if new_length + step * rule_lengths[i] < length - TOLERANCE:
+                chosen[i] = not chosen[i]
+                cases = new_cases
+                errors = false_positives
+                length = new_length
+                improved = True
+            else:
+                _update_coverage(covered, -step, times_covered, target)
+    return chosen
+
+
+@kernel(inner=True)
+def _log_binomial(n: float, k: float) -> float:
+    """The logarithm of "n choose k", which is the nats that it takes to name k of n rows."""
     k = min(max(k, 0.0), n)
     return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)
 
 
 @kernel(inner=True)
-def _toggle(
-    cover: np.ndarray,
-    step: int,
-    times: np.ndarray,
-    classes: np.ndarray,
-    weights: np.ndarray,
-    label: int,
+def _update_coverage(
+    covered: np.ndarray, step: int, times_covered: np.ndarray, target: RuleTarget
 ) -> tuple[float, float]:
-    """Add or take away a rule. Returns the change in the covered weight, and in its errors."""
-    cases, errors = 0.0, 0.0
-    for word in range(len(cover)):
-        bits = cover[word]
+    """Add a rule (step 1) or remove it (step -1). Returns the change in cases and in errors."""
+    when_alone = 1 if step < 0 else 0  # what `times_covered` is if no other rule covers a row
+    cases = 0.0
+    errors = 0.0
+    for word in range(len(covered)):
+        bits = covered[word]
         while bits:
-            row = 64 * word + first_set_bit(bits)
+            row = 64 * word + simd.first_set_bit(bits)
             bits &= bits - 1
-            change = step * weights[row] * (times[row] == (step < 0))
-            times[row] += step
-            cases, errors = cases + change, errors + change * (classes[row] != label)
+            # Multiplying by a comparison is faster here than a branch that cannot be predicted.
+            change = step * target.weights[row] * (times_covered[row] == when_alone)
+            times_covered[row] += step
+            cases += change
+            errors += change * (target.classes[row] != target.label)
     return cases, errors
-
-
-@kernel
-def select(
-    covers: np.ndarray,
-    candidates: np.ndarray,
-    lengths: np.ndarray,
-    classes: np.ndarray,
-    weights: np.ndarray,
-    label: int,
-) -> np.ndarray:
-    """Which of one class's rules to keep: the shortest description of them and their mistakes.
-
-    Rules are tried in or out, in turn, until no change helps. `lengths` are theirs, in nats.
-    """
-    chosen, times = np.zeros(len(candidates), np.bool_), np.zeros(len(classes), np.int32)
-    n, members, cases, errors = 0.0, 0.0, 0.0, 0.0
-    for row in range(len(classes)):
-        n, members = n + weights[row], members + weights[row] * (classes[row] == label)
-    length, improved = _ways(n, members), True
-    while improved:
-        improved = False
-        for place in range(len(candidates)):
-            cover, step = covers[candidates[place]], -1 if chosen[place] else 1
-            more, wrong = _toggle(cover, step, times, classes, weights, label)
-            covered, mistaken = max(cases + more, 0.0), errors + wrong
-            new = _ways(covered, mistaken) + _ways(
-                max(n - covered, 0.0), members - covered + mistaken
-            )
-            if new + step * lengths[place] < length - 1e-6:
-                cases, errors, length, improved, chosen[place] = (
-                    covered,
-                    mistaken,
-                    new,
-                    True,
-                    step > 0,
-                )
-            else:
-                _toggle(cover, -step, times, classes, weights, label)
-    return chosen

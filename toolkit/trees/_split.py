@@ -1,306 +1,438 @@
-"""Choosing the split of one node."""
+"""Choosing the split of one node: by gain ratio for classes, and by squared error for numbers.
 
-from typing import NamedTuple
+Each `choose_` function returns the column to test, or `LEAF`. It leaves a numeric column's best cut
+in `workspace.cuts`, and a nominal column's groups of levels in `grouping.branches`.
+"""
+
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from toolkit.runtime import simd
 from toolkit.runtime.compiling import kernel
-from toolkit.runtime.simd import WIDTH
-from toolkit.trees._criteria import Merging, entropy, merge_by_ratio, merge_small, xlogx
-from toolkit.trees._tree import LEAF, TINY, UNRANKED, Training, class_of, rank_of, row_of, total
+from toolkit.trees._criteria import (
+    LN2,
+    NO_SPLIT,
+    SUM,
+    WEIGHT,
+    Grouping,
+    conditional_entropy,
+    entropy,
+    gain_ratio,
+    group_by_gain_ratio,
+    group_small_levels,
+    information_gain,
+    split_info,
+    xlogx,
+)
+from toolkit.trees._tree import (
+    LEAF,
+    MISSING_RANK,
+    TOLERANCE,
+    TrainingData,
+    class_of,
+    rank_of,
+    row_of,
+    total,
+)
+
+UNLIMITED = 2**62
+
+# The kinds of row weights at a node. The simpler they are, the faster the search for a threshold.
+_ALL_ONE, _WHOLE_NUMBERS, _FRACTIONS = range(3)
 
 
 class Settings(NamedTuple):
-    min_cases: float
-    n_declared: int = 1  # classes, counting those with no row
-    by_ratio: bool = True  # or else by gain alone
-    max_depth: int = 2**62
-    wary: bool = True  # C4.5's guards against small branches and lucky thresholds
-    piece: int = 1_000_000  # cells that a thread reads before it hands back the nodes still open
+    """What limits and guides the growth of a tree."""
+
+    min_cases: float  # the weight that at least two branches of a split must hold
+    n_declared_classes: int = 1  # including any class that no row has
+    use_gain_ratio: bool = True  # or else the gain itself
+    max_depth: int = UNLIMITED
+    penalise_thresholds: bool = True  # C4.5 does, and a random forest does not
 
 
-class Scratch(NamedTuple):
-    weight_of: np.ndarray  # by row, for the node at hand
-    branch_of: np.ndarray  # likewise
-    by_level: np.ndarray  # levels × classes, or levels × (weight, weighted sum)
-    gains: np.ndarray  # by column, in bits; NaN where it has no test
-    ratios: np.ndarray
-    cuts: np.ndarray  # the entries below a column's best threshold, or its number of branches
-    ahead: np.ndarray  # the logarithms for the next few cuts
+class Node(NamedTuple):
+    """A node that is waiting to be split, with the training rows that reach it."""
+
+    number: int
+    depth: int
+    rows: np.ndarray
+    weights: np.ndarray  # of those rows
+    records: np.ndarray  # those rows' sorted records, one numeric column after another
+    counts: np.ndarray  # the weight of each class
+
+
+class Workspace(NamedTuple):
+    """One thread's working arrays, allocated once and used again at every node."""
+
+    weight_of: np.ndarray  # by row: its weight at this node
+    gains: np.ndarray  # by column: the gain of its best split, or NaN if it has none
+    scores: np.ndarray  # by column: that split's gain ratio
+    cuts: np.ndarray  # by numeric column: the number of records below its best threshold
+    table: np.ndarray  # levels × classes, for one nominal column
+    branch_weights: np.ndarray
+    known: np.ndarray  # by class: the weight of the rows whose value is not missing
+    scan: np.ndarray  # 3 × classes, for `_scan_cuts`
+    logarithms: np.ndarray  # 4 × `simd.WIDTH`, for `_scan_cuts`
 
     @classmethod
-    def make(cls, data: Training) -> "Scratch":
-        n_columns, n = data.values.shape
-        by_level = np.empty((max(4, data.n_levels.max()), max(2, data.n_classes)))
-        by_column = np.empty(n_columns), np.empty(n_columns), np.empty(n_columns, dtype=np.int64)
+    def allocate(cls, data: TrainingData) -> Self:
+        n_columns, n_rows = data.values.shape
+        max_branches = max(2, data.n_levels.max())
+        width = max(2, data.n_classes)
         return cls(
-            np.empty(n), np.empty(n, dtype=np.int32), by_level, *by_column, np.ones((4, WIDTH))
+            weight_of=np.empty(n_rows),
+            gains=np.empty(n_columns),
+            scores=np.empty(n_columns),
+            cuts=np.empty(n_columns, dtype=np.int64),
+            table=np.empty((max_branches, width)),
+            branch_weights=np.empty(max_branches),
+            known=np.zeros(width),
+            scan=np.zeros((3, width)),
+            logarithms=np.ones((4, simd.WIDTH)),
         )
-
-
-_LN2 = np.log(2.0)
 
 
 @kernel(inner=True)
 def choose_by_gain_ratio(
-    data: Training,
+    data: TrainingData,
     settings: Settings,
-    rows: np.ndarray,
-    weights: np.ndarray,
-    entries: np.ndarray,
-    counts: np.ndarray,
+    node: Node,
     in_average: np.ndarray,
-    scratch: Scratch,
-    merging: Merging | None,
+    workspace: Workspace,
+    grouping: Grouping | None,
 ) -> int:
-    """The column of best gain ratio, among tests of at least the average gain of `in_average`."""
-    unit, whole = spread_weights(data, rows, weights, scratch)
-    weight, gains, ratios = total(counts), scratch.gains, scratch.ratios
-    gain_sum, n_tests = 0.0, 0
+    """Choose a node's split as C4.5 release 8 does."""
+    gains, scores = workspace.gains, workspace.scores
+    weight_kind = load_weights(data, node, workspace)
+
+    # 1. Find each column's best split, with its information gain and its gain ratio.
     for column in range(len(gains)):
-        start = data.slots[column] * len(rows)
-        own = entries[start : start + len(rows)]
-        gain, spread = try_column(
-            data, settings, column, rows, weights, own, counts, unit, whole, scratch, merging
-        )
-        information = xlogx(weight) - spread
-        gains[column] = gain / weight / _LN2
-        ratios[column] = gain / information if information > TINY * _LN2 else 0.0
-        if not settings.by_ratio:
-            ratios[column] = gains[column]
-        if in_average[column] and not np.isnan(gain):
-            gain_sum, n_tests = gain_sum + gains[column], n_tests + 1
-    best, best_ratio = LEAF, 0.0
-    for column in range(len(gains) if n_tests else 0):
-        if gains[column] >= gain_sum / n_tests - 0.001 and ratios[column] > best_ratio + TINY:
-            best, best_ratio = column, ratios[column]
-    return best
-
-
-@kernel(inner=True)
-def spread_weights(
-    data: Training, rows: np.ndarray, weights: np.ndarray, scratch: Scratch
-) -> tuple[bool, bool]:
-    """Note each row's weight. Says if all are 1, and if their sums can be looked up in a table."""
-    unit = whole = True
-    for i in range(len(rows)):
-        scratch.weight_of[rows[i]] = weights[i]
-        unit &= weights[i] == 1.0
-        whole &= weights[i] == np.floor(weights[i])
-    return unit, unit or (whole and total(weights) < len(data.xlogx))
-
-
-@kernel(inner=True)
-def try_column(
-    data: Training,
-    settings: Settings,
-    column: int,
-    rows: np.ndarray,
-    weights: np.ndarray,
-    entries: np.ndarray,
-    counts: np.ndarray,
-    unit: bool,
-    whole: bool,
-    scratch: Scratch,
-    merging: Merging | None,
-) -> tuple[float, float]:
-    """The gain and the spread of a column's best test, which goes to `scratch.cuts`."""
-    if not data.n_levels[column]:
-        gain, spread, scratch.cuts[column] = _numeric(
-            entries, counts, unit, whole, data, settings, scratch
-        )
-        return gain, spread
-    by_level = scratch.by_level[: data.n_levels[column]]
-    _tally(data.values[column], data.classes, rows, weights, by_level)
-    if merging is None:
-        scratch.cuts[column] = len(by_level)
-        return _nominal(by_level, total(counts), settings.min_cases)
-    gain, spread, scratch.cuts[column] = merge_by_ratio(
-        by_level, counts, settings.min_cases, merging, column
-    )
-    return gain, spread
-
-
-@kernel(inner=True)
-def _tally(
-    cells: np.ndarray,
-    classes: np.ndarray,
-    rows: np.ndarray,
-    weights: np.ndarray,
-    by_level: np.ndarray,
-) -> None:
-    by_level[:] = 0.0
-    for i in range(len(rows)):
-        if not np.isnan(cells[rows[i]]):
-            by_level[int(cells[rows[i]]), classes[rows[i]]] += weights[i]
-
-
-@kernel(inner=True)
-def _nominal(by_level: np.ndarray, weight: float, min_cases: float) -> tuple[float, float]:
-    """The fall in entropy, and the sum of x ln x over the branches' weights and the gaps'."""
-    n_large = 0
-    for level in range(len(by_level)):
-        n_large += total(by_level[level]) > min_cases - TINY
-    if n_large < 2:
-        return np.nan, 0.0
-    gain, spread = 0.0, 0.0
-    for level in range(len(by_level)):
-        spread += xlogx(total(by_level[level]))
-        for label in range(by_level.shape[1]):
-            gain += xlogx(by_level[level, label])
-            if level:
-                by_level[0, label] += by_level[level, label]
-    gain += entropy(by_level[0]) - spread
-    return gain, spread + xlogx(weight - total(by_level[0]))
-
-
-@kernel(inner=True)
-def _numeric(
-    entries: np.ndarray,
-    counts: np.ndarray,
-    unit: bool,
-    whole: bool,
-    data: Training,
-    settings: Settings,
-    scratch: Scratch,
-) -> tuple[float, float, int]:
-    """As `_nominal`, for the best cut, less the cost of saying which cut it is."""
-    known, left, terms = scratch.by_level[0], scratch.by_level[1], scratch.by_level[2]
-    weight_of, table = scratch.weight_of, data.xlogx
-    for label in range(len(counts)):
-        known[label], left[label] = counts[label], 0.0
-    n = len(entries)
-    while n and rank_of(entries[n - 1]) == UNRANKED:
-        n -= 1
-        known[class_of(entries[n])] -= weight_of[row_of(entries[n])]
-    weight, known_weight = total(counts), total(known)
-    least = max(
-        settings.min_cases, min(0.1 * known_weight / settings.n_declared, 25.0) * settings.wary
-    )
-    if known_weight < 2 * (least - TINY):
-        return np.nan, 0.0, 0
-    for label in range(len(counts)):
-        terms[label] = _both_sides(0.0, known[label], whole, table)
-    purity = total(terms)
-    before = _both_sides(0.0, known_weight, whole, table) - purity
-    margin = TINY * weight * _LN2
-    best, best_cut, best_below, n_cuts, below = before, 0, 0.0, 0, 0.0
-    tied = False  # whether `terms` lags behind a run of equal values
-    # Fractions of rows need logarithms, which pay to take in bulk unless most values are tied.
-    bulk = not whole and n > 8 and rank_of(entries[n // 2]) != rank_of(entries[n // 2 + 1])
-    ahead = scratch.ahead
-    for i in range(n - 1):
-        lane = np.uint32(i & (WIDTH - 1))
-        if bulk and not lane:
-            _look_ahead(entries[i : min(i + WIDTH, n)], below, known_weight, scratch)
-        own = np.uint32(class_of(entries[i]))
-        moved = 1.0 if unit else weight_of[np.uint32(row_of(entries[i]))]
-        below += moved
-        left[own] += moved
-        if rank_of(entries[i]) == rank_of(entries[i + 1]):
-            tied = True
-            continue
-        if tied:
-            for other in range(len(counts)):
-                terms[other] = _both_sides(left[other], known[other], whole, table)
-            purity, tied = total(terms), False
-        else:
-            term = (
-                ahead[0, lane] + ahead[1, lane]
-                if bulk
-                else _both_sides(left[own], known[own], whole, table)
-            )
-            purity += term - terms[own]
-            terms[own] = term
-        if min(below, known_weight - below) > least - TINY:
-            n_cuts += 1
-            after = (
-                ahead[2, lane] + ahead[3, lane]
-                if bulk
-                else _both_sides(below, known_weight, whole, table)
-            ) - purity
-            if after < best - margin:
-                best, best_cut, best_below = after, i + 1, below
-    gain = before - best - (np.log(n_cuts) if settings.wary else 0.0)
-    if not n_cuts or gain < margin:
-        return np.nan, 0.0, 0
-    spread = _both_sides(best_below, known_weight, whole, table) + xlogx(weight - known_weight)
-    return gain, spread, best_cut
-
-
-@kernel(inner=True)
-def _look_ahead(entries: np.ndarray, below: float, known_weight: float, scratch: Scratch) -> None:
-    """x ln x of each side of the cut after each entry: for the entry's class, and for all."""
-    known, left, ahead = scratch.by_level[0], scratch.by_level[3], scratch.ahead
-    for label in range(len(left)):
-        left[label] = scratch.by_level[1, label]
-    for lane in range(len(entries)):
-        own = np.uint32(class_of(entries[lane]))
-        moved = scratch.weight_of[np.uint32(row_of(entries[lane]))]
-        below, left[own] = below + moved, left[own] + moved
-        ahead[0, lane], ahead[1, lane] = left[own], known[own] - left[own]
-        ahead[2, lane], ahead[3, lane] = below, known_weight - below
-    for side in range(len(ahead)):
-        x = simd.load(ahead[side])
-        x = simd.where(x < TINY, 1.0, x)
-        simd.store(ahead[side], x * simd.log(x))
-
-
-@kernel(inner=True)
-def _both_sides(part: float, of: float, whole: bool, table: np.ndarray) -> float:
-    if whole:
-        return table[np.uint32(part)] + table[np.uint32(of - part)]
-    return xlogx(part) + xlogx(of - part)
-
-
-@kernel(inner=True)
-def choose_by_variance(
-    data: Training,
-    settings: Settings,
-    rows: np.ndarray,
-    weights: np.ndarray,
-    entries: np.ndarray,
-    targets: np.ndarray,
-    scratch: Scratch,
-    merging: Merging,
-) -> int:
-    """Only the rows that have a value count toward a column's fall."""
-    weight, mean, squares = 0.0, 0.0, 0.0
-    for i in range(len(rows)):
-        scratch.weight_of[rows[i]] = weights[i]
-        weight, mean = (
-            weight + weights[i],
-            mean + weights[i] * (targets[rows[i]] - targets[rows[0]]),
-        )
-    mean = mean / weight + targets[rows[0]]
-    for i in range(len(rows)):
-        squares += weights[i] * (targets[rows[i]] - mean) ** 2
-    best, best_gain, margin = LEAF, 0.0, 1e-10 * squares
-    for column in range(len(data.values) if squares else 0):
         if data.n_levels[column]:
-            cells, by_level = data.values[column], scratch.by_level[: data.n_levels[column]]
-            by_level[:] = 0.0
-            for i in range(len(rows)):
-                if not np.isnan(cells[rows[i]]):
-                    by_level[int(cells[rows[i]]), 0] += weights[i]
-                    by_level[int(cells[rows[i]]), 1] += weights[i] * (targets[rows[i]] - mean)
-            gain, cut, n_levels = merge_small(by_level, settings.min_cases, merging, column)
-            gain -= (n_levels - 2) * squares / weight  # what each further level gains by chance
+            gain, information = nominal_split(data, settings, node, column, workspace, grouping)
         else:
-            own = entries[data.slots[column] * len(rows) : (data.slots[column] + 1) * len(rows)]
-            gain, cut = _numeric_variance(
-                own, scratch.weight_of, targets, mean, weight, settings.min_cases, margin
+            start = data.sorted_index[column] * len(node.rows)
+            records = node.records[start : start + len(node.rows)]
+            gain, information = threshold_split(
+                data, settings, node, column, records, weight_kind, workspace
             )
-        scratch.cuts[column] = cut
-        if gain > best_gain + margin:
-            best, best_gain = column, gain
-    return best
+        gains[column] = gain
+        scores[column] = gain_ratio(gain, information) if settings.use_gain_ratio else gain
+
+    # 2. A very uneven split has so little split information that its ratio is high even if it
+    #    gains almost nothing. So only the splits with at least the average gain take part.
+    min_gain = average_gain(gains, in_average) - 0.001
+
+    # 3. The highest gain ratio wins, and the earlier column wins a tie.
+    best_column = LEAF
+    best_score = 0.0
+    for column in range(len(gains)):
+        if gains[column] >= min_gain and scores[column] > best_score + TOLERANCE:
+            best_column = column
+            best_score = scores[column]
+    return best_column
 
 
 @kernel(inner=True)
-def _numeric_variance(
-    entries: np.ndarray,
+def average_gain(gains: np.ndarray, in_average: np.ndarray) -> float:
+    """The mean gain of the marked columns that can be split. It is infinite if none can."""
+    gain_sum = 0.0
+    n_splits = 0
+    for column in range(len(gains)):
+        if in_average[column] and not np.isnan(gains[column]):
+            gain_sum += gains[column]
+            n_splits += 1
+    return gain_sum / n_splits if n_splits else np.inf
+
+
+@kernel(inner=True)
+def nominal_split(
+    data: TrainingData,
+    settings: Settings,
+    node: Node,
+    column: int,
+    workspace: Workspace,
+    grouping: Grouping | None,
+) -> tuple[float, float]:
+    """The gain and split information of a branch for each level, or for each group of levels."""
+    values = data.values[column]
+    table = workspace.table[: data.n_levels[column]]
+    table[:] = 0.0
+    for i in range(len(node.rows)):
+        row = node.rows[i]
+        if not np.isnan(values[row]):
+            table[int(values[row]), data.classes[row]] += node.weights[i]
+    if grouping is not None:
+        return group_by_gain_ratio(table, node.counts, settings.min_cases, grouping, column)
+
+    branch_weights = workspace.branch_weights[: len(table)]
+    n_large = 0
+    for level in range(len(table)):
+        branch_weights[level] = total(table[level])
+        n_large += branch_weights[level] > settings.min_cases - TOLERANCE
+    if n_large < 2:
+        return NO_SPLIT
+
+    known = workspace.known
+    for label in range(len(known)):
+        known[label] = total(table[:, label])
+    weight = total(node.counts)
+    known_weight = total(known)
+    entropy_after = conditional_entropy(table, known_weight)
+    gain = information_gain(entropy(known), entropy_after, known_weight / weight)
+    return gain, split_info(branch_weights, weight)
+
+
+@kernel(inner=True)
+def threshold_split(
+    data: TrainingData,
+    settings: Settings,
+    node: Node,
+    column: int,
+    records: np.ndarray,
+    weight_kind: int,
+    workspace: Workspace,
+) -> tuple[float, float]:
+    """The gain and split information of a numeric column's best cut into two branches."""
+    # Set aside the rows with a missing value, which are sorted last.
+    known = workspace.known
+    for label in range(len(node.counts)):
+        known[label] = node.counts[label]
+    n_known = len(records)
+    while n_known and rank_of(records[n_known - 1]) == MISSING_RANK:
+        n_known -= 1
+        known[class_of(records[n_known])] -= workspace.weight_of[row_of(records[n_known])]
+    weight = total(node.counts)
+    known_weight = total(known)
+
+    # C4.5 asks for a tenth of the average class on each side, though never for more than 25 rows.
+    min_side = settings.min_cases
+    if settings.penalise_thresholds:
+        min_side = max(min_side, min(0.1 * known_weight / settings.n_declared_classes, 25.0))
+    if known_weight < 2 * (min_side - TOLERANCE):
+        return NO_SPLIT
+
+    cut = _scan_cuts(records[:n_known], weight, min_side, weight_kind, data.xlogx, workspace)
+    if not cut.n_candidates:
+        return NO_SPLIT
+    gain = information_gain(cut.entropy_before, cut.entropy_after, known_weight / weight)
+
+    # The best of many cuts gains something by chance, so it pays for the bits that name it.
+    if settings.penalise_thresholds:
+        gain -= np.log2(cut.n_candidates) / weight
+    if gain < TOLERANCE:
+        return NO_SPLIT
+
+    workspace.cuts[column] = cut.n_left
+    branch_weights = workspace.branch_weights[:2]
+    branch_weights[0] = cut.left_weight
+    branch_weights[1] = known_weight - cut.left_weight
+    return gain, split_info(branch_weights, weight)
+
+
+class _Cut(NamedTuple):
+    """The best cut of a numeric column."""
+
+    entropy_before: float
+    entropy_after: float
+    n_left: int  # the number of records below it
+    left_weight: float
+    n_candidates: int  # the number of cuts that it was chosen from
+
+
+@kernel(inner=True)
+def _scan_cuts(
+    records: np.ndarray,
+    node_weight: float,
+    min_side: float,
+    weight_kind: int,
+    lookup: np.ndarray,
+    workspace: Workspace,
+) -> _Cut:
+    """Move the sorted rows from right to left one by one, and find the cut of least entropy.
+
+    Most of a fit's time is spent here, so speed has bent the formula. With f(x) = x ln x, the two
+    sides' `total_entropy` is a term for their sizes, f(left) + f(right), less a term for each
+    class, f(its left) + f(its right). Moving a row changes the term of only one class.
+    """
+    known, logarithms = workspace.known, workspace.logarithms
+    left = workspace.scan[0]
+    class_terms = workspace.scan[1]
+    known_weight = total(known)
+    whole = weight_kind != _FRACTIONS
+    for k in range(len(known)):
+        left[k] = 0.0
+        class_terms[k] = _both_sides(0.0, known[k], whole, lookup)
+    class_sum = total(class_terms)
+    before = _both_sides(0.0, known_weight, whole, lookup) - class_sum
+
+    # Fractions cannot be looked up. Their logarithms are taken many at a time, unless the median
+    # is tied, which suggests that there are few cuts to try.
+    n = len(records)
+    in_batches = not whole and n > 8 and rank_of(records[n // 2]) != rank_of(records[n // 2 + 1])
+
+    margin = TOLERANCE * node_weight * LN2
+    best_after = before
+    best_n_left = 0
+    best_left_weight = 0.0
+    n_candidates = 0
+    left_weight = 0.0
+    terms_are_stale = False
+    for i in range(n - 1):
+        lane = np.uint32(i & (simd.WIDTH - 1))
+        if in_batches and lane == 0:
+            _batch_logarithms(records[i : min(i + simd.WIDTH, n)], left_weight, workspace)
+
+        # Move one row. Unsigned indices spare numba its check for negative ones.
+        label = np.uint32(class_of(records[i]))
+        moved = 1.0
+        if weight_kind != _ALL_ONE:
+            moved = workspace.weight_of[np.uint32(row_of(records[i]))]
+        left_weight += moved
+        left[label] += moved
+        if rank_of(records[i]) == rank_of(records[i + 1]):  # no cut lies between equal values
+            terms_are_stale = True
+            continue
+
+        if terms_are_stale:
+            for k in range(len(known)):
+                class_terms[k] = _both_sides(left[k], known[k], whole, lookup)
+            class_sum = total(class_terms)
+            terms_are_stale = False
+        else:
+            if in_batches:
+                term = logarithms[0, lane] + logarithms[1, lane]
+            else:
+                term = _both_sides(left[label], known[label], whole, lookup)
+            class_sum += term - class_terms[label]
+            class_terms[label] = term
+
+        if min(left_weight, known_weight - left_weight) > min_side - TOLERANCE:
+            n_candidates += 1
+            if in_batches:
+                size_term = logarithms[2, lane] + logarithms[3, lane]
+            else:
+                size_term = _both_sides(left_weight, known_weight, whole, lookup)
+            after = size_term - class_sum
+            if after < best_after - margin:
+                best_after = after
+                best_n_left = i + 1
+                best_left_weight = left_weight
+
+    to_bits = 1 / (known_weight * LN2)
+    return _Cut(before * to_bits, best_after * to_bits, best_n_left, best_left_weight, n_candidates)
+
+
+@kernel(inner=True)
+def _both_sides(left: float, both: float, whole: bool, lookup: np.ndarray) -> float:
+    """x ln x of the weight left of a cut, plus that of the weight right of it."""
+    if whole:
+        return lookup[np.uint32(left)] + lookup[np.uint32(both - left)]
+    return xlogx(left) + xlogx(both - left)
+
+
+@kernel(inner=True)
+def _batch_logarithms(records: np.ndarray, left_weight: float, workspace: Workspace) -> None:
+    """Compute x ln x for the cut after each of the next records.
+
+    Rows 0 and 1 of the result are for the two sides of the record's class, and rows 2 and 3 are for
+    the two sides of all classes together.
+    """
+    known, result = workspace.known, workspace.logarithms
+    known_weight = total(known)
+    left = workspace.scan[2]
+    for k in range(len(left)):
+        left[k] = workspace.scan[0, k]
+    for lane in range(len(records)):
+        label = np.uint32(class_of(records[lane]))
+        moved = workspace.weight_of[np.uint32(row_of(records[lane]))]
+        left_weight += moved
+        left[label] += moved
+        result[0, lane] = left[label]
+        result[1, lane] = known[label] - left[label]
+        result[2, lane] = left_weight
+        result[3, lane] = known_weight - left_weight
+    for side in range(len(result)):
+        x = simd.load(result[side])
+        x = simd.where(x < TOLERANCE, 1.0, x)  # 1 ln 1 is 0, as 0 ln 0 should be
+        simd.store(result[side], x * simd.log(x))
+
+
+@kernel(inner=True)
+def load_weights(data: TrainingData, node: Node, workspace: Workspace) -> int:
+    """Copy the node's weights to `workspace.weight_of`, and return their kind."""
+    all_one = True
+    whole = True
+    for i in range(len(node.rows)):
+        weight = node.weights[i]
+        workspace.weight_of[node.rows[i]] = weight
+        all_one &= weight == 1.0
+        whole &= weight == np.floor(weight)
+    if all_one:
+        return _ALL_ONE
+    if whole and total(node.weights) < len(data.xlogx):  # so that every sum can be looked up
+        return _WHOLE_NUMBERS
+    return _FRACTIONS
+
+
+@kernel(inner=True)
+def choose_by_squared_error(
+    data: TrainingData,
+    settings: Settings,
+    node: Node,
+    targets: np.ndarray,
+    workspace: Workspace,
+    grouping: Grouping,
+) -> int:
+    """Choose the split that most reduces the squared error of the rows whose value is known."""
+    rows, weights = node.rows, node.weights
+
+    # Summing differences from the first target makes the mean of equal targets exact.
+    weight = 0.0
+    difference = 0.0
+    for i in range(len(rows)):
+        workspace.weight_of[rows[i]] = weights[i]
+        weight += weights[i]
+        difference += weights[i] * (targets[rows[i]] - targets[rows[0]])
+    mean = difference / weight + targets[rows[0]]
+    squared_error = 0.0
+    for i in range(len(rows)):
+        squared_error += weights[i] * (targets[rows[i]] - mean) ** 2
+    if squared_error == 0:
+        return LEAF
+
+    margin = 1e-10 * squared_error
+    best_column = LEAF
+    best_reduction = 0.0
+    for column in range(len(data.values)):
+        if data.n_levels[column]:
+            values = data.values[column]
+            table = workspace.table[: data.n_levels[column]]
+            table[:] = 0.0
+            for i in range(len(rows)):
+                if not np.isnan(values[rows[i]]):
+                    level = int(values[rows[i]])
+                    table[level, WEIGHT] += weights[i]
+                    table[level, SUM] += weights[i] * (targets[rows[i]] - mean)
+            reduction, n_levels = group_small_levels(table, settings.min_cases, grouping, column)
+            # Each level after the second gains one variance by chance alone.
+            reduction -= (n_levels - 2) * squared_error / weight
+        else:
+            start = data.sorted_index[column] * len(rows)
+            records = node.records[start : start + len(rows)]
+            reduction, workspace.cuts[column] = _best_regression_cut(
+                records, workspace.weight_of, targets, mean, weight, settings.min_cases, margin
+            )
+        if reduction > best_reduction + margin:
+            best_column = column
+            best_reduction = reduction
+    return best_column
+
+
+@kernel(inner=True)
+def _best_regression_cut(
+    records: np.ndarray,
     weight_of: np.ndarray,
     targets: np.ndarray,
     mean: float,
@@ -308,128 +440,36 @@ def _numeric_variance(
     min_cases: float,
     margin: float,
 ) -> tuple[float, int]:
-    n, excess = len(entries), 0.0  # sums are of the excess over the node's mean
-    while n and rank_of(entries[n - 1]) == UNRANKED:
-        n -= 1
-        row = row_of(entries[n])
-        weight, excess = weight - weight_of[row], excess - weight_of[row] * (targets[row] - mean)
-    mean += excess / weight
-    best, best_cut, below, excess = 0.0, 0, 0.0, 0.0
-    for i in range(n - 1):
-        row = row_of(entries[i])
-        below, excess = below + weight_of[row], excess + weight_of[row] * (targets[row] - mean)
+    """The largest reduction in squared error, and the number of records below that cut.
+
+    If the residuals on the left sum to r, a cut reduces the squared error by
+    r² × weight / (left weight × right weight).
+    """
+    # Take the rows with a missing value, which are sorted last, out of the weight and the mean.
+    n_known = len(records)
+    residual_sum = 0.0
+    while n_known and rank_of(records[n_known - 1]) == MISSING_RANK:
+        n_known -= 1
+        row = row_of(records[n_known])
+        weight -= weight_of[row]
+        residual_sum -= weight_of[row] * (targets[row] - mean)
+    mean += residual_sum / weight
+
+    best_reduction = 0.0
+    best_n_left = 0
+    left_weight = 0.0
+    residual_sum = 0.0
+    for i in range(n_known - 1):
+        row = row_of(records[i])
+        left_weight += weight_of[row]
+        right_weight = weight - left_weight
+        residual_sum += weight_of[row] * (targets[row] - mean)
+        numerator = residual_sum * residual_sum * weight
         if (
-            excess * excess * weight > (best + margin) * below * (weight - below)
-            and rank_of(entries[i]) != rank_of(entries[i + 1])
-            and min(below, weight - below) > min_cases - TINY
+            numerator > (best_reduction + margin) * left_weight * right_weight  # spares a division
+            and rank_of(records[i]) != rank_of(records[i + 1])
+            and min(left_weight, right_weight) > min_cases - TOLERANCE
         ):
-            best, best_cut = excess * excess * weight / (below * (weight - below)), i + 1
-    return best, best_cut
-
-
-class Lottery(NamedTuple):
-    """Working space for one thread."""
-
-    state: np.ndarray  # of the random numbers
-    n_drawn: int
-    places: np.ndarray  # slots × rows: where each row stands in `Training.entries`
-    columns: np.ndarray
-    marks: np.ndarray  # a bit for each place
-    entries: np.ndarray  # of the column at hand
-    best: np.ndarray  # and of the best so far
-    cells: np.ndarray  # by row
-
-    @classmethod
-    def make(cls, data: Training, places: np.ndarray, n_drawn: int) -> "Lottery":
-        size, n = data.values.shape
-        marks, lists = np.zeros(n // 64 + 1, dtype=np.int64), np.empty((2, n), dtype=np.int64)
-        return cls(
-            np.zeros(1, dtype=np.uint64),
-            n_drawn,
-            places,
-            np.arange(size),
-            marks,
-            lists[0],
-            lists[1],
-            np.empty(n),
-        )
-
-
-@kernel(inner=True)
-def below(state: np.ndarray, n: int) -> int:
-    """A random whole number under n, by SplitMix64: a tree's draws depend on its seed alone."""
-    state[0] += np.uint64(0x9E3779B97F4A7C15)
-    z = (state[0] ^ (state[0] >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return int(np.int64(((z >> np.uint64(32)) * np.uint64(n)) >> np.uint64(32)))
-
-
-@kernel(inner=True)
-def choose_by_sampling(
-    data: Training,
-    settings: Settings,
-    rows: np.ndarray,
-    weights: np.ndarray,
-    counts: np.ndarray,
-    scratch: Scratch,
-    merging: Merging | None,
-    lottery: Lottery,
-) -> int:
-    """The drawn column of most gain. If none has a test, more are drawn."""
-    unit, whole = spread_weights(data, rows, weights, scratch)
-    columns, own, best, most = lottery.columns, lottery.entries[: len(rows)], LEAF, 0.0
-    for drawn in range(len(columns)):
-        if drawn >= lottery.n_drawn and best != LEAF:
-            break
-        other = drawn + below(lottery.state, len(columns) - drawn)
-        column, columns[other] = columns[other], columns[drawn]
-        columns[drawn] = column
-        if not data.n_levels[column]:
-            _in_order(
-                data.entries[data.slots[column]],
-                lottery.places[data.slots[column]],
-                rows,
-                lottery.marks,
-                own,
-            )
-        gain, _ = try_column(
-            data, settings, column, rows, weights, own, counts, unit, whole, scratch, merging
-        )
-        if gain > most + TINY:
-            best, most = column, gain
-            for i in range(len(rows)):
-                lottery.best[i] = own[i]
-    return best
-
-
-@kernel(inner=True)
-def without_gaps(cells: np.ndarray, rows: np.ndarray, lottery: Lottery) -> None:
-    """A row with a gap follows a row drawn by lot. Sent down every branch, it would multiply."""
-    for row in rows:
-        cell = cells[row]
-        while np.isnan(cell):
-            cell = cells[rows[below(lottery.state, len(rows))]]
-        lottery.cells[row] = cell
-
-
-@kernel(inner=True)
-def _in_order(
-    entries: np.ndarray, places: np.ndarray, rows: np.ndarray, marks: np.ndarray, own: np.ndarray
-) -> None:
-    """These rows' entries: marked at their places and read off, or if they are few, inserted."""
-    if len(rows) ** 2 < len(marks):
-        for i in range(len(rows)):
-            place, slot = places[rows[i]], i
-            while slot and places[row_of(own[slot - 1])] > place:
-                own[slot], slot = own[slot - 1], slot - 1
-            own[slot] = entries[place]
-        return
-    for row in rows:
-        place = np.uint32(places[np.uint32(row)])
-        marks[place >> 6] |= 1 << (place & 63)
-    found = np.uint32(0)
-    for word in range(len(marks)):
-        bits, marks[word] = marks[word], 0
-        while bits:
-            own[found] = entries[np.uint32(64 * word + simd.first_set_bit(bits))]
-            bits, found = bits & (bits - 1), np.uint32(found + 1)
+            best_reduction = numerator / (left_weight * right_weight)
+            best_n_left = i + 1
+    return best_reduction, best_n_left

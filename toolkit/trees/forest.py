@@ -1,46 +1,82 @@
-"""The random forest."""
+"""Breiman's random forest.
 
+1. For each tree, draw a bootstrap sample of the patients (`_grow.grow_bootstrap_trees`).
+2. Grow a tree on it, without pruning. At each node, split on the column of most information gain
+   among a few that are drawn at random (`_grow.choose_from_sample`).
+3. To predict, let the trees vote.
+
+The rows that a tree's sample left out are "out of bag". That tree's votes on them estimate the
+error on new patients, with no test set.
+"""
+
+from collections.abc import Hashable
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import xlogy
+from sklearn.utils.validation import check_is_fitted
 
+from toolkit.runtime import parallel
+from toolkit.runtime.budget import check_memory
 from toolkit.tables.checks import as_frame, check_number
+from toolkit.tables.encoding import Column
 from toolkit.tables.estimators import TableClassifier
 from toolkit.tables.ordering import content_codes
-from toolkit.tables.outcomes import (
-    most_probable,
-    split_groups,
-)
+from toolkit.tables.outcomes import most_probable, split_groups
+from toolkit.tables.types import ColumnLike, Groups, TableLike
 from toolkit.tables.wording import listed
-from toolkit.trees._grow import plant
-from toolkit.trees._tree import prepare
+from toolkit.trees._criteria import Grouping
+from toolkit.trees._grow import FeatureSampler, grow_bootstrap_trees, record_positions
+from toolkit.trees._predict import Ensemble, FittedTree
+from toolkit.trees._split import Settings, Workspace
+from toolkit.trees._tree import LEAF, TrainingData, Tree
 
 
 class ForestClassifier(TableClassifier):
-    """Breiman's random forest: unpruned trees, each on a bootstrap sample of the patients.
+    """Breiman's random forest: unpruned trees, each grown on a bootstrap sample of the patients.
 
-    A node takes the test of most information gain among a few columns drawn by lot. A text
+    A node takes the split of most information gain among a few columns drawn at random. A text
     column's levels are grouped as by `C45Classifier` with `group_levels`. In training, a row with a
-    gap follows a row drawn by lot. In prediction it goes down every branch, so a tree may split its
-    vote, as it does at a mixed leaf.
+    missing value follows a random row at the same node. In prediction it goes down every branch, so
+    a tree may divide its vote, as it also does at a leaf with several classes.
 
     Parameters
     ----------
-    max_features : the columns drawn at a node: a number, a share, or "sqrt" of those that vary
-    min_cases : the least cases on a branch
-    importance : also work out `importances_`, which takes longer than the fit
-    threshold, positive : call the positive class, by default the rarest, from this share of the
-        votes. With no threshold, the most votes win.
+    n_estimators : int, default=500
+        The number of trees.
+    max_features : int, float or "sqrt", default="sqrt"
+        How many columns are drawn at each node: a number, a proportion, or the square root of the
+        number of columns. Constant columns are not counted.
+    min_cases : float, default=1
+        At least two branches of a split must hold this many rows.
+    importance : bool, default=False
+        Whether to compute `importances_`, which takes longer than growing the trees.
+    threshold : float or None, default=None
+        Predict the positive class when it has at least this proportion of the votes. With None, the
+        class with the most votes wins.
+    positive : class label or None, default=None
+        The class that `threshold` applies to. By default it is the rarest.
+    random_state : int or None, default=0
+        The seed for the samples of patients and of columns.
 
     Attributes
     ----------
-    oob_votes_ : for each training row, the votes of the trees that never saw its patient
-    oob_error_ : the share of the rows with such votes that they call wrongly
-    importances_ : how much those trees' error grows when a column's values are swapped among the
-        rows that they have not seen, largest first
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, in the order of the columns of `predict_proba`.
+    positive_ : class label
+        The positive class.
+    oob_votes_ : DataFrame
+        For each training row, the votes of the trees whose sample left its patient out.
+    oob_error_ : float
+        The proportion of rows that those votes misclassify, among the rows that have any.
+    importances_ : Series
+        Only with ``importance=True``. The permutation importance of each column, largest first: how
+        much a tree's out-of-bag error rises when the column's values are shuffled.
+    feature_importances_ : ndarray of shape (n_columns,)
+        Each column's mean decrease in impurity, as in scikit-learn.
 
     References
     ----------
@@ -51,8 +87,15 @@ class ForestClassifier(TableClassifier):
     >>> from toolkit.datasets import load_wdbc
     >>> data = load_wdbc()
     >>> forest = ForestClassifier().fit(data.X, data.y)
-    >>> forest.oob_error_ < 0.05, forest.votes(data.X).sum(axis=1).unique().tolist()
-    (True, [500.0])
+    >>> round(forest.oob_error_, 2)
+    0.03
+
+    A probability is a proportion of the votes. The trees agree on the first of these two tumours,
+    and are divided on the second.
+
+    >>> forest.predict_proba(data.X.iloc[[2, 40]]).round(1)
+    array([[0. , 1. ],
+           [0.3, 0.7]])
     """
 
     def __init__(
@@ -63,7 +106,7 @@ class ForestClassifier(TableClassifier):
         *,
         importance: bool = False,
         threshold: float | None = None,
-        positive: Any = None,
+        positive: Hashable = None,
         random_state: int | None = 0,
     ) -> None:
         self.n_estimators = n_estimators
@@ -74,8 +117,23 @@ class ForestClassifier(TableClassifier):
         self.positive = positive
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """With `groups`, patient ids or the name of their column, whole patients are sampled."""
+    def fit(self, X: TableLike, y: ColumnLike, groups: Groups = None) -> Self:
+        """Grow the trees, and measure their out-of-bag error.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_rows, n_columns)
+            The predictors, which may include text, categories and missing values.
+        y : array-like of shape (n_rows,)
+            The class of each row.
+        groups : array-like of shape (n_rows,), column name or None, default=None
+            Each row's patient. A bootstrap sample then takes all of a patient's rows or none.
+
+        Returns
+        -------
+        ForestClassifier
+            This estimator, fitted.
+        """
         check_number("n_estimators", self.n_estimators, 1, 100_000, whole=True)
         check_number("min_cases", self.min_cases, 1)
         if self.threshold is not None:
@@ -84,76 +142,226 @@ class ForestClassifier(TableClassifier):
         values, classes = self._learn_table(X, y)
         self.place_ = classes.positive(self.positive)
         self.positive_ = self.classes_.tolist()[self.place_]
-        varies = np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)
-        self.used_ = np.flatnonzero(varies) if varies.any() else np.array([0])
-        # Two levels are cut like a number, which is the same test and quicker.
-        columns = [self.encoder_.columns[place] for place in self.used_]
-        columns = [replace(c, kind="ordered") if len(c.levels) == 2 else c for c in columns]
-        self.paired_ = self.used_[[len(column.levels) == 2 for column in columns]]
+        columns = self._select_columns(values)
+        self.max_features_ = _count_features(self.max_features, len(columns))
 
+        # The rows are sorted by their content, so that their order in the file does not matter.
         ids = [] if patients is None else [patients]
         order = np.argsort(content_codes([*values[self.used_], classes.codes, *ids]))
-        values, codes = values[self.used_].take(order, axis=1), classes.codes[order]
-        data = prepare(columns, values, codes, len(self.classes_))
-        seeds = np.random.default_rng(self.random_state).integers(
-            2**64, size=self.n_estimators, dtype=np.uint64
-        )
+        values = values[self.used_].take(order, axis=1)
         patients = np.arange(len(order)) if patients is None else patients[order]
-        self.max_features_ = _how_many(self.max_features, len(columns))
-        self.woods_, unseen = plant(
+        data = TrainingData.presort(columns, values, classes.codes[order], len(self.classes_))
+
+        random = np.random.default_rng(self.random_state)
+        seeds = random.integers(2**64, size=self.n_estimators, dtype=np.uint64)
+        self.woods_, out_of_bag = grow_forest(
             data, float(self.min_cases), self.max_features_, patients, seeds
         )
 
-        votes, voters = self.woods_.votes(values, unseen)[0], unseen.sum(axis=0)
-        self.oob_votes_ = pd.DataFrame(votes[np.argsort(order)], as_frame(X).index, self.classes_)
-        wrong = (self.decide(votes / voters.clip(1)[:, None]) != codes)[voters > 0]
-        self.oob_error_ = float(wrong.mean()) if len(wrong) else np.nan
-        self.__dict__.pop("importances_", None)
+        frame = as_frame(X)
+        votes = self.woods_.votes(values, out_of_bag)
+        n_voters = out_of_bag.sum(axis=0)
+        self.oob_votes_ = pd.DataFrame(votes[np.argsort(order)], frame.index, self.classes_)
+        wrong = self.decide(votes / n_voters.clip(1)[:, None]) != data.classes
+        self.oob_error_ = float(wrong[n_voters > 0].mean()) if n_voters.any() else np.nan
+
+        self.__dict__.pop("importances_", None)  # from an earlier fit
         if self.importance:
-            losses = np.zeros(self.n_features_in_)
-            losses[self.used_] = self.woods_.losses(data, unseen, seeds).sum(axis=0) / max(
-                voters.sum(), 1
-            )
-            ranking = pd.Series(losses, as_frame(X).columns, name="importance")
-            self.importances_ = ranking.sort_values(ascending=False, kind="stable")
+            added_errors = self.woods_.permutation_errors(data, out_of_bag, seeds).sum(axis=0)
+            importances = pd.Series(0.0, frame.columns, name="importance")
+            importances.iloc[self.used_] = added_errors / max(n_voters.sum(), 1)
+            self.importances_ = importances.sort_values(ascending=False, kind="stable")
         return self
 
-    def _summed(self, X: Any) -> np.ndarray:
-        return self._by_parts(X, lambda values: self._votes(values)[0], 40 * self.n_estimators)
+    def _select_columns(self, values: np.ndarray) -> list[Column]:
+        """Note the columns that vary in `used_`, and those of them with two levels in `paired_`."""
+        varies = np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)
+        self.used_ = np.flatnonzero(varies) if varies.any() else np.array([0])
+        columns = [self.encoder_.columns[index] for index in self.used_]
+        self.paired_ = self.used_[[len(column.levels) == 2 for column in columns]]
+        # Two levels are cut like a number, which gives the same split and is faster.
+        return [replace(c, kind="ordered") if len(c.levels) == 2 else c for c in columns]
 
-    def _votes(self, values: np.ndarray, apart: bool = False) -> np.ndarray:
-        values[self.paired_] = np.where(values[self.paired_] < 0, np.nan, values[self.paired_])
-        return self.woods_.votes(values[self.used_], apart=apart)
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's mean decrease in impurity, in the order of the columns and summing to 1.
 
-    def votes(self, X: Any) -> pd.DataFrame:
-        """The trees that vote for each class."""
-        return pd.DataFrame(self._summed(X), as_frame(X).index, self.classes_)
+        It is measured on the training rows, so it favours columns with many values or levels even
+        if they are noise. The permutation importance, `importances_`, does not.
+        """
+        check_is_fitted(self)
+        importances = np.zeros(self.n_features_in_)
+        importances[self.used_] = mean_decrease_in_impurity(self.woods_, len(self.used_))
+        return importances
 
-    def running_shares(self, X: Any) -> np.ndarray:
-        """Trees × rows × classes: what `predict_proba` would be with 1, 2, 3 and more trees."""
-        votes = self._votes(self._encode(X), apart=True)
-        return votes.cumsum(axis=0, out=votes) / np.arange(1, len(votes) + 1)[:, None, None]
+    def _votes(self, values: np.ndarray, by_tree: bool = False) -> np.ndarray:
+        # In a column that is cut like a number, the code of an unseen level would pass for a value.
+        two_levels = values[self.paired_]
+        values[self.paired_] = np.where(two_levels < 0, np.nan, two_levels)
+        return self.woods_.votes(values[self.used_], by_tree=by_tree)
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Each class's share of the votes."""
-        return (self._summed(X) / (len(self.woods_.roots) - 1)).clip(0, 1)
+    def _total_votes(self, X: TableLike) -> np.ndarray:
+        return self._by_parts(X, self._votes, 40 * self.n_estimators)
+
+    def votes(self, X: TableLike) -> pd.DataFrame:
+        """Count the trees that vote for each class.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_rows, n_columns)
+            The rows to vote on.
+
+        Returns
+        -------
+        DataFrame
+            A column for each class. Each row sums to the number of trees.
+        """
+        return pd.DataFrame(self._total_votes(X), as_frame(X).index, self.classes_)
+
+    def running_shares(self, X: TableLike) -> np.ndarray:
+        """Predict the class probabilities with the first tree, the first two trees, and so on.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_rows, n_columns)
+            The rows to predict.
+
+        Returns
+        -------
+        ndarray of shape (n_estimators, n_rows, n_classes)
+            Element i is what `predict_proba` would give with i + 1 trees.
+        """
+        votes = self._votes(self._encode(X), by_tree=True)
+        n_trees = np.arange(1, len(votes) + 1)
+        return votes.cumsum(axis=0, out=votes) / n_trees[:, None, None]
+
+    def predict_proba(self, X: TableLike) -> np.ndarray:
+        """Predict the probability of each class.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_rows, n_columns)
+            The rows to predict.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            Each class's proportion of the votes.
+        """
+        return (self._total_votes(X) / self.woods_.n_trees).clip(0, 1)
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
-        """The place in `classes_` of each row's class."""
+        """Choose the positive class if it reaches `threshold`, and otherwise go by the most votes.
+
+        Parameters
+        ----------
+        probabilities : ndarray of shape (n_rows, n_classes)
+            As returned by `predict_proba`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The index in `classes_` of each row's predicted class.
+        """
         if self.threshold is None:
             return super().decide(probabilities)
-        others = np.where(np.arange(len(self.classes_)) == self.place_, -1, probabilities)
-        called = probabilities[:, self.place_] >= self.threshold - 1e-9
-        return np.where(called, self.place_, most_probable(others, self.precedence_))
+        positive = self.place_
+        is_positive = probabilities[:, positive] >= self.threshold - 1e-9
+        others = np.where(np.arange(len(self.classes_)) == positive, -1, probabilities)
+        return np.where(is_positive, positive, most_probable(others, self.precedence_))
 
 
-def _how_many(wanted: Any, size: int) -> int:
-    if wanted == "sqrt":
-        return int(np.sqrt(size))
-    if isinstance(wanted, Integral) and int(wanted) >= 1:
-        return min(int(wanted), size)
-    if isinstance(wanted, float) and 0 < wanted <= 1:
-        return max(int(wanted * size), 1)
+def grow_forest(
+    data: TrainingData, min_cases: float, max_features: int, patients: np.ndarray, seeds: np.ndarray
+) -> tuple[Ensemble, np.ndarray]:
+    """Grow a tree for each seed. Also returns which rows are out of bag, as trees × rows."""
+    n_rows = len(patients)
+    n_patients = patients.max() + 1
+    n_trees = len(seeds)
+    max_levels = data.n_levels.max()
+    max_nodes = 3 * n_rows + max_levels + 8  # in one tree
+    check_memory(
+        f"A forest on {n_rows:,} rows with a column of {max_levels:,} levels",
+        4 * max_nodes * max_levels,
+        "Drop ids and free text, or merge rare levels.",
+    )
+    settings = Settings(min_cases, use_gain_ratio=False, penalise_thresholds=False)
+    positions = record_positions(data)
+
+    def grow_batch(start: int, stop: int) -> tuple[Tree, np.ndarray, np.ndarray]:
+        trees = Tree.allocate((stop - start) * max_nodes, data.n_classes, max_levels)
+        out_of_bag = np.empty((stop - start, n_rows), dtype=bool)
+        sizes = grow_bootstrap_trees(
+            data,
+            settings,
+            patients,
+            n_patients,
+            seeds[start:stop],
+            trees,
+            out_of_bag,
+            Workspace.allocate(data),
+            Grouping.allocate(data),
+            FeatureSampler.allocate(data, positions, max_features),
+        )
+        trees = Tree(*(array[: sizes.sum()] for array in trees))
+        trees = trees._replace(groups=trees.groups[np.isnan(trees.threshold)])  # of nominal tests
+        return Tree(*(array.copy() for array in trees)), sizes, out_of_bag
+
+    # If the forest may be large, grow one tree first and estimate the memory from it.
+    batches = []
+    if n_trees * max_nodes * (data.n_classes + max_levels + 8) > 1e8:
+        batches.append(grow_batch(0, 1))
+        tree_bytes = sum(array.nbytes for array in batches[0][0])
+        check_memory(
+            f"A forest of {n_trees:,} trees on {n_rows:,} rows",
+            n_trees * (3 * tree_bytes + 2 * n_rows),
+            "Raise min_cases, or lower n_estimators.",
+        )
+    n_grown = len(batches)
+    if n_grown < n_trees:
+        batches += parallel.in_chunks(
+            "Growing trees",
+            lambda start, stop: grow_batch(n_grown + start, n_grown + stop),
+            n_trees - n_grown,
+            cost=max(40 * n_rows * max_features, 4 * max_nodes * max_levels),
+        )
+
+    trees, sizes, out_of_bag = zip(*batches, strict=True)
+    nodes = Tree.concatenate(trees)
+    roots = np.concatenate([[0], *sizes]).cumsum()
+    nodes.first_child[:] += np.repeat(roots[:-1], np.diff(roots))
+    group_rows = np.isnan(nodes.threshold).cumsum() - 1
+    fitted = FittedTree.from_sums(nodes, nodes.counts)
+    return Ensemble(fitted, roots, group_rows), np.concatenate(out_of_bag)
+
+
+def mean_decrease_in_impurity(ensemble: Ensemble, n_columns: int) -> np.ndarray:
+    """Each column's proportion of the entropy that a tree's splits remove, averaged over trees."""
+    nodes = ensemble.fitted.tree
+    weights = nodes.counts.sum(axis=1)
+    entropies = xlogy(weights, weights) - xlogy(nodes.counts, nodes.counts).sum(axis=1)
+    in_children = entropies.copy()
+    in_children[ensemble.roots[:-1]] = 0  # a root is its own parent, and no node's child
+    decreases = entropies - np.bincount(nodes.parents, in_children, len(entropies))
+
+    splits = np.flatnonzero(nodes.column != LEAF)
+    if not len(splits):
+        return np.zeros(n_columns)
+    tree_of_split = np.searchsorted(ensemble.roots, splits, side="right") - 1
+    tree_totals = np.bincount(tree_of_split, decreases[splits])
+    proportions = decreases[splits] / tree_totals[tree_of_split]
+    importances = np.bincount(nodes.column[splits], proportions, n_columns)
+    return importances / importances.sum()
+
+
+def _count_features(max_features: float | str, n_columns: int) -> int:
+    if max_features == "sqrt":
+        return int(np.sqrt(n_columns))
+    if isinstance(max_features, Integral) and int(max_features) >= 1:
+        return min(int(max_features), n_columns)
+    if isinstance(max_features, float) and 0 < max_features <= 1:
+        return max(int(max_features * n_columns), 1)
     raise ValueError(
-        f'max_features is "sqrt", a count, or a share up to 1.0, not {listed([wanted])}.'
+        'max_features must be "sqrt", a number of columns, or a proportion up to 1.0, not '
+        f"{listed([max_features])}."
     )

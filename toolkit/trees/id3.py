@@ -1,34 +1,54 @@
-"""The ID3 estimator."""
+"""ID3 (Quinlan, 1986), the forerunner of C4.5.
+
+1. Cut each numeric column into bins, because ID3 knows only nominal columns.
+2. At each node, split on the column with the highest information gain, with a branch per level.
+3. Stop when a node has one class or no column gains anything. Nothing is pruned.
+"""
 
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
+from toolkit.tables.binning import quantile_cuts
 from toolkit.tables.checks import check_number
 from toolkit.tables.encoding import Column
+from toolkit.tables.types import ColumnLike, TableLike
 from toolkit.trees._explain import SingleTreeClassifier
 from toolkit.trees._grow import grow
 from toolkit.trees._split import Settings
-from toolkit.trees._tree import compact, limit_of, prepare, shortened, value_text
+from toolkit.trees._tree import (
+    TrainingData,
+    compact,
+    plus_rounding_error,
+    round_threshold,
+    value_text,
+)
 
 
 class ID3Classifier(SingleTreeClassifier):
     """Quinlan's tree of 1986: information gain, a branch for each level, and no pruning.
 
-    ID3 knows only levels, so a numeric column is cut into bins with about as many rows each. The
-    tree's text gives their limits. Gaps and unseen levels are treated as in `C45Classifier`.
+    A numeric column is cut into bins with about equally many rows, and the tree's text gives their
+    limits. Missing values and unseen levels are treated as in `C45Classifier`.
 
     Parameters
     ----------
-    n_bins : int, default 4
-        A column with no more values than this keeps a bin for each.
+    n_bins : int, default=4
+        The number of bins of a numeric column. Tied values share a bin, so there may be fewer. A
+        column with no more distinct values than this gets a bin for each.
 
     Attributes
     ----------
-    bins_ : {column: its bins' upper limits, but for the last bin, which has none}
-    n_leaves_, n_nodes_ : int
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, in the order of the columns of `predict_proba`.
+    bins_ : dict
+        For each numeric column, the upper limits of all its bins but the last.
+    n_leaves_ : int
+        The number of leaves.
+    n_nodes_ : int
+        The number of nodes, including the leaves.
 
     Examples
     --------
@@ -44,48 +64,77 @@ class ID3Classifier(SingleTreeClassifier):
     def __init__(self, n_bins: int = 4) -> None:
         self.n_bins = n_bins
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: TableLike, y: ColumnLike) -> Self:
+        """Bin the numeric columns and grow the tree.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_rows, n_columns)
+            The predictors, which may include text, categories and missing values.
+        y : array-like of shape (n_rows,)
+            The class of each row.
+
+        Returns
+        -------
+        ID3Classifier
+            This estimator, fitted.
+        """
         check_number("n_bins", self.n_bins, 2, whole=True)
         values, classes = self._learn_table(X, y)
-        self.edges_ = {
-            place: _edges(values[place], self.n_bins)
-            for place, column in enumerate(self.encoder_.columns)
-            if column.kind in ("number", "date", "duration")
-        }
-        columns = self.encoder_.columns
-        self.bins_ = {columns[p].name: [*map(columns[p].decode, e)] for p, e in self.edges_.items()}
-        self.columns_ = tuple(_as_levels(c, self.edges_.get(p)) for p, c in enumerate(columns))
-        data = prepare(self.columns_, self._as_tested(values), classes.codes, len(self.classes_))
-        settings, every = Settings(1.0, by_ratio=False), np.ones(len(values), dtype=bool)
-        tree = grow(data, settings, np.ones(len(classes.codes)), in_average=every)
-        tree = compact(tree)
-        self._keep(tree, tree.counts)
+        self._learn_bins(values)
+
+        binned = self._tree_values(values)
+        data = TrainingData.presort(self.columns_, binned, classes.codes, len(self.classes_))
+        settings = Settings(min_cases=1.0, use_gain_ratio=False)
+        weights = np.ones(len(classes.codes))
+        all_columns = np.ones(len(values), dtype=bool)
+        tree = compact(grow(data, settings, weights, in_average=all_columns))
+        self._store_tree(tree, tree.counts)
         return self
 
-    def _as_tested(self, values: np.ndarray) -> np.ndarray:
-        for place, edges in self.edges_.items():
-            bins = np.searchsorted(limit_of.py_func(edges), values[place])
-            values[place] = np.where(np.isnan(values[place]), np.nan, bins)
+    def _learn_bins(self, values: np.ndarray) -> None:
+        self.edges_ = {}
+        self.bins_ = {}
+        nominal_columns = []
+        for index, column in enumerate(self.encoder_.columns):
+            if column.kind in ("number", "date", "duration"):
+                edges = _bin_edges(values[index], self.n_bins)
+                self.edges_[index] = edges
+                self.bins_[column.name] = [column.decode(edge) for edge in edges]
+                nominal_columns.append(_binned_column(column, edges))
+            elif column.levels:
+                nominal_columns.append(replace(column, kind="nominal"))
+            else:
+                nominal_columns.append(column)
+        self.columns_ = tuple(nominal_columns)
+
+    def _tree_values(self, values: np.ndarray) -> np.ndarray:
+        for index, edges in self.edges_.items():
+            bins = np.searchsorted(plus_rounding_error.py_func(edges), values[index])
+            values[index] = np.where(np.isnan(values[index]), np.nan, bins)
         return values
 
-    def _tested_columns(self) -> tuple[Column, ...]:
+    def _tree_columns(self) -> tuple[Column, ...]:
         return self.columns_
 
 
-def _edges(cells: np.ndarray, n_bins: int) -> np.ndarray:
-    cells = cells[~np.isnan(cells)]
-    distinct = np.unique(cells)
-    distinct = distinct[np.r_[distinct[1:] > limit_of.py_func(distinct[:-1]), True]]
-    places = np.arange(len(distinct) - 1)
-    if len(distinct) > n_bins:
-        quantiles = np.quantile(cells, np.arange(1, n_bins) / n_bins, method="inverted_cdf")
-        places = np.unique(np.searchsorted(distinct, quantiles).clip(max=len(distinct) - 2))
-    return np.array([shortened(distinct[p], distinct[p + 1]) for p in places])
+def _bin_edges(values: np.ndarray, n_bins: int) -> np.ndarray:
+    """Find the upper limits of all the bins but the last."""
+    distinct = np.unique(values[~np.isnan(values)])
+    differs_from_next = distinct[1:] > plus_rounding_error.py_func(distinct[:-1])
+    distinct = distinct[np.append(differs_from_next, True)]
+    if len(distinct) <= n_bins:
+        positions = np.arange(len(distinct) - 1)
+    else:
+        # Each cut is a value of the column. One at the maximum would leave the last bin empty, so
+        # it moves down to the value before.
+        cuts = quantile_cuts(values, n_bins, method="inverted_cdf")
+        positions = np.unique(np.searchsorted(distinct, cuts).clip(max=len(distinct) - 2))
+    return np.array([round_threshold(distinct[i], distinct[i + 1]) for i in positions])
 
 
-def _as_levels(column: Column, edges: np.ndarray | None) -> Column:
-    if edges is None:
-        return replace(column, kind="nominal") if column.levels else column
+def _binned_column(column: Column, edges: np.ndarray) -> Column:
+    """Make a nominal column whose levels name the bins."""
     limits = [value_text(column, edge) for edge in edges]
     between = [f"in ({low}, {high}]" for low, high in pairwise(limits)]
     levels = (f"<= {limits[0]}", *between, f"> {limits[-1]}") if limits else ("",)

@@ -1,42 +1,177 @@
-"""C4.5's rules."""
+"""C4.5's rules (Quinlan, 1993, chapter 5).
 
+1. Build a C4.5 tree, and make a rule of the path to each leaf.
+2. Drop the conditions that a rule does not need, judged by its pessimistic error rate.
+3. For each class, keep the subset of its rules with the minimum description length.
+4. Order the classes by their rules' false positives, fewest first.
+5. Drop any rule that decides no row, or whose rows favour another class. A default ends the list.
+"""
+
+from collections.abc import Sequence
+from itertools import compress
 from math import lgamma, log
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from toolkit.runtime import parallel
+from toolkit.runtime.budget import check_memory
 from toolkit.tables.checks import as_frame
+from toolkit.tables.encoding import Column
 from toolkit.tables.explanation import Explanation, one_row
+from toolkit.tables.types import ColumnLike, RowLike, TableLike
 from toolkit.tables.wording import percent
-from toolkit.trees._predict import first_met, sieves
-from toolkit.trees._prune import Limit, select, simplify
-from toolkit.trees._tree import TINY, Condition, Tree, tightest, value_text
-from toolkit.trees.c45 import C45Family, Problem
+from toolkit.trees._predict import RuleMatcher
+from toolkit.trees._prune import (
+    Confidence,
+    RuleTarget,
+    drop_conditions,
+    from_bitset,
+    select_rules,
+    to_bitset,
+)
+from toolkit.trees._tree import TOLERANCE, Condition, Tree, merge_conditions, value_text
+from toolkit.trees.c45 import C45Family, ClassWeights, Costs, Problem, best_of_trials
 
 
 class Rule(NamedTuple):
+    """If all the conditions hold, predict the class with this index."""
+
     conditions: tuple[Condition, ...]
     label: int
 
 
+def rules_from_tree(
+    tree: Tree, columns: Sequence[Column], problem: Problem, confidence: Confidence
+) -> list[Rule]:
+    """Carry out steps 1 to 4."""
+    classes, weights = problem.data.classes, problem.cost_weights
+    rules = leaf_rules(tree, columns)
+    rules, coverage, error_rates = simplify_rules(rules, problem, confidence)
+
+    # Simplified rules often coincide. Keep one of each, and put the most accurate first.
+    distinct = {(frozenset(rule.conditions), rule.label): i for i, rule in enumerate(rules)}
+    ranked = sorted(distinct.values(), key=lambda i: (round(error_rates[i], 9), i))
+    lengths = description_lengths(rules, tree, problem.data.n_levels)
+
+    by_class = []
+    for label in range(problem.data.n_classes):
+        candidates = np.array([i for i in ranked if rules[i].label == label], dtype=int)
+        arguments = (coverage, candidates, lengths[candidates], RuleTarget(label, classes, weights))
+        cost = 20 * len(candidates) * coverage.shape[1]
+        chosen = candidates[parallel.interruptibly(select_rules, *arguments, cost=cost)]
+        covered = from_bitset(np.bitwise_or.reduce(coverage[chosen], axis=0), len(classes))
+        false_positives = weights[covered & (classes != label)].sum()
+        by_class.append((round(false_positives, 6), label, chosen))
+    return [rules[i] for _, _, chosen in sorted(by_class) for i in chosen]
+
+
+def leaf_rules(tree: Tree, columns: Sequence[Column]) -> list[Rule]:
+    """Make a rule for each leaf that has training rows, from the first leaf to the last."""
+    labels = tree.counts.argmax(axis=1).tolist()
+    rules = []
+    stack: list[tuple[int, list[Condition]]] = [(0, [])]
+    while stack:
+        node, path = stack.pop()
+        children = tree.children(node)
+        for child in reversed(children):
+            condition = Condition.of_branch(tree, node, child, columns)
+            stack.append((child, merge_conditions([*path, condition])))
+        if path and not children and tree.counts[node].sum() >= TOLERANCE:
+            rules.append(Rule(tuple(path), labels[node]))
+    return rules
+
+
+def simplify_rules(
+    rules: list[Rule], problem: Problem, confidence: Confidence
+) -> tuple[list[Rule], np.ndarray, np.ndarray]:
+    """Return the simplified rules, a bitset of the rows that each covers, and their error rates."""
+    values, classes = problem.data.values, problem.data.classes
+    check_memory(
+        f"Turning {len(rules):,} leaves on {len(classes):,} rows into rules",
+        len(rules) * len(classes) / 4,
+        "Raise min_cases or lower confidence.",
+    )
+    all_rows = to_bitset(np.ones(len(classes), dtype=bool))
+    simplified = list(rules)
+    coverage = np.empty((len(rules), len(all_rows)), dtype=np.int64)
+    error_rates = np.empty(len(rules))
+
+    def simplify(start: int, stop: int) -> None:
+        satisfied: dict[Condition, np.ndarray] = {}
+        for i in range(start, stop):
+            conditions, label = rules[i]
+            # A rule shares most of its conditions with the one before, so their rows are reused.
+            satisfied = {
+                c: satisfied[c] if c in satisfied else to_bitset(c.holds(values[c.column]))
+                for c in conditions
+            }
+            failing = all_rows & ~np.array(list(satisfied.values()))
+            target = RuleTarget(label, classes, problem.cost_weights)
+            kept = np.ones(len(conditions), dtype=bool)
+            error_rates[i] = drop_conditions(
+                failing, all_rows, target, confidence, kept, coverage[i]
+            )
+            simplified[i] = Rule(tuple(compress(conditions, kept)), label)
+
+    parallel.in_chunks("Simplifying rules", simplify, len(rules), cost=5 * len(classes))
+    return simplified, coverage, error_rates
+
+
+def description_lengths(rules: list[Rule], tree: Tree, n_levels: np.ndarray) -> np.ndarray:
+    """The nats that it takes to state each rule. As in C4.5, only half of them count."""
+    n_columns = len(np.unique(tree.column))  # those that the tree tests, and one for LEAF
+    n_values = np.where(n_levels, n_levels, 16)  # a threshold is charged four bits
+    lengths = []
+    for rule in rules:
+        naming = sum(log(n_columns * n_values[condition.column]) for condition in rule.conditions)
+        ordering = lgamma(len(rule.conditions) + 1)  # the conditions' order says nothing
+        lengths.append(0.5 * (naming - ordering))
+    return np.array(lengths)
+
+
 class C45RulesClassifier(C45Family):
-    """An ordered list of rules made from a C4.5 tree (Quinlan, 1993, chapter 5).
+    """An ordered list of rules, made from a C4.5 tree.
 
-    Each leaf's path becomes a rule and loses the conditions that it does not need. A subset is
-    kept for each class, the classes with the fewest false alarms go first, and a default ends the
-    list. The first rule that a patient meets decides. A gap or an unseen level meets no condition.
+    Each leaf's path becomes a rule and loses the conditions that it does not need. A subset of the
+    rules is kept for each class, the classes with the fewest false positives go first, and a
+    default ends the list. The first rule that a patient satisfies decides. A missing value or an
+    unseen level satisfies no condition.
 
-    The settings are `C45Classifier`'s.
+    Parameters
+    ----------
+    confidence : float, default=0.25
+        The confidence factor, up to 0.5. Lower values prune the tree and the rules more.
+    min_cases : float, default=2
+        At least two branches of a split of the tree must hold this many rows.
+    criterion : {"gain_ratio", "gain"}, default="gain_ratio"
+        What a split of the tree maximises.
+    group_levels : bool, default=False
+        Merge a nominal column's levels, so that one condition can name several.
+    costs : dict, "balanced", DataFrame or None, default=None
+        The costs of misclassification, as in `C45Classifier`.
+    class_weight : dict, "balanced" or None, default=None
+        Count the rows of a class as if there were more. This changes the probabilities.
+    windows : int, default=0
+        The number of trials of windowing, as in `C45Classifier`.
+    random_state : int or None, default=0
+        The seed for windowing.
 
     Attributes
     ----------
-    rules_ : DataFrame, numbered from 1, with the default last
-        "conditions", "prediction", the training "cases" that the rule decides, the "errors" among
-        them, and its "confidence": the share that it gets right, drawn a little toward the class's
-        overall share. That is what `predict_proba` gives.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, in the order of the columns of `predict_proba`.
+    rules_ : DataFrame
+        A row for each rule, numbered from 1, with the default last. It has the rule's "conditions"
+        and "prediction", the training "cases" that it decides and the "errors" among them. Its
+        "confidence" is the proportion that it classifies correctly, shrunk slightly toward the
+        overall proportion of its class. That is the probability that `predict_proba` gives.
+
+    References
+    ----------
+    Quinlan, C4.5: Programs for Machine Learning, 1993, chapter 5.
 
     Examples
     --------
@@ -56,8 +191,8 @@ class C45RulesClassifier(C45Family):
         *,
         criterion: str = "gain_ratio",
         group_levels: bool = False,
-        costs: Any = None,
-        class_weight: Any = None,
+        costs: Costs | None = None,
+        class_weight: ClassWeights | None = None,
         windows: int = 0,
         random_state: int | None = 0,
     ) -> None:
@@ -70,96 +205,115 @@ class C45RulesClassifier(C45Family):
         self.windows = windows
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """A `sample_weight` of 2 counts a row twice."""
-        problem = self._pose(X, y, sample_weight)
-        rules = self._candidates(problem, self._best_tree(problem, self.windows, self.random_state))
-        data = problem.data
-        while True:  # drop a rule that decides nothing, or decides for the wrong class
-            self.list_ = rules
-            self._after_loading()
-            first = self._first_met(data.values) * data.n_classes + data.classes
-            counts = np.bincount(first, problem.weights, (len(rules) + 1) * data.n_classes)
-            counts = counts.reshape(-1, data.n_classes)
-            prior = counts.sum(axis=0) / counts.sum()
-            self.estimates_ = (counts + data.n_classes * prior) / (
-                counts.sum(axis=1, keepdims=True) + data.n_classes
-            )
-            winners = self.decide(self.estimates_)
-            useless = [
-                p
-                for p, rule in enumerate(rules)
-                if counts[p].sum() < TINY or winners[p] != rule.label
+    def fit(self, X: TableLike, y: ColumnLike, sample_weight: ColumnLike | None = None) -> Self:
+        """Build a tree and turn it into rules.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_rows, n_columns)
+            The predictors, which may include text, categories and missing values.
+        y : array-like of shape (n_rows,)
+            The class of each row.
+        sample_weight : array-like of shape (n_rows,) or None, default=None
+            A weight of 2 counts a row twice.
+
+        Returns
+        -------
+        C45RulesClassifier
+            This estimator, fitted.
+        """
+        confidence = Confidence.at(self.confidence)
+        problem = self._prepare(X, y, sample_weight)
+        tree = best_of_trials(problem, confidence, self.windows, self.random_state)
+        self.list_ = rules_from_tree(tree, self.encoder_.columns, problem, confidence)
+
+        # Step 5. Dropping a rule passes its rows on to later rules, so this is repeated.
+        while True:
+            self._index_rules()
+            counts = self._count_decided(problem)
+            self.estimates_ = _smoothed_proportions(counts)
+            predicted = self.decide(self.estimates_)
+            useful = [
+                rule
+                for i, rule in enumerate(self.list_)
+                if counts[i].sum() >= TOLERANCE and predicted[i] == rule.label
             ]
-            if not useless:
+            if len(useful) == len(self.list_):
                 break
-            rules = [rule for place, rule in enumerate(rules) if place not in useless]
-        columns, places = self.encoder_.columns, np.arange(len(counts))
-        texts = [" and ".join(c.text(columns) for c in rule.conditions) for rule in rules]
-        self.rules_ = pd.DataFrame(
-            {
-                "conditions": [*texts, "otherwise"],
-                "prediction": self.classes_[winners],
-                "cases": counts.sum(axis=1),
-                "errors": counts.sum(axis=1) - counts[places, winners],
-                "confidence": self.estimates_[places, winners],
-            },
-            pd.Index(places + 1, name="rule"),
-        )
+            self.list_ = useful
+        self.rules_ = self._rule_table(counts, predicted)
         return self
 
+    def _index_rules(self) -> None:
+        self.matcher_ = RuleMatcher([rule.conditions for rule in self.list_])
+
     def _after_loading(self) -> None:
-        self.sieves_ = sieves([rule.conditions for rule in self.list_])
+        self._index_rules()
 
-    def _first_met(self, values: np.ndarray) -> np.ndarray:
-        return first_met(self.sieves_, len(self.list_), values)
+    def _first_match(self, values: np.ndarray) -> np.ndarray:
+        return self.matcher_.first_match(values)
 
-    def _candidates(self, problem: Problem, tree: Tree) -> list[Rule]:
-        data, stakes = problem.data, problem.stakes
-        paths, leaves = _paths(tree, self.encoder_.columns)
-        labels = tree.counts[leaves].argmax(axis=1)
-        conditions, covers, rates = simplify(
-            paths, labels, data.values, data.classes, stakes, Limit.at(self.confidence)
+    def _count_decided(self, problem: Problem) -> np.ndarray:
+        """Rules × classes: the weight of the rows that each rule decides, with the default last."""
+        data = problem.data
+        flat_index = self._first_match(data.values) * data.n_classes + data.classes
+        counts = np.bincount(flat_index, problem.weights, (len(self.list_) + 1) * data.n_classes)
+        return counts.reshape(-1, data.n_classes)
+
+    def _rule_table(self, counts: np.ndarray, predicted: np.ndarray) -> pd.DataFrame:
+        columns = self.encoder_.columns
+        texts = [" and ".join(c.text(columns) for c in rule.conditions) for rule in self.list_]
+        rules = np.arange(len(counts))
+        return pd.DataFrame(
+            {
+                "conditions": [*texts, "otherwise"],
+                "prediction": self.classes_[predicted],
+                "cases": counts.sum(axis=1),
+                "errors": counts.sum(axis=1) - counts[rules, predicted],
+                "confidence": self.estimates_[rules, predicted],
+            },
+            pd.Index(rules + 1, name="rule"),
         )
-        distinct = {
-            (frozenset(c), label): p
-            for p, (c, label) in enumerate(zip(conditions, labels, strict=True))
-        }
-        places = np.array(
-            sorted(distinct.values(), key=lambda p: (round(rates[p], 9), p)), dtype=int
-        )
-        # Naming a condition takes a column and a value. Half of that counts, as in C4.5.
-        tested = np.unique(tree.column)
-        values = np.where(data.n_levels, data.n_levels, 16)
-        lengths = np.array(
-            [
-                0.5
-                * (sum(log(len(tested) * values[c.column]) for c in each) - lgamma(len(each) + 1))
-                for each in conditions
-            ]
-        )
-        by_class = []
-        for label in range(data.n_classes):
-            own = places[labels[places] == label]
-            facts = covers, own, lengths[own], data.classes, stakes, label
-            own = own[parallel.interruptibly(select, *facts, cost=20 * len(own) * covers.shape[1])]
-            covered = np.bitwise_or.reduce(covers[own], axis=0)
-            rows = np.unpackbits(covered.view(np.uint8), count=len(stakes), bitorder="little")
-            alarms = stakes[(rows == 1) & (data.classes != label)].sum()
-            by_class.append((round(alarms, 6), label, [Rule(conditions[p], label) for p in own]))
-        return [rule for _, _, rules in sorted(by_class) for rule in rules]
 
-    def apply(self, X: Any) -> pd.Series:
-        """The number of the rule that decides each row."""
-        return pd.Series(self._by_parts(X, self._first_met) + 1, as_frame(X).index, name="rule")
+    def apply(self, X: TableLike) -> pd.Series:
+        """Find the rule that decides each row.
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """The class shares among the training cases that each row's rule decides, smoothed."""
-        first = self._by_parts(X, self._first_met)
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_rows, n_columns)
+            The rows to match.
+
+        Returns
+        -------
+        Series
+            The number of each row's rule, as in the index of `rules_`.
+        """
+        return pd.Series(self._by_parts(X, self._first_match) + 1, as_frame(X).index, name="rule")
+
+    def predict_proba(self, X: TableLike) -> np.ndarray:
+        """Predict the probability of each class.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_rows, n_columns)
+            The rows to predict.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The smoothed class proportions among the training cases that each row's rule decides.
+        """
+        first = self._by_parts(X, self._first_match)
         return self.estimates_.take(first, axis=0)
 
     def export_text(self) -> str:
-        """The rules in order, each with the cases that it decides and its confidence."""
+        """Write the rules in order.
+
+        Returns
+        -------
+        str
+            A line for each rule, with the training cases that it decides and its confidence.
+        """
         check_is_fitted(self)
         lines = []
         for rule in self.rules_.itertuples():
@@ -168,40 +322,62 @@ class C45RulesClassifier(C45Family):
             lines.append(f"{rule.Index}. {when} {rule.prediction} ({support})")
         return "\n".join(lines)
 
-    def explain(self, row: Any) -> Explanation:
-        """The rule that decides for one patient, and the earlier ones that only a gap ruled out."""
-        values, columns = self._encode(one_row(row)), self.encoder_.columns
-        place = self._first_met(values)[0]
-        table = self.rules_[place : place + 1]
-        lines = [f"Prediction: {self._verdict(self.estimates_[place])}"]
-        which = f"Rule {place + 1}" if place < len(self.list_) else "No rule is met, so the default"
-        lines.append(f"{which} decides, from {round(table['cases'].item(), 2):g} cases.")
-        for condition in self.list_[place].conditions if place < len(self.list_) else ():
-            value = value_text(columns[condition.column], values[condition.column, 0])
-            text = condition.text(columns)
-            lines.append(f"  {text}" + f"  (is {value})" * (len(condition.levels or ()) != 1))
-        for number, rule in enumerate(self.list_[:place], 1):
-            unmet = {c.column for c in rule.conditions if not c.holds(values[c.column])[0]}
-            unknown = [
-                np.isnan(values[c, 0]) or (columns[c].levels and values[c, 0] < 0) for c in unmet
-            ]
-            if all(unknown) and rule.label != self.decide(self.estimates_)[place]:
-                names = ", ".join(str(columns[column].name) for column in sorted(unmet))
-                lines.append(
-                    f"Rule {number} ({self.classes_[rule.label]}) could apply with known {names}."
-                )
+    def explain(self, row: RowLike) -> Explanation:
+        """Show the rule that decides for one patient.
+
+        It also names any earlier rule for another class that failed only on missing values.
+
+        Parameters
+        ----------
+        row : Series, dict, list or DataFrame of one row
+            The patient.
+
+        Returns
+        -------
+        Explanation
+            Text to print. Its `.table` is the deciding rule's row of `rules_`.
+        """
+        values = self._encode(one_row(row))
+        columns = self.encoder_.columns
+        index = self._first_match(values)[0]
+        table = self.rules_[index : index + 1]
+        cases = round(table["cases"].item(), 2)
+
+        lines = [f"Prediction: {self._verdict(self.estimates_[index])}"]
+        if index == len(self.list_):
+            lines.append(f"No rule is met, so the default decides, from {cases:g} cases.")
+        else:
+            lines.append(f"Rule {index + 1} decides, from {cases:g} cases.")
+            for condition in self.list_[index].conditions:
+                line = f"  {condition.text(columns)}"
+                if condition.levels is None or len(condition.levels) > 1:
+                    value = value_text(columns[condition.column], values[condition.column, 0])
+                    line += f"  (is {value})"
+                lines.append(line)
+        lines += self._rules_blocked_by_missing(values, index)
         return Explanation.of(lines, table["prediction"].tolist()[0], table)
 
+    def _rules_blocked_by_missing(self, values: np.ndarray, index: int) -> list[str]:
+        """Name the rules before `index` that might have changed one row's predicted class."""
+        columns = self.encoder_.columns
+        predicted = self.decide(self.estimates_)[index]
+        unknown = {
+            i
+            for i, value in enumerate(values[:, 0])
+            if np.isnan(value) or (columns[i].levels and value < 0)
+        }
+        lines = []
+        for number, rule in enumerate(self.list_[:index], 1):
+            failed = {c.column for c in rule.conditions if not c.holds(values[c.column])[0]}
+            if failed <= unknown and rule.label != predicted:
+                names = ", ".join(str(columns[i].name) for i in sorted(failed))
+                label = self.classes_[rule.label]
+                lines.append(f"Rule {number} ({label}) could apply with known {names}.")
+        return lines
 
-def _paths(tree: Tree, columns: Any) -> tuple[list[list[Condition]], list[int]]:
-    """The conditions that lead to each leaf with any cases, in reading order."""
-    paths, leaves = [], []
-    stack: list[tuple[int, list[Condition]]] = [(0, [])]
-    while stack:
-        node, path = stack.pop()
-        for child in tree.children(node)[::-1]:
-            stack.append((child, tightest([*path, Condition.into(tree, node, child, columns)])))
-        if path and not tree.children(node) and tree.counts[node].sum() >= TINY:
-            paths.append(path)
-            leaves.append(node)
-    return paths, leaves
+
+def _smoothed_proportions(counts: np.ndarray) -> np.ndarray:
+    """The m-estimate: give each rule as many more cases as there are classes, split as overall."""
+    m = counts.shape[1]
+    prior = counts.sum(axis=0) / counts.sum()
+    return (counts + m * prior) / (counts.sum(axis=1, keepdims=True) + m)
