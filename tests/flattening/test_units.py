@@ -2,8 +2,9 @@
 
 import pandas as pd
 import pytest
+from sklearn.dummy import DummyClassifier
 
-from toolkit.flattening import flatten
+from toolkit.flattening import FlattenedClassifier, flatten
 from toolkit.tables.checks import DataWarning
 
 
@@ -95,3 +96,9 @@ def test_a_table_of_visits_is_checked_too(options):
     assert flatten(table, label=None, columns=["age"]).at[1, "age"] == 60
     with pytest.warns(DataWarning, match="One of the columns 'age', 'urea' comes in"):
         flatten(table.rename(columns={"urea_unit": "measured_in"}), label=None)
+
+
+def test_a_classifier_refuses_mixed_units_as_well():
+    table = pd.DataFrame({"patient": [1, 1, 2, 2], "urea": 5, "uom": ["mmol/L", "mg/dL"] * 2})
+    with pytest.raises(ValueError, match="Column 'urea' comes in"):
+        FlattenedClassifier(DummyClassifier()).fit(table, [0, 0, 1, 1])

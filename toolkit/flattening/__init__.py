@@ -1,4 +1,4 @@
-"""From many rows a patient to one.
+"""From several rows per patient to one.
 
 `METHODS` names the flattenings, and `REDUCED_ATTRIBUTES` the six columns of the mammography paper.
 """

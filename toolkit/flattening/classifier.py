@@ -10,23 +10,59 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from toolkit.flattening.flatten import Flattening, split_table
+from toolkit.flattening.laboratory import check_column_units, unit_columns
 from toolkit.flattening.patients import Patients
 from toolkit.tables.checks import as_frame, check_columns, warn
 from toolkit.tables.outcomes import Classes, class_probabilities, most_probable, one_a_row
+from toolkit.tables.types import ColumnLike, TableLike
 
 
 class FlattenedClassifier(ClassifierMixin, BaseEstimator):
-    """Flattens each patient's rows, then classifies the patients.
+    """Flatten each patient's rows, then classify the patients.
 
-    X holds the `by` column, and y has a label for each row. Every row gets its patient's
-    prediction; with `method="all"`, that is the mean of the probabilities of the patient's rows.
-    The other settings are `flatten`'s.
+    Every row gets its patient's prediction. With `method="all"`, that is the mean of the
+    probabilities of the patient's rows. To use only a window of time, give it the rows that
+    `flatten(table, method="all", time=..., window=...)` keeps.
 
-    Folds must keep patients whole. `evaluation.evaluate` sees to that by itself; give
-    `GridSearchCV` `cv=evaluation.PatientFolds()`.
+    Folds must keep a patient's rows together. `evaluation.evaluate` does so by itself, and
+    `GridSearchCV` needs `cv=evaluation.PatientFolds()`.
+
+    Parameters
+    ----------
+    estimator : classifier
+        The model that is fitted to the flattened table.
+    by : column name, default="patient"
+        The column of X that holds the patient id.
+    method : str, default="mean"
+        One of `METHODS`, which `flatten` describes.
+    column : column name, optional
+        The column that "lowest" and "highest" go by.
+    columns : list of column names or "reduced", optional
+        The columns to keep. The default is all but the id and the time.
+    time : column name, optional
+        The column that puts a patient's rows in order.
+    mixed_labels : class, "first", "last", "lowest" or "highest", optional
+        The label of a patient whose rows have different ones, as in `flatten`.
+    random_state : int or None, default=0
+        The seed for "random" and for the choice among tied rows.
+
+    Attributes
+    ----------
+    estimator_ : classifier
+        The fitted model.
+    flattening_ : Flattening
+        The flattening that was used.
+    flat_columns_ : Index
+        The columns of the flattened table that the model sees.
+    classes_ : ndarray
+        The class labels, sorted.
+    n_features_in_ : int
+        The number of columns of X, including the id.
 
     Examples
     --------
+    A search finds that the mean of a patient's rows predicts better than a random one.
+
     >>> from sklearn.model_selection import GridSearchCV
     >>> from toolkit import datasets, evaluation, trees
     >>> data = datasets.make_microcalcifications()
@@ -41,14 +77,14 @@ class FlattenedClassifier(ClassifierMixin, BaseEstimator):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: BaseEstimator,
         by: Hashable = "patient",
         method: str = "mean",
         *,
         column: Hashable = None,
         columns: Sequence[Hashable] | str | None = None,
         time: Hashable = None,
-        mixed_labels: Any = None,
+        mixed_labels: Hashable = None,
         random_state: int | None = 0,
     ) -> None:
         self.estimator = estimator
@@ -60,38 +96,127 @@ class FlattenedClassifier(ClassifierMixin, BaseEstimator):
         self.mixed_labels = mixed_labels
         self.random_state = random_state
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        inner = get_tags(self.estimator).input_tags
-        tags.input_tags.allow_nan, tags.input_tags.string = inner.allow_nan, inner.string
-        return tags
+    def fit(self, X: TableLike, y: ColumnLike) -> Self:
+        """Flatten the table, and fit the estimator to the result.
 
-    def _split(self, X: Any) -> tuple[pd.DataFrame, Patients]:
-        return split_table(X, self.by, None, self.time, None)[:2]
+        Parameters
+        ----------
+        X : DataFrame or array
+            Several rows for each patient, with the patient id.
+        y : array-like
+            A label for each row.
 
-    def _choose(
-        self, features: pd.DataFrame, patients: Patients, labels: pd.Series
-    ) -> tuple[Flattening, Any]:
-        """The flattening, and the columns of its table to use."""
-        return Flattening(self.method, self.column, self.columns, self.random_state), slice(None)
-
-    def fit(self, X: Any, y: Any) -> Self:
+        Returns
+        -------
+        self
+            The fitted model.
+        """
         features, patients = self._split(X)
         labels = patients.labels(one_a_row("y", y, as_frame(X)), self.mixed_labels)
         self.flattening_, used = self._choose(features, patients, labels)
+        units = unit_columns(features, None, ignored=())
+        check_column_units(features, units, self.flattening_.kept(features).columns)
         self.scale_ = self.flattening_.learn_scale(features)
         flat = self.flattening_.apply(features, patients, self.scale_).loc[:, used]
         if self.flattening_.method == "all":
             labels = labels.iloc[patients.codes]
+
         classes = Classes.learn(labels, flat)
-        self.classes_, self.precedence_ = classes.labels, classes.precedence
+        self.classes_ = classes.labels
+        self.precedence_ = classes.precedence
         self.estimator_ = clone(self.estimator).fit(flat, labels)
         self.n_features_in_ = as_frame(X).shape[1]
-        self.flat_columns_, self.blank_ = flat.columns, features.isna().all()
+        self.flat_columns_ = flat.columns
+        self.blank_ = features.isna().all()
         self.seen_ = _fingerprints(features, patients)
         return self
 
-    def _flatten_new(self, X: Any) -> tuple[Patients, pd.DataFrame]:
+    def predict_proba(self, X: TableLike) -> np.ndarray:
+        """Predict the probability of each class.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            Several rows for each patient, with the patient id.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            For each row, its patient's probabilities, in the order of `classes_`.
+        """
+        patients, flat = self._flatten_new(X)
+        return self._probabilities(patients, flat)[patients.codes]
+
+    def predict(self, X: TableLike) -> np.ndarray:
+        """Predict the class of each row's patient.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            Several rows for each patient, with the patient id.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            For each row, its patient's class.
+        """
+        patients, predicted = self._classify(X)
+        return predicted[patients.codes]
+
+    def predict_patients(self, X: TableLike) -> pd.Series:
+        """Predict the class of each patient, once.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            Several rows for each patient, with the patient id.
+
+        Returns
+        -------
+        Series
+            The classes, indexed by patient.
+        """
+        patients, predicted = self._classify(X)
+        return pd.Series(predicted, patients.ids)
+
+    def score(self, X: TableLike, y: ColumnLike) -> float:
+        """Compute the accuracy over patients, and not over rows.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            Several rows for each patient, with the patient id.
+        y : array-like
+            A label for each row.
+
+        Returns
+        -------
+        float
+            The proportion of patients who are classified correctly.
+        """
+        patients, predicted = self._classify(X)
+        labels = patients.labels(one_a_row("y", y, as_frame(X)), self.mixed_labels)
+        return float(np.mean(predicted == labels.to_numpy()))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        inner = get_tags(self.estimator).input_tags
+        tags.input_tags.allow_nan = inner.allow_nan
+        tags.input_tags.string = inner.string
+        return tags
+
+    def _split(self, X: TableLike) -> tuple[pd.DataFrame, Patients]:
+        features, patients, _ = split_table(X, self.by, None, self.time, None)
+        return features, patients
+
+    def _choose(
+        self, features: pd.DataFrame, patients: Patients, labels: pd.Series
+    ) -> tuple[Flattening, Any]:
+        """Give the flattening and which of its columns to use. A subclass may search for them."""
+        return Flattening(self.method, self.column, self.columns, self.random_state), slice(None)
+
+    def _flatten_new(self, X: TableLike) -> tuple[Patients, pd.DataFrame]:
+        """Flatten new patients into the columns that the estimator was fitted to."""
         check_is_fitted(self)
         if not isinstance(X, pd.DataFrame) and as_frame(X).shape[1] != self.n_features_in_:
             raise ValueError(
@@ -101,58 +226,43 @@ class FlattenedClassifier(ClassifierMixin, BaseEstimator):
         features, patients = self._split(X)
         check_columns(features, *self.blank_.index)
         features = features.loc[:, self.blank_.index]
-        new = _fingerprints(features, patients)
-        new, seen = new.align(getattr(self, "seen_", new.iloc[:0]), join="inner")  # files hold none
-        if n_split := (new != seen).sum():
+        self._warn_of_split_patients(features, patients)
+        flat = self.flattening_.apply(features, patients, self.scale_)
+        if self.flattening_.method == "summary":
+            # A blank column does not show whether it holds numbers or text, so its summaries may
+            # have other names than in training.
+            blank = set(map(str, features.columns[features.isna().all() | self.blank_]))
+            needed = [name for name in self.flat_columns_ if name.rsplit("_", 1)[0] not in blank]
+            check_columns(flat, *needed)
+        return patients, flat.reindex(columns=self.flat_columns_)
+
+    def _warn_of_split_patients(self, features: pd.DataFrame, patients: Patients) -> None:
+        if not hasattr(self, "seen_"):  # a saved model holds nothing about its training patients
+            return
+        new, seen = _fingerprints(features, patients).align(self.seen_, join="inner")
+        n_split = (new != seen).sum()
+        if n_split:
             warn(
                 f"{n_split} of these {len(patients.ids)} patients had other rows in training, "
-                f"which flatters any score. Use cv=evaluation.PatientFolds(by={self.by!r})."
+                f"which makes any score optimistic. Use cv=evaluation.PatientFolds(by={self.by!r})."
             )
-        flat = self.flattening_.apply(features, patients, self.scale_)
-        if (
-            self.flattening_.method == "summary"
-        ):  # a blank column does not show whether it is numbers or text
-            blank = set(map(str, features.columns[features.isna().all() | self.blank_]))
-            check_columns(
-                flat, *(c for c in self.flat_columns_ if c.rsplit("_", 1)[0] not in blank)
-            )
-        return patients, flat.reindex(columns=self.flat_columns_)
 
     def _probabilities(self, patients: Patients, flat: pd.DataFrame) -> np.ndarray:
         probabilities = class_probabilities(self.estimator_, flat, self.classes_)
         return patients.mean(probabilities) if self.flattening_.method == "all" else probabilities
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """For each row, its patient's probabilities."""
-        patients, flat = self._flatten_new(X)
-        return self._probabilities(patients, flat)[patients.codes]
-
-    def _classify(self, X: Any) -> tuple[Patients, np.ndarray]:
+    def _classify(self, X: TableLike) -> tuple[Patients, np.ndarray]:
         patients, flat = self._flatten_new(X)
         if self.flattening_.method != "all":
             return patients, np.asarray(self.estimator_.predict(flat))
-        decide = getattr(self.estimator_, "decide", lambda p: most_probable(p, self.precedence_))
-        return patients, self.classes_[decide(self._probabilities(patients, flat))]
-
-    def predict(self, X: Any) -> np.ndarray:
-        """For each row, its patient's class."""
-        patients, predicted = self._classify(X)
-        return predicted[patients.codes]
-
-    def predict_patients(self, X: Any) -> pd.Series:
-        """Each patient's class, indexed by patient."""
-        patients, predicted = self._classify(X)
-        return pd.Series(predicted, patients.ids)
-
-    def score(self, X: Any, y: Any) -> float:
-        """The share of patients, not of rows, that are classified right."""
-        patients, predicted = self._classify(X)
-        labels = patients.labels(one_a_row("y", y, as_frame(X)), self.mixed_labels)
-        return float(np.mean(predicted == labels.to_numpy()))
+        probabilities = self._probabilities(patients, flat)
+        if hasattr(self.estimator_, "decide"):  # it may weigh the costs of errors
+            return patients, self.classes_[self.estimator_.decide(probabilities)]
+        return patients, self.classes_[most_probable(probabilities, self.precedence_)]
 
 
 def _fingerprints(features: pd.DataFrame, patients: Patients) -> pd.Series:
-    """A hash of each patient's rows, indexed by a hash of their id."""
+    """Give a hash of each patient's rows, indexed by a hash of their id."""
     rows = pd.util.hash_pandas_object(features, index=False, categorize=False)
     sums = np.zeros(len(patients.ids), dtype=np.uint64)
     np.add.at(sums, patients.codes, rows.to_numpy())

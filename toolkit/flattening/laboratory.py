@@ -1,82 +1,274 @@
-"""From a laboratory's long table, a row for each result, to a row for each patient."""
+"""Laboratory results: the summaries of each test in a long table, and the check of their units."""
 
-from collections.abc import Hashable
+import re
+import unicodedata
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 import pandas as pd
 
-from toolkit.flattening.patients import Patients
-from toolkit.flattening.units import check_test_units
+from toolkit.flattening.patients import Patients, Window
 from toolkit.runtime.budget import check_memory
-from toolkit.tables.checks import check_finite
+from toolkit.tables.checks import check_columns, check_finite, warn
 from toolkit.tables.encoding import kind_of
+from toolkit.tables.flags import plain
 from toolkit.tables.ordering import content_codes
 from toolkit.tables.wording import listed
 
-_FIGURES = ("first", "last", "lowest", "highest", "count", "slope")
+_STATISTICS = ("first", "last", "lowest", "highest", "count", "slope")
 
 
 def summarise_tests(
-    rows: pd.DataFrame,
+    frame: pd.DataFrame,
     patients: Patients,
-    used: np.ndarray,
-    times: np.ndarray,
+    window: Window,
     variable: Hashable,
     value: Hashable,
     units: list,
 ) -> pd.DataFrame:
-    """Each test's figures, from the `rows` that are `used`."""
-    codes, names = _tests(rows[variable])
-    check_test_units(rows, units, value, codes, names)
-    size = len(patients.ids) * len(names)
+    """Give a row for each patient, with six statistics of each test's results in the window."""
+    rows = frame[window.used]
+    test_codes, tests = _test_names(rows[variable])
+    _check_test_units(rows, units, value, test_codes, tests)
+    n_series = len(patients.ids) * len(tests)
     check_memory(
-        f"A table of {len(patients.ids):,} patients by {len(names):,} tests",
-        8 * size * (len(_FIGURES) + 1),
+        f"A table of {len(patients.ids):,} patients by {len(tests):,} tests",
+        8 * n_series * (len(_STATISTICS) + 1),
         f"Check that {variable!r} holds the tests' names, or keep the tests that matter.",
     )
-    x, keys = _numbers(rows[value], codes, names), patients.codes[used] * len(names) + codes
-    order = np.argsort(content_codes([keys, times[used], x]))  # the file's order moves no digit
-    keys, t, x = keys[order], times[used][order], x[order]
-    tests = np.flatnonzero(np.diff(keys, prepend=-1))  # where each of a patient's tests starts
-    moments = np.flatnonzero(np.diff(keys, prepend=-1) | (np.diff(t, prepend=0) != 0))
-    first, counts = np.searchsorted(moments, tests), np.diff(tests, append=len(keys))
+
+    # A series is one patient's results of one test. Sorting by value too makes every sum the
+    # same, to the last digit, whatever the order of the table.
+    series = patients.codes[window.used] * len(tests) + test_codes
+    times = window.times[window.used]
+    results = _as_numbers(rows[value], test_codes, tests)
+    order = np.argsort(content_codes([series, times, results]))
+    measured, statistics = _series_statistics(series[order], times[order], results[order])
+
+    table = np.full((n_series, len(_STATISTICS)), np.nan)
+    table[:, _STATISTICS.index("count")] = 0
+    table[measured] = statistics
+    names = [f"{test}_{statistic}" for test in tests for statistic in _STATISTICS]
+    return pd.DataFrame(table.reshape(len(patients.ids), -1), patients.ids, names, copy=False)
+
+
+def _series_statistics(
+    series: np.ndarray, times: np.ndarray, results: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give the series that have results, and the statistics of each. The input is sorted."""
+    is_new_series = np.diff(series, prepend=-1) != 0
+    starts = np.flatnonzero(is_new_series)
+    counts = np.diff(starts, append=len(series))
+
+    # For the first and the last value, the results of one moment count as their mean.
+    moments = np.flatnonzero(is_new_series | (np.diff(times, prepend=0) != 0))
+    moment_means = np.add.reduceat(results, moments) / np.diff(moments, append=len(results))
+    first = np.searchsorted(moments, starts)
     last = np.append(first[1:], len(moments)) - 1
-    means = np.add.reduceat(x, moments) / np.diff(moments, append=len(x))  # two at once are one
-    dt, dx = (z - np.repeat(np.add.reduceat(z, tests) / counts, counts) for z in (t, x))
-    spread = np.where(last > first, np.add.reduceat(dt * dt, tests), np.nan)
-    grid = np.full((size, len(_FIGURES)), np.nan)
-    grid[:, _FIGURES.index("count")] = 0
-    grid[keys[tests]] = np.c_[
-        means[first],
-        means[last],
-        np.minimum.reduceat(x, tests),
-        np.maximum.reduceat(x, tests),
+
+    def centred(values: np.ndarray) -> np.ndarray:
+        return values - np.repeat(np.add.reduceat(values, starts) / counts, counts)
+
+    # The least-squares slope needs results at two moments.
+    centred_times = centred(times)
+    products = np.add.reduceat(centred_times * centred(results), starts)
+    squares = np.where(last > first, np.add.reduceat(centred_times**2, starts), np.nan)
+
+    lowest = np.minimum.reduceat(results, starts)
+    highest = np.maximum.reduceat(results, starts)
+    statistics = (
+        moment_means[first],
+        moment_means[last],
+        lowest,
+        highest,
         counts,
-        np.add.reduceat(dt * dx, tests) / spread,
-    ]
-    columns = [f"{name}_{figure}" for name in names for figure in _FIGURES]
-    return pd.DataFrame(grid.reshape(len(patients.ids), -1), patients.ids, columns, copy=False)
-
-
-def _tests(cells: pd.Series) -> tuple[np.ndarray, pd.Index]:
-    """Names that differ only by case or outer spaces are one test, under its commonest spelling."""
-    codes, distinct = pd.factorize(cells.astype("str"), sort=True)
-    names = distinct.str.strip()
-    same, _ = pd.factorize(names.str.casefold(), sort=True)
-    return same[codes], names[pd.Series(np.bincount(codes)).groupby(same).idxmax()]
-
-
-def _numbers(cells: pd.Series, codes: np.ndarray, names: pd.Index) -> np.ndarray:
-    numbers = (
-        pd.to_numeric(cells.astype(object), errors="coerce")
-        if kind_of(cells) != "number"
-        else cells
+        products / squares,
     )
-    numbers = numbers.to_numpy(float, na_value=np.nan)
-    if (text := np.isnan(numbers)).any():
+    return series[starts], np.column_stack(statistics)
+
+
+def _test_names(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    """Give each row's test as a code, and the tests' names.
+
+    Names that differ only in case or outer spaces are one test, under its most frequent spelling.
+    """
+    spelling_codes, spellings = pd.factorize(column.astype("str"), sort=True)
+    spellings = spellings.str.strip()
+    test_codes, _ = pd.factorize(spellings.str.casefold(), sort=True)
+    most_frequent = pd.Series(np.bincount(spelling_codes)).groupby(test_codes).idxmax()
+    return test_codes[spelling_codes], spellings[most_frequent]
+
+
+def _as_numbers(column: pd.Series, test_codes: np.ndarray, tests: pd.Index) -> np.ndarray:
+    """Read the results as numbers, and refuse any text."""
+    converted = column
+    if kind_of(column) != "number":
+        converted = pd.to_numeric(column.astype(object), errors="coerce")
+    numbers = converted.to_numpy(float, na_value=np.nan)
+    is_text = np.isnan(numbers)
+    if is_text.any():
         raise ValueError(
-            f"{cells.name!r} holds {listed(cells[text].unique(), 4)} for test "
-            f"{listed(names[codes[text]].unique(), 4)}. Make them numbers, or leave those rows out."
+            f"{column.name!r} holds {listed(column[is_text].unique(), 4)} for test "
+            f"{listed(tests[test_codes[is_text]].unique(), 4)}. Make them numbers, or leave those "
+            "rows out."
         )
-    check_finite(cells.to_frame(), numbers[None])
+    check_finite(column.to_frame(), numbers[None])
     return numbers
+
+
+# Units
+
+_POWERS_OF_TEN = {"k": 3, "": 0, "d": -1, "c": -2, "m": -3, "u": -6, "n": -9, "p": -12, "f": -15}
+_METRIC = re.compile(r"([kdcmunpf]?)(g|mol|eq|l|u|osm|kat|m|s|pa|cal)")
+_OTHER = re.compile(r"%|mmhg|cmh2o|degc|degf|lb|oz|in|ft|min|h|24h|day|hpf|m2|1\.73m2|ratio")
+# Regular expressions for other spellings, and the spelling that replaces them, applied in order.
+_SPELLINGS = {
+    r"\bper\b": "/",
+    r"[\s\[\]()]|\.$": "",
+    r"μ|micro|mc(?=g|mol|l)": "u",
+    r"milli(?!on)": "m",
+    r"lit(er|re)s?": "l",
+    r"gms?\b|grams?": "g",
+    r"(iu|ui|units?)\b": "u",
+    r"mm\^?3|cumm": "ul",
+    r"100ml": "dl",
+    r"^mg%": "mg/dl",
+    r"^(k|thou|thousands?|1000)/": "10^3/",
+    r"^(m|mil|millions?)/(?=ul)": "10^6/",
+    r"^[x×*]?10[*e^]?(?=\d+/)": "10^",
+    r"^bpm$": "/min",
+    r"^(beats|breaths|insp|cells|#|1)/": "/",
+    r"^(°|o|deg(rees?)?\.?)?(c|cel|celsius)$": "degc",
+    r"^(°|o|deg(rees?)?\.?)?(f|fahrenheit)$": "degf",
+    r"sec(ond)?s?$": "s",
+    r"(hr|hour)s?$": "h",
+    r"min(ute)?s?$": "min",
+    r"^(lbs|pounds?)$": "lb",
+    r"^inch(es)?$": "in",
+    r"^kgs$": "kg",
+    r"^percent$": "%",
+    r"^torr$": "mmhg",
+}
+# Sex (F, M), flags (L, H) and codes such as "MS" or "PA" only happen to spell a unit.
+_UNMISTAKABLE = re.compile(
+    r"(?i).*[/%°].*|mm ?hg|kpa|bpm|kgs?|lbs?|cm|deg.*|sec.*|celsius|fahrenheit"
+)
+# For an ion with one charge, a milliequivalent is a millimole.
+_MONOVALENT = re.compile(
+    r"(?<![a-z])(k|na|cl|li|t?co2|hco3|potassium|sodium|chloride|lithium|bicarb\w*|lactate"
+    r"|anion_?gap|base_?excess)(?![a-z])"
+)
+
+
+def standard_unit(text: object) -> str | None:
+    """Write a unit in one standard way, or give None if the text is not a known unit.
+
+    >>> standard_unit("ng/mL") == standard_unit("µg/l"), standard_unit("ward 3")
+    (True, None)
+    """
+    spelled = unicodedata.normalize("NFKC", str(text)).casefold()
+    for pattern, replacement in _SPELLINGS.items():
+        spelled = re.sub(pattern, replacement, spelled)
+    power = 0
+    bases = []
+    for position, part in enumerate(spelled.split("/")):
+        metric = _METRIC.fullmatch(part)
+        if metric:
+            sign = 1 if position == 0 else -1
+            power += sign * _POWERS_OF_TEN[metric[1]]
+            bases.append(metric[2])
+        elif position == 0 and "/" in spelled and re.fullmatch(r"(10\^\d+)?", part):  # a count
+            power += int(part[3:] or 0)
+            bases.append("")
+        elif _OTHER.fullmatch(part):
+            bases.append(part)
+        else:
+            return None
+    return f"10^{power} {'/'.join(bases)}"
+
+
+def unit_columns(frame: pd.DataFrame, unit: Hashable, ignored: Sequence[Hashable]) -> list:
+    """Name the columns that hold units: `unit` if it is given, or else those that look so."""
+    if unit is False:
+        return []
+    if unit is not None:
+        check_columns(frame, unit)
+        return [unit]
+    texts = [name for name, dtype in frame.dtypes.items() if dtype.kind in "OU"]
+    unique = frame.columns[~frame.columns.duplicated(keep=False)]
+    candidates = [name for name in texts if name in unique and name not in ignored]
+    return [name for name in candidates if _holds_units(frame[name])]
+
+
+def _holds_units(column: pd.Series) -> bool:
+    """Tell from its most frequent values whether a column holds units."""
+    sample = column.iloc[:: len(column) // 2000 + 1].dropna()
+    if len(sample) < 100:
+        sample = column.dropna()
+    counts = sample.astype("str").str.strip().value_counts().drop("", errors="ignore").head(50)
+    if re.search("unit|uom", plain(column.name)):
+        return any(map(standard_unit, counts.index))
+    if set(counts.index.str.upper()) == {"C", "F"}:
+        return True
+    if not any(_UNMISTAKABLE.fullmatch(text) and standard_unit(text) for text in counts.index):
+        return False
+    units = [text for text in counts.index if standard_unit(text)]
+    return bool(2 * counts[units].sum() >= counts.sum() or len(units) >= 4)
+
+
+def _described_column(frame: pd.DataFrame, name: Hashable) -> Hashable:
+    """Find the column that a unit column is named after, as "weight" for "weight_unit"."""
+    stem = re.sub(r"_?(units?|uom)(_of)?_?", "", plain(name))
+    matches = [other for other in frame if other != name and plain(other) == stem]
+    return matches[0] if matches else None
+
+
+def _different_units(texts: Sequence[object], test: object) -> list[object]:
+    """Keep one spelling of each of the different units among `texts`."""
+    spellings: dict[str, object] = {}
+    for text in texts:
+        unit = standard_unit(text) or re.sub(r"[\W_]", "", plain(text))
+        if _MONOVALENT.search(plain(test)):
+            unit = unit.replace(" eq/", " mol/")
+        if unit not in ("", "na", "none", "null", "unknown"):
+            spellings.setdefault(unit, text)
+    return list(spellings.values())
+
+
+def _check_test_units(
+    rows: pd.DataFrame, units: list, value: Hashable, codes: np.ndarray, tests: pd.Index
+) -> None:
+    """Refuse a long table in which one test has results in different units."""
+    for name in units:
+        if _described_column(rows, name) not in (None, value):
+            continue
+        unit_codes, texts = pd.factorize(rows[name])
+        pairs = np.unique((codes * len(texts) + unit_codes)[unit_codes >= 0])
+        for code, own in pd.Series(pairs % len(texts)).groupby(pairs // len(texts)):
+            different = _different_units(texts[own.to_numpy()], tests[code])
+            if len(different) > 1:
+                raise ValueError(_mixed_units(f"Test {tests[code]!r}", different, name))
+
+
+def check_column_units(rows: pd.DataFrame, units: list, kept: pd.Index) -> None:
+    """Refuse a table of visits in which one of the `kept` columns is in different units."""
+    for name in units:
+        numbers = [other for other in kept if kind_of(rows[other]) == "number"]
+        described = _described_column(rows, name)
+        if described is None and len(numbers) == 1:
+            described = numbers[0]
+        different = _different_units(rows[name].dropna().unique(), described)
+        if len(different) < 2 or not numbers:
+            continue
+        if described in numbers:
+            raise ValueError(_mixed_units(f"Column {described!r}", different, name))
+        if described is None:
+            warn(_mixed_units(f"One of the columns {listed(numbers, 4)}", different, name))
+
+
+def _mixed_units(what: str, different: list[object], name: Hashable) -> str:
+    return (
+        f"{what} comes in {listed(different)}, according to the column {name!r}, so its values "
+        "cannot be compared. Convert them to one unit. If that column means something else, drop "
+        "it, or give flatten the right one as unit=, or unit=False."
+    )

@@ -1,52 +1,55 @@
-"""Which rows belong to which patient, and each patient's one label."""
+"""Which rows belong to which patient, and which of them lie in a window of time."""
 
-from collections.abc import Hashable
+import re
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from datetime import timedelta
+from numbers import Real
+from typing import Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from toolkit.tables.checks import as_frame, check_choice, check_columns
+from toolkit.tables.checks import as_frame, check_choice, check_columns, warn
 from toolkit.tables.encoding import factorize, kind_of
 from toolkit.tables.flags import YES_NO, plain
 from toolkit.tables.outcomes import check_complete, complete_codes
+from toolkit.tables.types import TableLike
 from toolkit.tables.wording import listed
 
+Limit: TypeAlias = float | str | timedelta | None  # one end of a window
+
+_HOUR = pd.Timedelta(hours=1)
 _EVENTS = {"died", "dead", "death", "deceased", "expired", "expire", "mortality", "malignant"}
+_DEMOGRAPHIC = re.compile(
+    r"((patient|anchor|admission)_)?(age|sex|gender|race|ethnicity|edad|sexo)(_\(?years\)?)?"
+)
 
 
-def with_column(table: Any, by: Hashable) -> pd.DataFrame:
-    """The table with its patient id as a column, where it may have been in the index."""
+def with_column(table: TableLike, by: Hashable) -> pd.DataFrame:
+    """Give the table with its patient id as a column, where it may have been in the index."""
     frame = as_frame(table)
-    if (
-        isinstance(by, Hashable)
-        and by is not None
-        and by not in frame.columns
-        and by in frame.index.names
-    ):
+    is_name = isinstance(by, Hashable) and by is not None
+    if is_name and by not in frame.columns and by in frame.index.names:
         frame = frame.reset_index(by)
     check_columns(frame, by)
     return frame
 
 
-def _present(ids: pd.Index, codes: np.ndarray) -> tuple[pd.Index, np.ndarray]:
-    """Without the ids that have no row."""
-    present = np.bincount(codes, minlength=len(ids)) > 0
-    return ids[present], (np.cumsum(present) - 1)[codes]
-
-
 @dataclass(frozen=True)
 class Patients:
+    """The patients of a table, and the rows of each."""
+
     ids: pd.Index  # sorted
-    codes: np.ndarray  # each row's place in `ids`
-    times: np.ndarray  # orders the rows of a patient
+    codes: np.ndarray  # for each row, the index of its patient in `ids`
+    times: np.ndarray  # for each row, a number that puts its patient's rows in order
 
     @classmethod
     def find(cls, frame: pd.DataFrame, by: Hashable, time: Hashable = None) -> Self:
+        """Group a table's rows by patient. Without `time`, they keep the table's order."""
         codes, ids = complete_codes(frame[by], "patient id")
         if isinstance(frame[by].dtype, pd.CategoricalDtype):
-            ids, codes = _present(ids, codes)
+            ids, codes = _without_unused(ids, codes)
         if time is None:
             return cls(ids.rename(by), codes, np.arange(len(codes)))
         check_columns(frame, time)
@@ -58,17 +61,17 @@ class Patients:
         return cls(ids.rename(by), codes, complete_codes(frame[time], "time")[0])
 
     def among(self, rows: np.ndarray, times: np.ndarray) -> Self:
-        """The patients of the marked rows alone, ordered by these times."""
-        return type(self)(
-            *_present(self.ids, self.codes[rows]), pd.factorize(times[rows], sort=True)[0]
-        )
+        """Keep the rows that are marked True, and order them by these times."""
+        ids, codes = _without_unused(self.ids, self.codes[rows])
+        return type(self)(ids, codes, pd.factorize(times[rows], sort=True)[0])
 
     @property
     def sizes(self) -> np.ndarray:
+        """The number of rows of each patient."""
         return np.bincount(self.codes)
 
     def mean(self, values: np.ndarray) -> np.ndarray:
-        """Each patient's mean of an array of rows × columns."""
+        """Give each patient's mean of an array of rows × columns."""
         sums = [np.bincount(self.codes, column) for column in values.T]
         return np.transpose(sums) / self.sizes[:, None]
 
@@ -76,76 +79,86 @@ class Patients:
         """Tell for each patient whether any of their rows is marked True."""
         return np.bincount(self.codes[rows], minlength=len(self.ids)) > 0
 
-    def least(self, keys: np.ndarray, among: np.ndarray | None = None) -> np.ndarray:
-        """The rows that hold their patient's least key, give or take rounding. Gaps come last."""
+    def lowest_rows(self, keys: np.ndarray, among: np.ndarray | None = None) -> np.ndarray:
+        """Find the rows that have their patient's lowest key, within rounding. NaN comes last."""
         rows = np.arange(len(keys)) if among is None else among
-        keys, codes = np.fmin(keys[rows], np.inf), self.codes[rows]
-        least = np.full(len(self.ids), np.inf)
-        np.minimum.at(least, codes, keys)
-        return rows[keys <= (least + 1e-12 * np.abs(least))[codes]]
+        keys = np.fmin(keys[rows], np.inf)
+        codes = self.codes[rows]
+        lowest = np.full(len(self.ids), np.inf)
+        np.minimum.at(lowest, codes, keys)
+        return rows[keys <= (lowest + 1e-12 * np.abs(lowest))[codes]]
 
-    def one_each(self, rows: np.ndarray) -> np.ndarray:
-        """One of these rows for each patient, or -1 for a patient with none."""
+    def one_row_each(self, rows: np.ndarray) -> np.ndarray:
+        """Pick one of these rows for each patient, or -1 for a patient who has none."""
         chosen = np.full(len(self.ids), -1)
         chosen[self.codes[rows]] = rows
         return chosen
 
-    def constant(self, cells: pd.Series, late: np.ndarray | None = None) -> pd.Series:
-        """Each patient's one value, which may be blank on some of their rows.
-
-        If it is, and only `late` rows have it, it is a gap.
-        """
-        chosen, differs = self.agreed_rows(codes := factorize(cells)[0], np.flatnonzero(codes >= 0))
-        if len(differs):
-            raise ValueError(
-                f"{cells.name!r} differs between the rows of patient {listed(differs, 3)}. If they "
-                "have several stays, let by= be the stay's id."
-            )
-        if late is not None:
-            blank, timely = (
-                np.bincount(self.codes, rows) for rows in (codes < 0, (codes >= 0) & ~late)
-            )
-            chosen[(blank > 0) & (timely == 0)] = -1
-        return pd.Series(cells.array.take(chosen, allow_fill=True), self.ids, name=cells.name)
+    def agreed_rows(self, codes: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, pd.Index]:
+        """Pick one of these rows for each patient, and name the patients whose codes differ."""
+        is_every_row = len(rows) == len(codes)  # the usual case, which needs no copies
+        owners = self.codes if is_every_row else self.codes[rows]
+        row_codes = codes if is_every_row else codes[rows]
+        chosen = np.full(len(self.ids), -1)
+        chosen[owners] = rows
+        differs = row_codes != codes[chosen][owners]
+        return chosen, self.ids[np.unique(owners[differs])]
 
     def is_single_valued(self, column: pd.Series) -> bool:
         """Tell whether no patient has two different values in a column."""
         codes = factorize(column)[0]
         return self.agreed_rows(codes, np.flatnonzero(codes >= 0))[1].empty
 
-    def agreed_rows(self, codes: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, pd.Index]:
-        """One of these rows for each patient, and the patients whose codes differ among them."""
-        every = len(rows) == len(codes)
-        owners, own = (self.codes, codes) if every else (self.codes[rows], codes[rows])
-        (chosen := np.full(len(self.ids), -1))[owners] = rows
-        return chosen, self.ids[np.unique(owners[own != codes[chosen][owners]])]
+    def constant(self, column: pd.Series, late: np.ndarray | None = None) -> pd.Series:
+        """Give each patient's one value, which may be blank on some of their rows.
 
-    def labels(self, cells: pd.Series, mixed_labels: Any) -> pd.Series:
-        """Each patient's label. It may be left blank on some of their rows."""
-        codes, levels = factorize(cells)
+        A value that is blank at first, and filled in only on the `late` rows, is missing.
+        """
+        codes = factorize(column)[0]
+        is_known = codes >= 0
+        chosen, differing = self.agreed_rows(codes, np.flatnonzero(is_known))
+        if len(differing):
+            raise ValueError(
+                f"{column.name!r} differs between the rows of patient {listed(differing, 3)}. If "
+                "they have several stays, let by= be the stay's id."
+            )
+        if late is not None:
+            chosen[self.any(~is_known) & ~self.any(is_known & ~late)] = -1
+        return pd.Series(column.array.take(chosen, allow_fill=True), self.ids, name=column.name)
+
+    def labels(self, column: pd.Series, mixed_labels: Hashable) -> pd.Series:
+        """Give each patient's label, which may be blank on some of their rows."""
+        codes, levels = factorize(column)
         if mixed_labels is not None:
             rules = ["first", "last", "lowest", "highest"]
             check_choice("rule or class for mixed_labels", mixed_labels, [*rules, *levels])
         known = np.flatnonzero(codes >= 0)
         chosen, mixed = self.agreed_rows(codes, known)
         if chosen.min() < 0:
-            check_complete(cells, chosen[self.codes] < 0, "outcome")
+            check_complete(column, chosen[self.codes] < 0, "outcome")
+
         if len(mixed) and mixed_labels is not None:
             if mixed_labels in levels.tolist():
-                known = self.least(codes != levels.tolist().index(mixed_labels), known)
+                keys = codes != levels.tolist().index(mixed_labels)
             else:
                 keys = self.times if mixed_labels in ("first", "last") else codes
-                known = self.least(keys if mixed_labels in ("first", "lowest") else -keys, known)
-            chosen, mixed = self.agreed_rows(codes, known)
+                keys = -keys if mixed_labels in ("last", "highest") else keys
+            chosen, mixed = self.agreed_rows(codes, self.lowest_rows(keys, known))
         if len(mixed):
-            name = "The outcome" if cells.name is None else repr(cells.name)
-            unsettled = "" if mixed_labels is None else f", even with mixed_labels={mixed_labels!r}"
+            name = "The outcome" if column.name is None else repr(column.name)
+            despite = "" if mixed_labels is None else f", even with mixed_labels={mixed_labels!r}"
             raise ValueError(
                 f"{name} differs between the rows of {len(mixed)} of {len(self.ids)} patients "
-                f"({listed(mixed, 3)}), so they have no single label{unsettled}. "
-                + _advice_on_mixed_labels(cells.name, levels)
+                f"({listed(mixed, 3)}), so they have no single label{despite}. "
+                + _advice_on_mixed_labels(column.name, levels)
             )
-        return cells.iloc[chosen].set_axis(self.ids)
+        return column.iloc[chosen].set_axis(self.ids)
+
+
+def _without_unused(ids: pd.Index, codes: np.ndarray) -> tuple[pd.Index, np.ndarray]:
+    """Drop the ids that have no row, and renumber the codes."""
+    is_used = np.bincount(codes, minlength=len(ids)) > 0
+    return ids[is_used], (np.cumsum(is_used) - 1)[codes]
 
 
 def _advice_on_mixed_labels(name: Hashable, levels: pd.Index) -> str:
@@ -167,3 +180,235 @@ def _advice_on_mixed_labels(name: Hashable, levels: pd.Index) -> str:
 def _is_event(text: object) -> bool:
     words = set(plain(text).split("_"))
     return bool(words & _EVENTS) and not words & {"no", "not", "non", "free", "without"}
+
+
+# Windows of time
+
+
+@dataclass(frozen=True)
+class Window:
+    """Where each row of a table lies in relation to a span of time."""
+
+    times: np.ndarray  # since each patient's start, in hours unless they are plain numbers
+    used: np.ndarray  # True for the complete rows inside the window
+    late: np.ndarray  # True for the rows that may follow the window's end
+    left_out: dict[str, int]
+
+    @classmethod
+    def find(
+        cls,
+        frame: pd.DataFrame,
+        patients: Patients,
+        time: Hashable,
+        since: Hashable,
+        limits: tuple[Limit, Limit] | None,
+        needed: Sequence[Hashable] = (),
+    ) -> Self:
+        """Place each row. Only the rows that have a value in the `needed` columns are used."""
+        check_columns(frame, time)
+        kind = kind_of(frame[time])
+        if kind not in ("number", "date", "duration"):
+            raise ValueError(
+                f"{time!r} holds no times. Convert it with pd.to_datetime or pd.to_numeric."
+            )
+        start, end = _read_limits(limits, time, kind, since)
+        earliest, latest = _elapsed(frame, patients, time, since)
+        late = latest > end
+        inside = ((earliest >= start) | (latest > start)) & ~late
+        incomplete = np.isnan(earliest)
+        for name in needed:
+            incomplete |= frame[name].isna().to_numpy()
+        used = inside & ~incomplete
+        if not used.any():
+            raise ValueError(f"No result lies in the window {limits!r}. Check it, and since=.")
+
+        n_without = len(patients.ids) - np.count_nonzero(np.bincount(patients.codes[used]))
+        lacking = "time, test or value" if needed else "time"
+        left_out = {
+            "rows outside the window": int((~inside & ~incomplete).sum()),
+            f"rows with no {lacking}": int(incomplete.sum()),
+            "patients with no result": int(n_without),
+        }
+        if incomplete.any() or n_without:
+            counts = ", ".join(f"{what}: {count:,}" for what, count in left_out.items())
+            warn(f"{counts.capitalize()}. Check the window and the times.")
+        return cls(earliest, used, late, left_out)
+
+    @property
+    def in_time(self) -> np.ndarray:
+        """True for the rows that are known to precede the window's end."""
+        return ~self.late & ~np.isnan(self.times)
+
+    def is_constant(self, column: pd.Series, patients: Patients) -> bool:
+        """Tell whether a column describes the patient, so that any of their rows may give it.
+
+        It must never change within a patient, and must not be filled in only after the window.
+        A measurement that was taken once never changes either, so the table must also show that
+        values are repeated over time. Only age, sex and the like need no such evidence.
+        """
+        codes = factorize(column)[0]
+        known = np.flatnonzero(codes >= 0)
+        chosen, differing = patients.agreed_rows(codes, known)
+        if len(differing):
+            return False
+        if _DEMOGRAPHIC.fullmatch(plain(column.name)):
+            return True
+
+        has_value = chosen >= 0
+        value_in_time = patients.any((codes >= 0) & self.in_time)
+        row_in_time = patients.any(self.in_time)
+        if not value_in_time.any() or (has_value & row_in_time & ~value_in_time).any():
+            return False
+
+        times = pd.Series(self.times[known]).groupby(patients.codes[known])
+        n_repeated = int((times.max() > times.min()).sum())
+        proportions = np.bincount(codes[chosen[has_value]]) / has_value.sum()
+        agreement_by_chance = (proportions @ proportions) ** n_repeated
+        return bool(2 * n_repeated >= has_value.sum() or agreement_by_chance < 0.01)
+
+    def value_in_time(self, column: pd.Series, patients: Patients) -> pd.Series:
+        """Give each patient's one value from the rows that precede the window's end."""
+        if self.is_constant(column, patients):
+            return patients.constant(column, self.late)
+        if column.dtype == bool:
+            column = column.astype("boolean")
+        return patients.constant(column.where(self.in_time))
+
+
+def _read_limits(
+    limits: tuple[Limit, Limit] | None, time: Hashable, kind: str, since: Hashable
+) -> tuple[float, float]:
+    """Turn the window's two ends into numbers, which are hours for dates and durations."""
+    if not isinstance(limits, tuple | list) or len(limits) != 2:
+        raise ValueError(
+            "Say which results were known at the moment of prediction, as in window=(0, 24), or "
+            'window=("0h", "24h") with since="admitted". (None, None) takes them all.'
+        )
+    numbers = [-np.inf, np.inf]
+    for side, limit in enumerate(limits):
+        if limit is None:
+            continue
+        if kind == "date" and since is None:
+            raise ValueError("With dates, since= names the column that the window counts from.")
+        if limit != 0 and isinstance(limit, Real) != (kind == "number"):
+            expected = "a number" if kind == "number" else 'a duration, such as "24h"'
+            raise ValueError(f"To go with {time!r}, the window's end {limit!r} must be {expected}.")
+        numbers[side] = float(limit) if isinstance(limit, Real) else pd.Timedelta(limit) / _HOUR
+    return numbers[0], numbers[1]
+
+
+def _elapsed(
+    frame: pd.DataFrame, patients: Patients, time: Hashable, since: Hashable
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give the earliest and the latest time at which each row may have been recorded.
+
+    The two differ only for dates without hours, which may stand for any hour of their day.
+    """
+    kind = kind_of(frame[time])
+    times = _as_times(frame[time], kind)
+    starts = None
+    if since is not None:
+        check_columns(frame, since)
+        if kind_of(frame[since]) != kind:
+            raise ValueError(f"{since!r} and {time!r} must both be dates, or both numbers.")
+        own_starts = patients.constant(_as_times(frame[since], kind))
+        starts = own_starts.iloc[patients.codes].set_axis(times.index)
+    if kind == "date":
+        return _elapsed_hours(times, starts)
+    if starts is not None:
+        times = times - starts
+    if kind == "duration":
+        times = times / _HOUR
+    numbers = times.to_numpy(float, na_value=np.nan)
+    return numbers, numbers
+
+
+def _as_times(column: pd.Series, kind: str) -> pd.Series:
+    """Convert a column to floats, durations or dates of one type."""
+    if kind == "number":
+        return pd.to_numeric(column).astype(float)  # small integers would overflow
+    if kind == "duration":
+        return pd.to_timedelta(column)
+    if isinstance(column.dtype, pd.ArrowDtype):
+        column = column.astype(object)
+    if column.dtype != object:
+        return column
+    zones = {getattr(moment, "tzinfo", None) for moment in column.dropna()}
+    if None in zones and len(zones) > 1:
+        raise ValueError(
+            f"{column.name!r} mixes times with a time zone and times without one, so they cannot "
+            "be put in order. Give a zone to all of them, or to none."
+        )
+    return pd.to_datetime(column, utc=len(zones) > 1)  # as with summer and winter offsets
+
+
+def _elapsed_hours(times: pd.Series, starts: pd.Series | None) -> tuple[np.ndarray, np.ndarray]:
+    """Do the work of `_elapsed` for dates. Zoned times count the hours that really passed."""
+    has_hours = _has_hours(times)
+    if has_hours:
+        _warn_of_midnights(times)
+    if starts is not None:
+        if has_hours and not _has_hours(starts):
+            warn(
+                f"{starts.name!r} has dates without hours and {times.name!r} has hours, so the "
+                "window counts from the midnight at which that day begins. It may end up to a day "
+                f"too early. Add the hour to {starts.name!r} if you have it."
+            )
+        times, starts = _in_one_zone(times, starts)
+    ends = times
+    if not has_hours:
+        ends = times.dt.tz_localize(None) + pd.Timedelta(days=1)
+        if times.dt.tz is not None:  # the day has 23 or 25 hours when the clocks change
+            ends = _localize(ends, times.dt.tz, earlier=False)
+    origin = times.min() if starts is None else starts
+    earliest = ((times - origin) / _HOUR).to_numpy(float, na_value=np.nan)
+    latest = ((ends - origin) / _HOUR).to_numpy(float, na_value=np.nan)
+    return earliest, latest
+
+
+def _has_hours(dates: pd.Series) -> bool:
+    """Tell whether any date of a column has a time of day other than midnight."""
+    clock = dates.dropna().dt.tz_localize(None)
+    return bool((clock != clock.dt.normalize()).any())
+
+
+def _warn_of_midnights(times: pd.Series) -> None:
+    """Warn if midnight is so frequent that some of the dates have probably lost their hours."""
+    hours = times.dropna().dt.tz_localize(None)
+    hours = (hours - hours.dt.normalize()) / _HOUR
+    n_midnight = int((hours == 0).sum())
+    by_hour = np.bincount(hours[hours > 0].astype(int))
+    if n_midnight >= 20 and n_midnight > 3 * by_hour.max():
+        warn(
+            f"{n_midnight:,} of the {len(hours):,} times in {times.name!r} are exactly midnight, "
+            "and were taken as such. If their hour is in fact unknown, they may come from after "
+            "the window. In that case set them to 23:59."
+        )
+
+
+def _in_one_zone(times: pd.Series, starts: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """If only one of the columns has a time zone, read the other as the local time there."""
+    if (times.dt.tz is None) == (starts.dt.tz is None):
+        return times, starts
+    zoned, unzoned = (starts, times) if times.dt.tz is None else (times, starts)
+    zone = zoned.dt.tz
+    way_out = f"table[{unzoned.name!r}].dt.tz_localize(...)"
+    if str(zone).upper().removeprefix("ETC/") == "UTC":
+        raise ValueError(
+            f"{zoned.name!r} is in the time zone UTC and {unzoned.name!r} has no time zone. If it "
+            f"is local time, the window would be hours off. Give it its zone with {way_out}."
+        )
+    warn(
+        f"{unzoned.name!r} has no time zone, and was read in that of {zoned.name!r}, {zone}. If "
+        f"that is wrong, give it its own with {way_out}."
+    )
+    # An hour that occurs twice is read in the way that lets no late result into the window.
+    if unzoned is times:
+        return _localize(times, zone, earlier=False), starts
+    return times, _localize(starts, zone, earlier=True)
+
+
+def _localize(clock: pd.Series, zone: object, *, earlier: bool) -> pd.Series:
+    """Give local times their zone. `earlier` settles the hour that occurs twice in autumn."""
+    is_summer_time = np.full(len(clock), earlier)
+    return clock.dt.tz_localize(zone, ambiguous=is_summer_time, nonexistent="shift_forward")
