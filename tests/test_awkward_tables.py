@@ -137,7 +137,7 @@ def test_no_estimator_is_left_out():
 
 @every_estimator
 @pytest.mark.filterwarnings("ignore::toolkit.tables.leaks.LeakWarning")
-@pytest.mark.filterwarnings("ignore:.*gap in every column", "ignore:.*have no answers")
+@pytest.mark.filterwarnings("ignore:.*missing value in every column", "ignore:.*have no answers")
 def test_scikit_learns_checks(estimator):
     reasons = {}
     if flattens(estimator):  # the first column has to serve as the patient

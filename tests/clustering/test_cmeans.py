@@ -112,7 +112,7 @@ def test_a_singular_covariance_gives_the_answer_without_the_copy():
 
 @every_norm
 def test_an_empty_row_has_equal_memberships_and_moves_nothing(norm):
-    with pytest.warns(DataWarning, match="gap in every column.*: 21"):
+    with pytest.warns(DataWarning, match="missing value in every column.*: 21"):
         model = FuzzyCMeans(norm=norm).fit(np.r_[BOOK, [[np.nan, np.nan]]])
     plain = FuzzyCMeans(norm=norm).fit(BOOK)
     np.testing.assert_allclose(model.memberships_, [*plain.memberships_, [1 / 3] * 3], atol=1e-5)

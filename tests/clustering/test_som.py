@@ -122,7 +122,7 @@ def test_planes_are_in_the_users_units():
 
 def test_an_empty_row_has_no_cell_and_changes_nothing():
     X = table(100, 4)[0]
-    with pytest.warns(DataWarning, match="gap in every column.*'blank'"):
+    with pytest.warns(DataWarning, match="missing value in every column.*'blank'"):
         som = SOM().fit(X.reindex([*X.index, "blank"]))
     assert som.labels_.tolist() == [*SOM().fit_predict(X), -1] and som.hits().sum() == 100
 
@@ -176,3 +176,24 @@ def test_one_thread_and_two_give_the_same_bits():
         for n in "12"
     )
     assert hash(one) == hash(two)
+
+
+@given(tables(steps=None, n=40, n_numeric=3, gaps=0.05), shapes)
+def test_transform_gives_the_distance_to_every_prototype(data, shape):
+    X = data[0]
+    som = SOM(shape).fit(X)
+    known = X.notna().mean(axis=1).to_numpy()[:, None]
+    distances = som.transform(X)
+    expected = np.sqrt(squared(coordinates(X), som.history_[-1]) / known)
+    np.testing.assert_allclose(distances, expected, atol=1e-6)
+    assert distances.min(axis=1).mean() == pytest.approx(som.quantization_error(X), abs=1e-6)
+
+
+def test_transform_keeps_the_index_and_gives_an_empty_row_no_distances():
+    X = table(100, 4)[0]
+    som = SOM((2, 3)).set_output(transform="pandas").fit(X)
+    with pytest.warns(DataWarning, match="missing value in every column.*'blank'"):
+        distances = som.transform(X.reindex([*X.index, "blank"]))
+    assert distances.columns.tolist() == [f"som{cell}" for cell in range(6)]
+    assert distances.loc["blank"].isna().all()
+    assert (distances.loc[X.index].to_numpy().argmin(axis=1) == som.cells_).all()

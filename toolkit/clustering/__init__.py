@@ -1,4 +1,4 @@
-"""Kinds of patient, and groups of variables that say the same thing."""
+"""Clusters of patients, and groups of variables that carry the same information."""
 
 from toolkit.clustering.cmeans import FuzzyCMeans
 from toolkit.clustering.condorcet import CondorcetClustering

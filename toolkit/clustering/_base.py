@@ -1,4 +1,8 @@
-"""The parts that the clusterers are built from: a base class, a map's grid, and whitening."""
+"""The parts that the clusterers are built from: a base class, a map's grid, and whitening.
+
+Points are arrays of coordinates × rows, as `tables.coordinates` makes them. The field names of
+`Grid` and `Whitening` are keys in model files, so they must not change.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,10 +20,12 @@ from toolkit.tables.leaks import warn_of_leaks
 from toolkit.tables.ordering import content_codes
 from toolkit.tables.wording import listed
 
-SAMPLE = 8192  # rows that a start is worked out on
+SAMPLE_SIZE = 8192  # A start is chosen on at most this many rows.
 
 
 class TableClusterer(ClusterMixin, TableEstimator):
+    """A clusterer that can turn the rows of a mixed table into points."""
+
     def _learn_points(self, X: Any, scale: str | None) -> np.ndarray:
         values = self._learn_columns(X)
         warn_of_leaks(self.encoder_, values)
@@ -31,117 +37,125 @@ class TableClusterer(ClusterMixin, TableEstimator):
         return self.coordinates_.place(values)
 
     def _blocks(self, points: np.ndarray) -> Blocks:
-        return Blocks.of(points, self.coordinates_.sources[self.coordinates_.used])
+        return Blocks.from_points(points, self.coordinates_.sources[self.coordinates_.used])
 
 
-def drawn(points: np.ndarray, random: np.random.Generator, most: int = SAMPLE) -> np.ndarray:
-    """Up to so many rows in a random order, whatever their order in the file."""
+def random_rows(points: np.ndarray, random: np.random.Generator, size: int) -> np.ndarray:
+    """Draw up to `size` rows at random, in a way that does not depend on the file's order."""
     codes = content_codes(points)
-    if codes.max() + 1 < len(codes):
-        order = np.argsort(codes)
-    else:
-        (order := np.empty_like(codes))[codes] = np.arange(len(codes))
-    return order[random.choice(len(order), min(most, len(order)), replace=False)]
+    n_rows = len(codes)
+    if codes.max() + 1 < n_rows:
+        by_content = np.argsort(codes)
+    else:  # All rows differ, so the codes are a permutation, and inverting it beats sorting.
+        by_content = np.empty_like(codes)
+        by_content[codes] = np.arange(n_rows)
+    return by_content[random.choice(n_rows, min(size, n_rows), replace=False)]
 
 
-def unplaced(X: Any, known: np.ndarray) -> np.ndarray:
-    """Which rows have nothing to go by, with a warning that names them."""
-    if (empty := known == 0).any():
+def empty_rows(X: Any, amount_known: np.ndarray) -> np.ndarray:
+    """Find the rows that have no known value, and warn of them."""
+    empty = amount_known == 0
+    if empty.any():
         warn(
-            f"{empty.sum()} row(s) have a gap in every column that counts: "
-            f"{listed(as_frame(X).index[empty], 3)}. They are labelled -1 and move no centre."
+            f"{empty.sum()} row(s) have a missing value in every column that is used: "
+            f"{listed(as_frame(X).index[empty], 3)}. They are labelled -1 and affect no cluster."
         )
     return empty
 
 
 @dataclass(frozen=True)
 class Grid:
+    """The cells of a Kohonen map, numbered row by row."""
+
     rows: int
     columns: int
     hexagonal: bool
+
+    @property
+    def row_height(self) -> float:
+        return np.sqrt(0.75) if self.hexagonal else 1.0
 
     @cached_property
     def positions(self) -> np.ndarray:
         """Each cell's x and y. Cells that share a side are 1 apart."""
         row, column = np.divmod(np.arange(self.rows * self.columns), self.columns)
-        if self.hexagonal:
-            return np.c_[column + row % 2 / 2, row * np.sqrt(0.75)]
-        return np.c_[column, row].astype(float)
+        # Odd rows of hexagons lie half a cell to the right.
+        x = column + (row % 2) / 2 if self.hexagonal else column
+        return np.column_stack([x, row * self.row_height])
 
     @cached_property
-    def around(self) -> np.ndarray:
-        """The cells that touch each, at a side or a corner. At an edge, itself fills the list."""
-        ranks = range(2, 8 if self.hexagonal else 10)
-        _, cells = spatial.KDTree(self.positions).query(
-            self.positions, ranks, distance_upper_bound=1.5
-        )
-        return np.where(cells < len(cells), cells, np.arange(len(cells))[:, None])
+    def adjacent(self) -> np.ndarray:
+        """The cells that touch each cell at a side or a corner.
+
+        A cell at the edge has fewer, and its own number fills the rest of its list.
+        """
+        n_cells = len(self.positions)
+        n_adjacent = 6 if self.hexagonal else 8
+        ranks = range(2, 2 + n_adjacent)  # The nearest cell of all is the cell itself.
+        tree = spatial.KDTree(self.positions)
+        distances, cells = tree.query(self.positions, ranks, distance_upper_bound=1.5)
+        return np.where(np.isfinite(distances), cells, np.arange(n_cells)[:, None])
 
     def sides(self) -> sparse.coo_matrix:
-        """A 1 for each pair of cells that share a side."""
-        apart = np.linalg.norm(self.positions[self.around] - self.positions[:, None], axis=2)
-        cell, place = np.nonzero(np.isclose(apart, 1))
-        pairs = cell, self.around[cell, place]
-        return sparse.coo_matrix((np.ones(len(cell)), pairs), (len(apart), len(apart)))
-
-    def blur(self, sums: np.ndarray, radius: float) -> np.ndarray:
-        """Each cell's row, plus the others' weighed by a bell curve of their distance.
-
-        The curve is taken down the sheet and then across, so no cells × cells matrix is made.
-        """
-
-        def bell(apart: np.ndarray) -> np.ndarray:
-            return np.exp(np.maximum(apart**2 / (-2 * radius**2), -300))
-
-        sheet, stride = sums.reshape(self.rows, self.columns, -1), 1 + self.hexagonal
-        y, x = np.arange(self.rows) * (1 - self.hexagonal / 4) ** 0.5, np.arange(self.columns)
-        down, across, result = bell(y[:, None] - y), x[:, None] - x, np.zeros(sheet.shape)
-        for source in range(stride):  # odd rows of hexagons lie half a cell to the right
-            reached = down[:, source::stride] @ sums.reshape(self.rows, -1)[source::stride]
-            reached = reached.reshape(sheet.shape)
-            for target in range(stride):
-                weights = bell(across + (target - source) / 2)
-                result[target::stride] += weights @ reached[target::stride]
-        return result.reshape(sums.shape)
+        """Make a matrix of cells × cells, with a 1 for each pair that shares a side."""
+        n_cells = len(self.positions)
+        distances = np.linalg.norm(self.positions[self.adjacent] - self.positions[:, None], axis=2)
+        cell, index = np.nonzero(np.isclose(distances, 1))
+        pairs = cell, self.adjacent[cell, index]
+        return sparse.coo_matrix((np.ones(len(cell)), pairs), (n_cells, n_cells))
 
 
 @dataclass(frozen=True)
 class Whitening:
-    """Directions in which the rows do not vary are left out, so a copied column changes nothing."""
+    """The change of coordinates that turns the Mahalanobis distance into the Euclidean distance.
 
-    axes: np.ndarray  # coordinates × directions
-    spreads: np.ndarray
-    precision: np.ndarray
+    Directions in which the rows do not vary are left out, so a copied column changes nothing.
+    """
+
+    axes: np.ndarray  # the principal axes, as coordinates × directions
+    spreads: np.ndarray  # the standard deviation along each
+    precision: np.ndarray  # the inverse of the covariance matrix
 
     @classmethod
     def learn(cls, points: np.ndarray) -> Self:
-        complete, known = filled(points), np.sqrt((~np.isnan(points)).sum(axis=1))
-        covariance = complete @ complete.T / np.outer(known, known)
+        n_coordinates, n_rows = points.shape
+        complete = filled(points)
+        root_counts = np.sqrt((~np.isnan(points)).sum(axis=1))
+        covariance = complete @ complete.T / np.outer(root_counts, root_counts)
         variances, axes = np.linalg.eigh(covariance)
-        kept = variances > 1e-9 * variances[-1]
-        if kept.sum() >= points.shape[1] - 1:
+        negligible = 1e-9 * variances[-1]
+        kept = variances > negligible
+        if kept.sum() >= n_rows - 1:
             raise ValueError(
-                f"The covariance is singular: with {len(points)} coordinates and only "
-                f"{points.shape[1]} rows, all rows are equally far apart in Mahalanobis's norm. "
+                f"The covariance is singular: with {n_coordinates} coordinates and only {n_rows} "
+                "rows, all rows are equally far apart in the Mahalanobis norm. "
                 'Use norm="diagonal", or fewer columns.'
             )
-        precision = axes / variances.clip(1e-9 * variances[-1]) @ axes.T
+        precision = axes / variances.clip(negligible) @ axes.T
         return cls(axes[:, kept], np.sqrt(variances[kept]), precision)
 
-    def forth(self, points: np.ndarray) -> np.ndarray:
-        """A gap takes the value that the row's other columns lead one to expect."""
-        gaps, rows = np.isnan(points).T, filled(points).T
-        counts = gaps.sum(axis=1)
-        for count in np.unique(counts[counts > 0]):
-            alike = np.flatnonzero(counts == count)
-            for part in np.array_split(alike, 1 + len(alike) * count * len(points) // 10**7):
-                own = np.nonzero(gaps[part])[1].reshape(-1, count)
-                pull = np.take_along_axis(rows[part] @ self.precision, own, axis=1)
-                inner = self.precision[own[:, :, None], own[:, None]]
-                rows[part[:, None], own] = -np.linalg.solve(inner, pull[..., None])[..., 0]
-        white = (self.axes / self.spreads).T @ rows.T
-        white[:, counts == len(points)] = np.nan
-        return white
+    def transform(self, points: np.ndarray) -> np.ndarray:
+        """Whiten points. A missing value is first predicted from the row's other values."""
+        missing = np.isnan(points).T
+        n_missing = missing.sum(axis=1)
+        rows = filled(points).T
+        # Rows with equally many missing values are solved together, in parts of limited size.
+        for count in np.unique(n_missing[n_missing > 0]):
+            group = np.flatnonzero(n_missing == count)
+            n_parts = 1 + len(group) * count * len(points) // 10**7
+            for part in np.array_split(group, n_parts):
+                unknown = np.nonzero(missing[part])[1].reshape(-1, count)
+                rows[part[:, None], unknown] = self._conditional_means(rows[part], unknown)
+        whitened = (self.axes / self.spreads).T @ rows.T
+        whitened[:, n_missing == len(points)] = np.nan
+        return whitened
 
-    def back(self, centres: np.ndarray) -> np.ndarray:
+    def _conditional_means(self, rows: np.ndarray, unknown: np.ndarray) -> np.ndarray:
+        """Solve P[unknown, unknown] x = −P[unknown, known] row[known], for the precision P."""
+        from_known = np.take_along_axis(rows @ self.precision, unknown, axis=1)
+        among_unknown = self.precision[unknown[:, :, None], unknown[:, None]]
+        return -np.linalg.solve(among_unknown, from_known[..., None])[..., 0]
+
+    def inverse_transform(self, centres: np.ndarray) -> np.ndarray:
+        """Undo the whitening of centres (centres × directions)."""
         return centres * self.spreads @ self.axes.T

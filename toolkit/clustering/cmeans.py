@@ -1,7 +1,12 @@
-"""Fuzzy c-means, as an estimator."""
+"""Bezdek's fuzzy c-means.
+
+Every row has a membership u in every cluster, and its memberships sum to 1. The algorithm minimises
+Σ uᵐ d², where d is the distance from a row to a centre, by alternating between the best memberships
+for the centres and the best centres for the memberships.
+"""
 
 from itertools import chain
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -9,45 +14,163 @@ from scipy import special
 from scipy.spatial.distance import pdist
 from sklearn.utils.validation import check_is_fitted
 
-from toolkit.clustering._base import SAMPLE, TableClusterer, Whitening, drawn, unplaced
-from toolkit.clustering._kernels import Blocks, Partition, alternate, memberships
+from toolkit.clustering import _kernels
+from toolkit.clustering._base import (
+    SAMPLE_SIZE,
+    TableClusterer,
+    Whitening,
+    empty_rows,
+    random_rows,
+)
+from toolkit.clustering._kernels import NEGLIGIBLE_WEIGHT, Blocks, Memberships
 from toolkit.runtime import parallel
 from toolkit.runtime.budget import check_memory
+from toolkit.runtime.progress import Progress
 from toolkit.tables.checks import as_frame, check_choice, check_number, warn
 from toolkit.tables.coordinates import filled, principal_axes
 from toolkit.tables.ordering import content_codes
+from toolkit.tables.types import TableLike
 
 NORMS = ("diagonal", "euclidean", "mahalanobis")
 
 
-class FuzzyCMeans(TableClusterer):
-    """Bezdek's fuzzy c-means: every patient belongs to every cluster, to a degree.
+class Solution(NamedTuple):
+    """Where one run of the algorithm ended."""
 
-    Distances and centres use the columns that a row has. In Mahalanobis's norm, a gap takes the
-    value expected from the row's other columns instead. An unseen level counts as a gap. A row with
-    nothing but gaps has equal memberships and the label -1. Clusters are numbered along the data's
-    main axis, and the first wins a tie.
+    centres: np.ndarray
+    objective: float
+    n_iter: int
+    shift: float  # the largest change in a centre's coordinate in the last iteration
+
+
+def fuzzy_c_means(rows: Blocks, start: np.ndarray, m: float, max_iter: int, tol: float) -> Solution:
+    """Alternate between memberships and centres, until the centres stop moving."""
+    current = np.array(start, order="C")
+    shift = np.inf
+    with Progress("Fuzzy c-means", None) as progress:
+        # For speed, a small table runs most of this same loop in compiled code.
+        n_iter = _kernels.early_iterations(rows, current, m, max_iter, tol)
+        while n_iter < max_iter and shift >= tol:
+            u = memberships(rows, current, m)
+            current, shift = centres(rows, u, current)
+            n_iter += 1
+            progress.advance()
+    return Solution(current, u.objective, n_iter, shift)
+
+
+def memberships(rows: Blocks, centres: np.ndarray, m: float, keep: bool = False) -> Memberships:
+    """Compute each row's membership in each cluster i: uᵢ = 1 / Σⱼ (dᵢ / dⱼ) ** (2 / (m − 1)).
+
+    The next step needs only the sums Σ uᵐ x and Σ uᵐ, which are accumulated in the same pass. So
+    the memberships themselves are stored only if `keep` is true.
+    """
+    return _kernels.memberships(rows, centres, m, keep)
+
+
+def centres(rows: Blocks, u: Memberships, previous: np.ndarray) -> tuple[np.ndarray, float]:
+    """Move each centre to its weighted mean of the rows x, Σ uᵐ x / Σ uᵐ, and report the shift."""
+    means = previous.copy()
+    shift = _kernels.move_to_means(means, u.weighted_sums, rows.known_entry, NEGLIGIBLE_WEIGHT)
+    return means, shift
+
+
+def automatic_fuzzifiers(largest_eigenvalue: float) -> np.ndarray:
+    """List the values of m to try, each half as far above 1 as the one before.
+
+    Let λ be the largest eigenvalue of the mean of x xᵀ / |x|² over the centred rows x. From
+    m = 1 / (1 − 2λ) upward, all centres can collapse onto the mean (Yu, Cheng and Huang, 2004).
+    The first value is halfway from 1 to that limit, and at most 2.
+    """
+    first = min(1 + largest_eigenvalue / max(1 - 2 * largest_eigenvalue, 1e-9), 2)
+    return 1 + (first - 1) / 2 ** np.arange(5)
+
+
+def kmeans_plus_plus(
+    points: np.ndarray, n_clusters: int, random: np.random.Generator
+) -> np.ndarray:
+    """Choose starting centres that are far apart, by greedy k-means++.
+
+    The first seed is a random row. For each later seed, 16 candidates are drawn with probabilities
+    in proportion to their squared distance from the nearest seed, and the one that most reduces the
+    sum of those distances is kept.
+    """
+    n_rows = points.shape[1]
+    squared_lengths = np.einsum("ij,ij->j", points, points)
+    to_nearest_seed = np.full(n_rows, np.inf)
+    labels = np.zeros(n_rows, dtype=int)
+    draw_weights = np.ones(n_rows)
+    for cluster in range(n_clusters):
+        cumulative = np.cumsum(draw_weights)
+        n_candidates = 1 if cluster == 0 else 16
+        candidates = np.searchsorted(cumulative, cumulative[-1] * random.random(n_candidates))
+
+        # Each row's squared distance to its nearest seed, if each candidate were added.
+        distances = -2 * points[:, candidates].T @ points
+        distances += squared_lengths
+        distances += squared_lengths[candidates, None]
+        np.minimum(distances, to_nearest_seed, out=distances)
+
+        with_best = distances[distances.sum(axis=1).argmin()]
+        labels[with_best < to_nearest_seed] = cluster
+        to_nearest_seed = with_best
+        draw_weights = np.maximum(with_best, 0)
+
+    # A centre that starts exactly on a row can stay there, so each starts at the mean of its rows.
+    members = labels == np.arange(n_clusters)[:, None]
+    return members @ points.T / members.sum(axis=1, keepdims=True).clip(1)
+
+
+class FuzzyCMeans(TableClusterer):
+    """Bezdek's fuzzy c-means, in which every patient belongs to every cluster to some degree.
+
+    Distances and centres use the columns that a row has, except that in the Mahalanobis norm a
+    missing value is predicted from the row's other columns. An unseen level is treated as missing.
+    A row with only missing values has equal memberships and the label -1. Clusters are numbered
+    along the main axis of the data, and a tie goes to the first.
 
     Parameters
     ----------
-    m : the fuzzifier, over 1. The higher, the more the clusters overlap.
-        With many columns, 2 draws every centre onto the mean. "auto" goes halfway from 1 to the m
-        at which that happens (Yu, Cheng and Huang, 2004), but not past 2, and lower still if two
-        centres merge.
-    norm : "diagonal" standardises each column, "euclidean" keeps the table's units, and
-        "mahalanobis" also discounts correlations
-    tol : stop once no centre moves this many standard deviations. With 0, every iteration runs.
-    n_init : starts to try, each by greedy k-means++. Past 8,192 rows they are tried on a sample.
+    n_clusters : int, default=3
+        The number of clusters.
+    m : float or "auto", default="auto"
+        The fuzzifier, greater than 1. The higher it is, the more the clusters overlap. With many
+        columns, the customary 2 collapses all centres onto the mean. "auto" goes halfway from 1 to
+        the m at which that happens (Yu, Cheng and Huang, 2004), but not past 2, and it goes lower
+        still if two centres merge.
+    norm : {"diagonal", "euclidean", "mahalanobis"}, default="diagonal"
+        The distance. "diagonal" standardises each column, "euclidean" keeps the table's units, and
+        "mahalanobis" standardises and also allows for correlations.
+    max_iter : int, default=300
+        The maximum number of iterations.
+    tol : float, default=1e-6
+        Stop once no centre moves by this many standard deviations. With 0, every iteration runs.
+    n_init : int, default=4
+        The number of starts to try, each chosen by greedy k-means++. In a table of more than 8,192
+        rows, they are tried on a random sample.
+    random_state : int or None, default=0
+        The seed for the starts.
 
     Attributes
     ----------
-    cluster_centers_ : clusters × `coordinates_.names`, in the table's units. `centres()` labels it.
-    memberships_ : rows × clusters, each row summing to 1
-    labels_ : each row's strongest cluster
-    m_, n_iter_, converged_ : the fuzzifier used, and how the iterations ended
-    partition_coefficient_ : from 1 / n_clusters, for no structure, to 1, for crisp clusters
-    partition_entropy_ : from 0, for crisp clusters, to ln(n_clusters)
-    xie_beni_ : the spread within clusters over the distance between the nearest two centres
+    cluster_centers_ : ndarray of shape (n_clusters, n_coordinates)
+        The centres, in the table's units. `centres` gives them with their names.
+    memberships_ : ndarray of shape (n_rows, n_clusters)
+        The memberships of each training row, which sum to 1.
+    labels_ : ndarray of shape (n_rows,)
+        The cluster in which each training row has its highest membership.
+    m_ : float
+        The fuzzifier that was used.
+    n_iter_ : int
+        The number of iterations of the final run.
+    converged_ : bool
+        Whether that run reached `tol`.
+    partition_coefficient_ : float
+        From 1 / n_clusters, if there is no structure, to 1 for crisp clusters.
+    partition_entropy_ : float
+        From 0 for crisp clusters to ln(n_clusters).
+    xie_beni_ : float
+        The variance within clusters, divided by the squared distance between the two nearest
+        centres. Lower is better.
 
     References
     ----------
@@ -55,9 +178,13 @@ class FuzzyCMeans(TableClusterer):
 
     Examples
     --------
-    >>> model = FuzzyCMeans(2).fit([[0], [1], [9], [10]])
-    >>> model.cluster_centers_.round(1).tolist(), model.predict_proba([[5]]).round(2).tolist()
-    ([[0.5], [9.5]], [[0.5, 0.5]])
+    A point halfway between two centres belongs equally to both.
+
+    >>> model = FuzzyCMeans(n_clusters=2).fit([[0], [1], [9], [10]])
+    >>> model.cluster_centers_.round(1).tolist()
+    [[0.5], [9.5]]
+    >>> model.predict_proba([[2], [5]]).round(2).tolist()
+    [[0.96, 0.04], [0.5, 0.5]]
     """
 
     def __init__(
@@ -78,54 +205,101 @@ class FuzzyCMeans(TableClusterer):
         self.n_init = n_init
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: TableLike, y: None = None) -> Self:
+        """Find the clusters.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The patients, with columns of any type and with missing values.
+        y : None
+            Ignored. It is accepted so that the model can be used in a pipeline.
+
+        Returns
+        -------
+        FuzzyCMeans
+            This model, fitted.
+        """
         self._check_settings()
-        points = self._learn_points(X, None if self.norm == "euclidean" else "standard")
         random = np.random.default_rng(self.random_state)
-        size = 24 * points.shape[1] * min(self.n_clusters, points.shape[1])
-        check_memory(f"Membership of {self.n_clusters:,} clusters", size, "Lower n_clusters.")
+        points = self._learn_points(X, None if self.norm == "euclidean" else "standard")
+        n_rows = points.shape[1]
+        n_bytes = 24 * n_rows * min(self.n_clusters, n_rows)
+        check_memory(f"Membership of {self.n_clusters:,} clusters", n_bytes, "Lower n_clusters.")
+
         with parallel.serial_algebra():
-            rows = drawn(points, random, max(SAMPLE, 20 * self.n_clusters))
+            # 1. Change the coordinates so that the chosen norm is the Euclidean distance.
+            sampled = random_rows(points, random, max(SAMPLE_SIZE, 20 * self.n_clusters))
             self.whitening_ = Whitening.learn(points) if self.norm == "mahalanobis" else None
             points = self._whiten(points)
-            blocks = self._blocks(points)
-            empty = unplaced(X, blocks.known)
-            sample = points[:, rows[~empty[rows]]]
-            complete = filled(sample)
-            if (distinct := _distinct(complete, self.n_clusters)) < self.n_clusters:
-                raise ValueError(
-                    f"There are more clusters ({self.n_clusters}) than distinct rows ({distinct}"
-                    f"{' in a sample' * (len(rows) < len(empty))}). Lower n_clusters."
-                )
-            lengths = np.linalg.norm(complete, axis=0)
-            (share,), (axis,) = principal_axes(complete / np.where(lengths, lengths, 1), 1)
-            starts = [_spread_out(complete, self.n_clusters, random) for _ in range(self.n_init)]
-        unit = np.sqrt(np.mean(lengths**2) / len(points))
-        trial = self._blocks(sample) if len(rows) < len(empty) and self.n_init > 1 else blocks
+            rows = self._blocks(points)
+            empty = empty_rows(X, rows.proportion_known)
 
-        safe = min(1 + share / max(1 - 2 * share, 1e-9), 2)
-        for m in 1 + (safe - 1) / 2 ** np.arange(5) if self.m == "auto" else [self.m]:
+            # 2. Choose the starts, and measure the spread of the rows, on a sample.
+            is_subset = len(sampled) < n_rows
+            sample = points[:, sampled[~empty[sampled]]]
+            complete = filled(sample)
+            self._check_distinct_rows(complete, is_subset)
+            starts = [
+                kmeans_plus_plus(complete, self.n_clusters, random) for _ in range(self.n_init)
+            ]
+            lengths = np.linalg.norm(complete, axis=0)
+            directions = complete / np.where(lengths > 0, lengths, 1)
+            (largest_eigenvalue,), (main_axis,) = principal_axes(directions, 1)
+        standard_deviation = np.sqrt(np.mean(lengths**2) / len(points))
+        trial_rows = self._blocks(sample) if is_subset and self.n_init > 1 else rows
+
+        # 3. Run the algorithm. If m is automatic, lower it until the centres stay apart.
+        for m in automatic_fuzzifiers(largest_eigenvalue) if self.m == "auto" else [self.m]:
             self.m_ = float(m)
-            best = self._descend(blocks, trial, starts, unit)
-            nearest = pdist(best.centres).min(initial=np.inf)
-            if not (merged := nearest < 0.05 * np.median(lengths)):
+            start = self._best_start(trial_rows, starts, max(self.tol, 3e-3) * standard_deviation)
+            tol = self.tol * standard_deviation
+            solution = fuzzy_c_means(rows, start, self.m_, self.max_iter, tol)
+            separation = pdist(solution.centres).min(initial=np.inf)
+            if separation >= 0.05 * np.median(lengths):
                 break
-        if merged:
+        else:
             warn(
                 f"With m = {self.m_:.3g}, some centres have merged, so there are fewer than "
                 f"{self.n_clusters} distinct clusters. Lower m or n_clusters."
             )
-        self.n_iter_, self.converged_ = best.n_iter, bool(best.move <= self.tol * unit)
-        self.points_ = best.centres[np.argsort(best.centres @ axis, kind="stable")]
-        self.memberships_, objective = memberships(blocks, self.points_, self.m_)
-        self.labels_ = np.where(empty, -1, self.memberships_.argmax(axis=1))
-        shares = self.memberships_[~empty] if empty.any() else self.memberships_
-        self.partition_coefficient_ = float(np.einsum("ij,ij->", shares, shares) / len(shares))
-        self.partition_entropy_ = float(special.entr(shares).sum() / len(shares))
-        self.xie_beni_ = float(objective / blocks.known.sum() / max(nearest**2, 1e-300))
-        centres = self.whitening_.back(self.points_) if self.whitening_ else self.points_
-        self.cluster_centers_ = self.coordinates_.restore(centres)
+        self.n_iter_ = solution.n_iter
+        self.converged_ = bool(solution.shift <= tol)
+
+        # 4. Number the clusters along the main axis. `points_` holds the scaled centres.
+        self.points_ = solution.centres[np.argsort(solution.centres @ main_axis, kind="stable")]
+        self._describe_partition(rows, empty, separation)
         return self
+
+    def _best_start(self, rows: Blocks, starts: list[np.ndarray], tol: float) -> np.ndarray:
+        """Run each start to a loose tolerance, and give the centres with the lowest objective."""
+        if len(starts) == 1:
+            return starts[0]
+
+        def run_starts(first: int, stop: int) -> list[Solution]:
+            with parallel.limit_threads(1):
+                return [
+                    fuzzy_c_means(rows, start, self.m_, self.max_iter, tol)
+                    for start in starts[first:stop]
+                ]
+
+        cost = min(3 * rows.entries.size * self.n_clusters, 1e8)
+        chunks = parallel.in_chunks("Fuzzy c-means", run_starts, len(starts), cost=cost)
+        return min(chain(*chunks), key=lambda solution: solution.objective).centres
+
+    def _describe_partition(self, rows: Blocks, empty: np.ndarray, separation: float) -> None:
+        """Store the memberships, the validity indices, and the centres in the table's units."""
+        self.memberships_, _, objective = memberships(rows, self.points_, self.m_, keep=True)
+        self.labels_ = np.where(empty, -1, self.memberships_.argmax(axis=1))
+        u = self.memberships_[~empty] if empty.any() else self.memberships_
+        self.partition_coefficient_ = float(np.einsum("ij,ij->", u, u) / len(u))
+        self.partition_entropy_ = float(special.entr(u).sum() / len(u))
+        within_variance = objective / rows.proportion_known.sum()
+        self.xie_beni_ = float(within_variance / max(separation**2, 1e-300))
+        scaled_centres = self.points_
+        if self.whitening_ is not None:
+            scaled_centres = self.whitening_.inverse_transform(scaled_centres)
+        self.cluster_centers_ = self.coordinates_.restore(scaled_centres)
 
     def _check_settings(self) -> None:
         for name in ("n_clusters", "max_iter", "n_init"):
@@ -138,77 +312,87 @@ class FuzzyCMeans(TableClusterer):
                 "At 1 the clusters are crisp: for that, use scikit-learn's KMeans."
             )
 
-    def _descend(
-        self, blocks: Blocks, trial: Blocks, starts: list[np.ndarray], unit: float
-    ) -> Partition:
-        """Take each start most of the way, and the best of them to the end."""
-        if len(starts) > 1:
-            rough = max(self.tol, 3e-3) * unit
-
-            def descend(first: int, stop: int) -> list[Partition]:
-                with parallel.limit_threads(1):
-                    own = starts[first:stop]
-                    return [alternate(trial, each, self.m_, self.max_iter, rough) for each in own]
-
-            cost = min(3 * trial.cells.size * self.n_clusters, 1e8)
-            tried = chain(*parallel.in_chunks("Fuzzy c-means", descend, len(starts), cost=cost))
-            starts = [min(tried, key=lambda each: each.objective).centres]
-        return alternate(blocks, starts[0], self.m_, self.max_iter, self.tol * unit)
+    def _check_distinct_rows(self, points: np.ndarray, is_subset: bool) -> None:
+        # One coordinate of the first few rows usually shows that there are enough.
+        if len(set(points[0, : 2 * self.n_clusters])) >= self.n_clusters:
+            return
+        n_distinct = content_codes(points).max() + 1
+        if n_distinct < self.n_clusters:
+            found = f"{n_distinct} in a sample" if is_subset else f"{n_distinct}"
+            raise ValueError(
+                f"There are more clusters ({self.n_clusters}) than distinct rows ({found}). "
+                "Lower n_clusters."
+            )
 
     def _whiten(self, points: np.ndarray) -> np.ndarray:
-        return self.whitening_.forth(points) if self.whitening_ else points
+        return points if self.whitening_ is None else self.whitening_.transform(points)
 
     def _blocks(self, points: np.ndarray) -> Blocks:
-        if self.whitening_:
-            return Blocks.of(points, np.zeros(len(points), dtype=int))
-        return super()._blocks(points)
+        if self.whitening_ is None:
+            return super()._blocks(points)
+        # A whitened row is either complete or empty, as if it were a single column.
+        return Blocks.from_points(points, columns=np.zeros(len(points), dtype=int))
 
-    def _shares(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _memberships_and_empty_rows(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         points = self._points(X)
-        blocks = self._blocks(self._whiten(points))
-        return memberships(blocks, self.points_, self.m_)[0], unplaced(X, blocks.known)
+        rows = self._blocks(self._whiten(points))
+        u = memberships(rows, self.points_, self.m_, keep=True)
+        return u.values, empty_rows(X, rows.proportion_known)
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Memberships, rows × clusters. They are degrees of likeness and not probabilities."""
-        return self._shares(X)[0]
+    def predict_proba(self, X: TableLike) -> np.ndarray:
+        """Compute memberships, which are degrees of similarity and not probabilities.
 
-    def memberships(self, X: Any) -> pd.DataFrame:
-        """`predict_proba`, under the table's index."""
+        Parameters
+        ----------
+        X : DataFrame or array
+            Patients with the training table's columns.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_clusters)
+            The memberships of each row, which sum to 1.
+        """
+        u, _ = self._memberships_and_empty_rows(X)
+        return u
+
+    def memberships(self, X: TableLike) -> pd.DataFrame:
+        """Compute memberships, as a table with the index of X.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            Patients with the training table's columns.
+
+        Returns
+        -------
+        DataFrame
+            The values of `predict_proba`, as rows × clusters.
+        """
         return pd.DataFrame(self.predict_proba(X), as_frame(X).index).rename_axis(columns="cluster")
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Each row's strongest cluster."""
-        shares, empty = self._shares(X)
-        return np.where(empty, -1, shares.argmax(axis=1))
+    def predict(self, X: TableLike) -> np.ndarray:
+        """Assign each row to the cluster in which it has the highest membership.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            Patients with the training table's columns.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The number of each row's cluster.
+        """
+        u, empty = self._memberships_and_empty_rows(X)
+        return np.where(empty, -1, u.argmax(axis=1))
 
     def centres(self) -> pd.DataFrame:
-        """Each cluster's value of each variable, or share of each level."""
+        """Give the centres of the clusters, in the table's units.
+
+        Returns
+        -------
+        DataFrame
+            The centres, as clusters × variables. A level's column holds its proportion.
+        """
         check_is_fitted(self)
         return self.coordinates_.table(self.cluster_centers_, "cluster")
-
-
-def _distinct(points: np.ndarray, enough: int) -> int:
-    """How many rows differ, counted only until there are enough."""
-    return (
-        enough if len(set(points[0, : 2 * enough])) >= enough else content_codes(points).max() + 1
-    )
-
-
-def _spread_out(points: np.ndarray, n: int, random: np.random.Generator) -> np.ndarray:
-    """Greedy k-means++: of 16 rows drawn by their distance, the one that helps most comes next.
-
-    Each centre is then the mean of the rows nearest to it: one that sat on a row would cling to it.
-    """
-    lengths, size = np.einsum("ij,ij->j", points, points), points.shape[1]
-    nearest, owners, odds = np.full(size, np.inf), np.zeros(size, dtype=int), np.ones(size)
-    for centre in range(n):
-        running = np.cumsum(odds)
-        rows = np.searchsorted(running, running[-1] * random.random(16 if centre else 1))
-        apart = -2 * points[:, rows].T @ points
-        apart += lengths
-        apart += lengths[rows, None]
-        np.minimum(apart, nearest, out=apart)
-        best = apart[apart.sum(axis=1).argmin()]
-        owners[best < nearest], nearest, odds = centre, best, np.maximum(best, 0)
-    members = owners == np.arange(n)[:, None]
-    return members @ points.T / members.sum(axis=1, keepdims=True).clip(1)

@@ -1,34 +1,65 @@
-"""Clustering by the votes of the variables."""
+"""Condorcet clustering, in which the variables vote on which patients belong together.
 
-from typing import Any, Self
+The votes on all pairs of rows are never listed. Instead, each cluster has counters: for each
+variable, how many of its rows have each level, and how many have any level. A row that joins a
+cluster wins a vote from every row with the same level, out of all the rows with any level.
+"""
+
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from toolkit.clustering._base import TableClusterer, drawn, unplaced
-from toolkit.runtime.compiling import kernel
+from toolkit.clustering import _kernels
+from toolkit.clustering._base import TableClusterer, empty_rows, random_rows
 from toolkit.runtime.progress import Progress
 from toolkit.tables.checks import check_number
 from toolkit.tables.encoding import quantile_cuts
 from toolkit.tables.leaks import warn_of_leaks
+from toolkit.tables.types import TableLike
+
+_MAX_PASSES = 100
+_UNSEEN_LEVEL = 0  # the counter for a level that no training row had, which stays at 0
+
+
+class _Partition(NamedTuple):
+    labels: np.ndarray
+    votes: np.ndarray  # counters × clusters
+    criterion: float
 
 
 class CondorcetClustering(TableClusterer):
-    """Each variable votes on each pair of patients: together if they share its level, else apart.
+    """Clustering by the votes of the variables, which also chooses the number of clusters.
 
-    The clusters are those that win the most votes, so their number comes from the data. Numbers
-    are cut into bins of equal counts. A gap abstains, an unseen level votes apart, and a row with
-    nothing but gaps is labelled -1. Clusters are numbered from the largest, and the first wins a
-    tie.
+    Each variable votes on each pair of patients: "together" if they have the same level, and
+    "apart" if not. The method searches for the partition that agrees with the most votes.
+
+    Numbers are cut into bins of equal frequency. A missing value abstains, an unseen level votes
+    "apart", and a row with only missing values is labelled -1. Clusters are numbered from the
+    largest, and a tie goes to the first.
 
     Parameters
     ----------
-    agreement : the share of the votes above which a pair gains by being together
-    n_init : orders in which to move the rows, one at a time, until no move gains
+    max_clusters : int, default=9
+        The maximum number of clusters.
+    agreement : float, default=0.5
+        A pair gains by being in one cluster if more than this proportion of its votes are
+        "together". A higher value gives more clusters.
+    n_bins : int, default=3
+        The number of bins for each numeric variable.
+    n_init : int, default=10
+        The number of searches. Each moves the rows one at a time, in a random order of its own,
+        until no move improves the criterion.
+    random_state : int or None, default=0
+        The seed for those orders.
 
     Attributes
     ----------
-    labels_, n_clusters_ : each row's cluster, and how many there are
-    criterion_ : over the pairs within clusters, the votes together less `agreement` of all votes
+    labels_ : ndarray of shape (n_rows,)
+        The cluster of each training row.
+    n_clusters_ : int
+        The number of clusters found.
+    criterion_ : float
+        The votes "together" minus `agreement` times all votes, over the pairs within clusters.
 
     References
     ----------
@@ -36,7 +67,10 @@ class CondorcetClustering(TableClusterer):
 
     Examples
     --------
-    >>> CondorcetClustering().fit_predict([[*"aab"], [*"aaa"], [*"xyz"], [*"aac"]]).tolist()
+    Three of these patients agree on two of the three variables.
+
+    >>> X = [["a", "a", "b"], ["a", "a", "a"], ["x", "y", "z"], ["a", "a", "c"]]
+    >>> CondorcetClustering().fit_predict(X).tolist()
     [0, 0, 1, 0]
     """
 
@@ -54,93 +88,121 @@ class CondorcetClustering(TableClusterer):
         self.n_init = n_init
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        for name, least in [("max_clusters", 1), ("n_bins", 2), ("n_init", 1)]:
-            check_number(name, getattr(self, name), least, whole=True)
+    def fit(self, X: TableLike, y: None = None) -> Self:
+        """Find the clusters.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The patients, with columns of any type and with missing values.
+        y : None
+            Ignored. It is accepted so that the model can be used in a pipeline.
+
+        Returns
+        -------
+        CondorcetClustering
+            This model, fitted.
+        """
+        check_number("max_clusters", self.max_clusters, 1, whole=True)
+        check_number("n_bins", self.n_bins, 2, whole=True)
+        check_number("n_init", self.n_init, 1, whole=True)
         check_number("agreement", self.agreement, 0, 1)
-        values, random = self._learn_columns(X), np.random.default_rng(self.random_state)
+        random = np.random.default_rng(self.random_state)
+        values = self._learn_columns(X)
         warn_of_leaks(self.encoder_, values)
+
+        # 1. Cut each variable that varies into levels.
         self.cuts_ = {
-            place: quantile_cuts(column, cells, self.n_bins)
-            for place, (column, cells) in enumerate(zip(self.encoder_.columns, values, strict=True))
-            if np.fmax.reduce(cells) > np.fmin.reduce(cells)
+            index: quantile_cuts(column, values[index], self.n_bins)
+            for index, column in enumerate(self.encoder_.columns)
+            if np.fmax.reduce(values[index]) > np.fmin.reduce(values[index])
         }
-        (slots, size), self.criterion_ = self._slots(values), -np.inf
-        order = drawn(values, random, len(slots))
-        order = order[~unplaced(X, (slots >= 0).sum(axis=1))[order]]
+        counters, n_counters = self._counters(values)
+        empty = empty_rows(X, (counters >= 0).sum(axis=1))
+
+        # 2. Search from several random orders of the rows, and keep the best partition.
+        order = random_rows(values, random, len(counters))
+        order = order[~empty[order]]
         with Progress("Condorcet clustering", self.n_init) as progress:
+            self.criterion_ = -np.inf
             for _ in range(self.n_init):
-                labels = np.full(len(slots), -1)
-                votes, criterion = np.zeros((size, min(self.max_clusters, len(slots)))), 0.0
                 order = random.permutation(order)
-                for _ in range(100):
-                    moves = 0
-                    for rows in np.array_split(order, 1 + slots.size * votes.shape[1] // 10**8):
-                        gain, moved = _move(slots, rows, float(self.agreement), votes, labels)
-                        criterion, moves = criterion + gain, moves + moved
-                        progress.advance(0)
-                    if not moves:
-                        break
-                if criterion > self.criterion_ + 1e-9:
-                    self.criterion_, best, self.votes_ = criterion, labels, votes
+                partition = self._search(counters, n_counters, order, progress)
+                if partition.criterion > self.criterion_ + 1e-9:
+                    best = partition
+                    self.criterion_ = partition.criterion
                 progress.advance()
-        sizes = np.bincount(best[best >= 0], minlength=1)
-        ranking = np.argsort(-sizes, kind="stable")
-        self.n_clusters_, self.labels_ = (
-            int(np.count_nonzero(sizes)),
-            np.append(np.argsort(ranking), -1)[best],
-        )
-        self.votes_ = self.votes_[:, ranking[: max(self.n_clusters_, 1)]]
+
+        # 3. Number the clusters from the largest.
+        sizes = np.bincount(best.labels[~empty], minlength=1)
+        by_size = np.argsort(-sizes, kind="stable")
+        self.n_clusters_ = int(np.count_nonzero(sizes))
+        self.labels_ = np.where(empty, -1, np.argsort(by_size)[best.labels])
+        self.votes_ = best.votes[:, by_size[: max(self.n_clusters_, 1)]]
         return self
 
-    def _slots(self, values: np.ndarray) -> tuple[np.ndarray, int]:
-        """Rows × variables × 2: the tally of a cell's level and that of its variable, or -1."""
-        slots, size = np.full((values.shape[1], len(self.cuts_), 2), -1), 1  # 0 is for the unseen
-        for variable, (place, cuts) in enumerate(self.cuts_.items()):
-            cells, known = values[place], ~np.isnan(values[place])
-            seen = (cells >= 0) | (not self.encoder_.columns[place].levels)
-            slots[known, variable, 0] = (seen * (size + 1 + np.searchsorted(cuts, cells)))[known]
-            slots[known, variable, 1], size = size, size + len(cuts) + 2
-        return slots.reshape(len(slots), -1), size
+    def _search(
+        self, counters: np.ndarray, n_counters: int, order: np.ndarray, progress: Progress
+    ) -> _Partition:
+        """Start with no row assigned, and move rows to their best cluster until none moves."""
+        n_rows = len(counters)
+        n_clusters = min(self.max_clusters, n_rows)
+        labels = np.full(n_rows, -1)
+        votes = np.zeros((n_counters, n_clusters))
+        criterion = 0.0
+        agreement = float(self.agreement)
+        # Short calls let an interrupt through.
+        chunks = np.array_split(order, 1 + counters.size * n_clusters // 10**8)
+        for _ in range(_MAX_PASSES):
+            total_moves = 0
+            for rows in chunks:
+                gain, n_moves = _kernels.reassign_rows(counters, rows, agreement, votes, labels)
+                criterion += gain
+                total_moves += n_moves
+                progress.advance(0)
+            if total_moves == 0:
+                break
+        return _Partition(labels, votes, criterion)
 
-    def predict(self, X: Any) -> np.ndarray:
-        """The cluster that each row would gain most by joining."""
-        slots, _ = self._slots(self._encode(X))
-        gains = np.zeros((len(slots), self.votes_.shape[1]))
-        for place, own in enumerate(slots.T):
-            gains += (own >= 0)[:, None] * self.votes_[own] * (-self.agreement if place % 2 else 1)
-        return np.where(unplaced(X, (slots >= 0).sum(axis=1)), -1, gains.argmax(axis=1))
+    def _counters(self, values: np.ndarray) -> tuple[np.ndarray, int]:
+        """List the counters that each row adds to, and give the number of counters in all.
 
+        A row has two for each variable: that of its own level, and then that of any level. Both are
+        -1 if the value is missing.
+        """
+        n_rows = values.shape[1]
+        counters = np.full((n_rows, len(self.cuts_), 2), -1)
+        n_counters = _UNSEEN_LEVEL + 1
+        for variable, (index, cuts) in enumerate(self.cuts_.items()):
+            column = values[index]
+            any_level = n_counters
+            same_level = any_level + 1 + np.searchsorted(cuts, column)
+            if self.encoder_.columns[index].levels:
+                same_level[column < 0] = _UNSEEN_LEVEL
+            known = ~np.isnan(column)
+            counters[known, variable, 0] = same_level[known]
+            counters[known, variable, 1] = any_level
+            n_counters += len(cuts) + 2
+        return counters.reshape(n_rows, -1), n_counters
 
-@kernel
-def _move(
-    slots: np.ndarray, order: np.ndarray, agreement: float, votes: np.ndarray, labels: np.ndarray
-) -> tuple[float, int]:
-    """One pass over the rows. `votes` is tallies × clusters, and an empty cluster gains nothing."""
-    gains, total, moves = np.empty(votes.shape[1]), 0.0, 0
-    for row in order:
-        old = labels[row]
-        _gains(slots[row], old, agreement, votes, gains)
-        new = gains.argmax()
-        if old < 0 or gains[new] > gains[old] + 1e-9:
-            total += gains[new] - (gains[old] if old >= 0 else 0)
-            labels[row], moves = new, moves + 1
-            for slot in slots[row]:
-                votes[slot, old] -= slot >= 0 and old >= 0
-                votes[slot, new] += slot >= 0
-    return total, moves
+    def predict(self, X: TableLike) -> np.ndarray:
+        """Assign each row to the cluster in which it would add most to the criterion.
 
+        Parameters
+        ----------
+        X : DataFrame or array
+            Patients with the training table's columns.
 
-@kernel(inner=True)
-def _gains(
-    slots: np.ndarray, own: int, agreement: float, votes: np.ndarray, gains: np.ndarray
-) -> None:
-    """What a row gains in each cluster. In its `own`, it does not vote for itself."""
-    for cluster in range(len(gains)):
-        together, cast, itself = 0.0, 0.0, 1.0 * (cluster == own)
-        for place in range(len(slots) // 2):
-            level, variable = slots[np.uint64(2 * place)], slots[np.uint64(2 * place + 1)]
-            if level >= 0:
-                together += votes[np.uint64(level), cluster] - itself
-                cast += votes[np.uint64(variable), cluster] - itself
-        gains[cluster] = together - agreement * cast
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The number of each row's cluster.
+        """
+        counters, _ = self._counters(self._encode(X))
+        gains = np.zeros((len(counters), self.votes_.shape[1]))
+        for same_level, any_level in zip(counters.T[0::2], counters.T[1::2], strict=True):
+            known = (same_level >= 0)[:, None]
+            gains += np.where(known, self.votes_[same_level], 0)
+            gains -= np.where(known, self.agreement * self.votes_[any_level], 0)
+        empty = empty_rows(X, (counters >= 0).sum(axis=1))
+        return np.where(empty, -1, gains.argmax(axis=1))
