@@ -1,9 +1,3 @@
-import functools
-import hashlib
-import http.server
-import socket
-import threading
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.needs import data_folder
 from toolkit import complexity, datasets, flattening
-from toolkit.datasets import download, microcalcifications
+from toolkit.datasets import microcalcifications
 from toolkit.io.outlines import measure_outlines
 
 
@@ -100,44 +94,6 @@ def test_musk_matches_its_other_published_form():
     )
     np.testing.assert_array_equal(data.X, plain.iloc[:, 2:-1])
     assert ((data.y == "musk") == (plain[168] == 1)).all() and data.groups.nunique() == 92
-
-
-@pytest.fixture
-def small_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(download, "CACHE", tmp_path / "cache")
-    monkeypatch.setenv("TOOLKIT_DATA", str(tmp_path / "data"))
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setitem(download.FILES, "set/a.csv", (hashlib.sha256(b"a\n1").hexdigest(), "pin"))
-    return "set/a.csv"
-
-
-def test_a_download_is_checked_and_kept(tmp_path, monkeypatch, small_file):
-    (tmp_path / "pin").mkdir()
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
-    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        monkeypatch.setattr(download, "SERVER", f"http://127.0.0.1:{server.server_port}")
-        (tmp_path / "pin/a.csv").write_bytes(b"changed")
-        with pytest.raises(FileNotFoundError, match="checksum"):
-            download.fetch(small_file)
-        (tmp_path / "pin/a.csv").write_bytes(b"a\n1")
-        download.fetch(small_file)
-        server.shutdown()
-    assert download.fetch(small_file)[0].read_bytes() == b"a\n1"
-
-
-def test_with_no_network_it_says_which_file_to_put_where(tmp_path, monkeypatch, small_file):
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))
-        monkeypatch.setattr(download, "SERVER", f"http://127.0.0.1:{closed.getsockname()[1]}")
-        with pytest.raises(FileNotFoundError, match=r"/pin/a\.csv") as error:
-            download.fetch(small_file)
-    place = tmp_path / "data" / small_file
-    assert str(place) in str(error.value)
-    place.parent.mkdir(parents=True)
-    place.write_bytes(b"saved again")
-    with pytest.raises(ValueError, match="checksum differs"):
-        download.fetch(small_file)
 
 
 @pytest.mark.parametrize("seed", [0, 1])

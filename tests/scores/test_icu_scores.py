@@ -5,7 +5,6 @@ from scipy import special, stats
 from sklearn.metrics import roc_auc_score
 
 from toolkit import datasets, evaluation
-from toolkit.datasets.icu_diagnoses import MEDICAL, SURGICAL
 from toolkit.scores import APACHE_DIAGNOSES, apache2, mpm2, saps2
 from toolkit.tables.checks import DataWarning
 
@@ -138,7 +137,8 @@ def test_apaches_special_rules():
     assert venous["ph"].tolist() == [0, 4, 3, 2, 0, 1, 3, 4]
     kinds = ["medical", "elective surgery", "emergency surgery"]
     assert apache2(patients(chronic_health=1, admission_type=kinds))["total"].tolist() == [5, 2, 5]
-    assert set(APACHE_DIAGNOSES) - {*MEDICAL, *SURGICAL} == {"coronary bypass"}
+    simulated = datasets.make_icu(10).X["diagnosis"].cat.categories
+    assert set(APACHE_DIAGNOSES) - set(simulated) == {"coronary bypass"}
     assert np.isnan(one(apache2, admission_type=kinds[1], diagnosis="Coronary bypass")["mortality"])
 
 

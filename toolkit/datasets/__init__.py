@@ -3,12 +3,15 @@
 from toolkit.datasets.apnea import apnea_expert, make_apnea
 from toolkit.datasets.dataset import Dataset
 from toolkit.datasets.icu import make_icu
-from toolkit.datasets.microcalcifications import make_microcalcifications
-from toolkit.datasets.nhanes import fetch_nhanes_sleep
-from toolkit.datasets.physionet import fetch_physionet2012
+from toolkit.datasets.microcalcifications import make_microcalcifications, published_flattenings
 from toolkit.datasets.problems import make_problems, make_two_classes
-from toolkit.datasets.public import fetch_cbis_ddsm, fetch_musk, load_wdbc
-from toolkit.datasets.published import published_flattenings
+from toolkit.datasets.public import (
+    fetch_cbis_ddsm,
+    fetch_musk,
+    fetch_nhanes_sleep,
+    fetch_physionet2012,
+    load_wdbc,
+)
 
 __all__ = [
     "Dataset",

@@ -1,68 +1,55 @@
-"""A simulated sleep clinic, and the expert weights of Nettleton's book.
+"""A simulated sleep clinic, and the expert's weights from Nettleton's book.
 
-Build and a narrow airway drive the apneas. They and a wish to deny them drive the answers.
+Build and a narrow airway drive the apneas. The apneas, and a wish to deny them, drive the answers.
+The questions and the weights are listed in `data/apnea.toml`.
 """
-
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
+from toolkit.datasets._simulation import Simulation
 from toolkit.datasets.dataset import Dataset
-from toolkit.datasets.hidden import HiddenStates
+from toolkit.datasets.download import read_constants
 from toolkit.tables.checks import check_choice, check_number
 from toolkit.tables.flags import ANSWERS
 
-# name: our wording, what it follows, how closely, and the usual answer from 1 to 5. The comment
-# is the book's question on the same topic.
-_QUESTIONS = {
-    "naps": ("Naps in the daytime", "sleepiness", 0.35, 2.8),  # G3
-    "restless_legs": ("Kicks about in bed", "unease", 0.5, 2.2),  # G11
-    "low_mood": ("Feels low", "unease", 0.6, 2.0),  # G13
-    "insomnia": ("Lies awake at night", "unease", 0.8, 2.3),  # G14
-    "snoring": ("Snores", "noise", 0.85, 4.1),  # R1
-    "heard_next_door": ("Snoring carries to the next room", "noise", 0.85, 3.3),  # R2
-    "choking": ("Wakes fighting for air", "apnea unease", 0.45, 1.9),  # R6
-    "pauses": ("Breathing pauses in sleep", "apnea", 0.65, 2.7),  # R7
-    "shaken_awake": ("Is shaken awake by a worried partner", "pauses", 0.7, 1.7),  # R8
-    "night_toilet": ("Gets up to pass water", "apnea age", 0.45, 2.5),  # R9
-    "night_sweats": ("Sweats at night", "apnea unease", 0.25, 2.3),  # R10
-    "headache": ("Starts the day with a headache", "apnea unease", 0.3, 2.0),  # R11
-    "dry_mouth": ("Starts the day with a dry mouth", "noise", 0.45, 3.0),  # R12
-    "unrefreshed": ("Sleep does not refresh", "sleepiness unease", 0.6, 3.0),  # R13
-    "dozes_at_shows": ("Nods off at a film or a play", "sleepiness", 0.7, 1.9),  # S3
-    "dozes_in_company": ("Nods off in company", "sleepiness", 0.75, 1.6),  # S4
-    "dozes_driving": ("Nods off on a long drive", "sleepiness -denial", 0.7, 1.2),  # S5
-    "sleep_attacks": ("Cannot fight off sleep by day", "sleepiness", 0.8, 2.0),  # S6
-    "dozes_at_table": ("Nods off at the table", "sleepiness", 0.6, 0.6),  # S7
-    "dozes_at_lights": ("Nods off at a red light", "sleepiness -denial", 0.7, 0.7),  # S9
-    "dozes_at_work": ("Nods off on the job", "sleepiness -denial", 0.7, 1.2),  # S10
-}
+_VARIABLES = read_constants("apnea.toml")
+_QUESTIONS = _VARIABLES["questions"]
 _WITNESSED = ["restless_legs", "snoring", "heard_next_door", "pauses", "shaken_awake"]
-_MEASURED = {
-    "age": "Age (years)",
-    "sex": "Sex",
-    "neck": "Neck (cm)",
-    "bmi": "Body mass index (kg/m²)",
-    "somnolence": "Sleepy by day, in the doctor's view",
-    "hypertension": "High blood pressure",
-    "alcohol": "Alcohol (g a day)",
+_DRIVING = ["dozes_driving", "dozes_at_lights"]
+# For each item of the screening scores: its question, and the first answer that counts as yes.
+_SCORE_ITEMS = {
+    "snores": ("snoring", "sometimes"),
+    "loud_snoring": ("heard_next_door", "sometimes"),
+    "daytime_tiredness": ("unrefreshed", "often"),
+    "witnessed_apnea": ("pauses", "sometimes"),
 }
 _DESCRIPTION = (
     "Simulated patients of a sleep clinic: no real patient is in this table. One row is a patient, "
-    "who has apnea at an apnea-hypopnea index (AHI) of 10 or more. The topics and the share with "
-    "apnea follow David Nettleton's book on analysing clinical data. Those who sleep alone often "
-    "cannot say what they do in their sleep, and those who do not drive skip those questions."
+    "who has apnea at an apnea-hypopnea index (AHI) of 10 or more. The topics and the proportion "
+    "with apnea follow David Nettleton's book on analysing clinical data. Those who sleep alone "
+    "often cannot say what they do in their sleep, and those who do not drive skip those questions."
 )
 
 
 def make_apnea(n_patients: int = 154, random_state: int | None = 0) -> Dataset:
-    """Simulated patients, with 7 clinical variables and 21 ticked answers in `.X`.
+    """Simulate a sleep clinic's patients, with 7 clinical variables and 21 ticked answers.
 
-    `.frame` also has the "ahi"; the same answers as marks on a line from 1 to 5, and five of them
-    by the partner, which `.version("mark")` and `.version("partner")` give under the questions'
-    own names; and the coded items that `scores.stop_bang`, `nosas` and `epworth` need.
+    Parameters
+    ----------
+    n_patients : int, default=154
+        The number of patients, at least 10.
+    random_state : int or None, default=0
+        The seed. The same seed always gives the same cohort.
+
+    Returns
+    -------
+    Dataset
+        The outcome is apnea. Besides `.X`, `.frame` has the "ahi"; the same answers as marks on a
+        line from 1 to 5, and five of them by the partner, which `.version("mark")` and
+        `.version("partner")` give under the questions' own names; and the coded items that
+        `scores.stop_bang`, `nosas` and `epworth` need.
 
     Examples
     --------
@@ -70,101 +57,118 @@ def make_apnea(n_patients: int = 154, random_state: int | None = 0) -> Dataset:
     {'apnea': 105, 'no apnea': 49}
     """
     check_number("n_patients", n_patients, 10, whole=True)
-    clinic = HiddenStates(n_patients, random_state)
-    ahi, aside = _examine(clinic), {}
-    s, c, random, n = clinic.scores, clinic.columns, clinic.random, n_patients
-    alone, walks = random.random((2, n)) < [[0.2], [0.15]]
+    cohort = Simulation(n_patients, random_state)
+    _examine(cohort)
+    ahi = _apnea_hypopnea_index(cohort)
+    aside = _ask_questions(cohort)
+    aside |= _score_items(cohort)
 
-    def answer(name: str, blank: np.ndarray, lean: float = 0) -> np.ndarray:
-        felt = _QUESTIONS[name][3] + 1.1 * s[name] + lean + random.normal(0, 0.45, n)
-        return np.where(blank | (random.random(n) < 0.03), np.nan, felt.clip(1, 5))
-
-    def ticked(marks: np.ndarray) -> pd.Categorical:
-        return pd.Categorical.from_codes(
-            np.nan_to_num(marks).round().astype(int) - 1, ANSWERS, True
-        )
-
-    for name, (_, follows, closeness, _) in _QUESTIONS.items():
-        s[name] = clinic.score(follows, closeness)
-        blank = alone & (random.random(n) < 0.6) & (name in _WITNESSED)
-        blank |= walks & (name in ("dozes_driving", "dozes_at_lights"))
-        lean = -0.4 * (s["denial"] + 1).clip(0) * (name in _WITNESSED)
-        c[name], marks = ticked(answer(name, blank, lean)), answer(name, blank, lean)
-        aside[f"{name}_mark"] = np.where(s["ticker"] > 0.8, marks.round(), marks.round(1))
-        if name in _WITNESSED:
-            aside[f"{name}_partner"] = ticked(answer(name, alone))
-    for item, name, least in [
-        ("snores", "snoring", 2),
-        ("loud_snoring", "heard_next_door", 2),
-        ("daytime_tiredness", "unrefreshed", 3),
-        ("witnessed_apnea", "pauses", 2),
-    ]:
-        aside[item] = pd.arrays.BooleanArray(c[name].codes >= least, c[name].codes < 0)
-    for k in range(1, 9):
-        aside[f"epworth_{k}"] = clinic.level("sleepiness", 0.7, [1 + k / 2, 3, 2, 1])
-    diagnosis = pd.Categorical.from_codes(1 * (ahi >= 10), ["no apnea", "apnea"])
-    index = pd.Index([f"S{k + 1:0{len(str(n))}}" for k in range(n)], name="patient")
-    frame = pd.DataFrame(c | aside | {"ahi": ahi, "diagnosis": diagnosis}, index)
-    meanings = _MEASURED | {name: spec[0] for name, spec in _QUESTIONS.items()}
+    diagnosis = pd.Categorical.from_codes((ahi >= 10).astype(int), ["no apnea", "apnea"])
+    columns = cohort.columns | aside | {"ahi": ahi, "diagnosis": diagnosis}
+    meanings = _VARIABLES["clinical"] | {name: q["meaning"] for name, q in _QUESTIONS.items()}
     meanings["ahi"] = "Apneas and hypopneas an hour"
-    sets = {"expert": list(apnea_expert()["importance"]), "questions": list(_QUESTIONS)}
     return Dataset(
-        frame, "diagnosis", _DESCRIPTION, True, None, meanings, ("ahi",), sets, tuple(aside)
+        pd.DataFrame(columns, cohort.ids("S", "patient")),
+        "diagnosis",
+        _DESCRIPTION,
+        simulated=True,
+        dictionary=meanings,
+        outcomes=("ahi",),
+        variable_sets={"expert": list(_VARIABLES["experts"]["19"]), "questions": list(_QUESTIONS)},
+        aside=tuple(aside),
     )
 
 
-def _examine(clinic: HiddenStates) -> np.ndarray:
-    """The hidden states and the clinical variables. Gives the AHI."""
-    s, c, random, n = clinic.scores, clinic.columns, clinic.random, clinic.n
-    for name in ("age", "build", "airway", "unease", "denial", "ticker"):
-        s[name] = clinic.normal(random.normal(size=n))
-    male = random.random(n) < 0.7
-    s["neck"] = clinic.normal(0.7 * s["build"] + 1.3 * male + 0.5 * random.normal(size=n))
-    s["apnea"] = clinic.normal(
-        0.45 * s["neck"] + 0.25 * (s["build"] + s["age"]) + 0.75 * s["airway"]
+def _examine(cohort: Simulation) -> None:
+    """Draw the hidden states and the clinical variables."""
+    latent, columns = cohort.latent, cohort.columns
+
+    def noise() -> np.ndarray:
+        return cohort.random.normal(size=cohort.n_patients)
+
+    for name in ("age", "build", "airway", "unease", "denial", "rounds_marks"):
+        latent[name] = cohort.normal_scores(noise())
+    male = cohort.at_random(0.7)
+    latent["neck"] = cohort.normal_scores(0.7 * latent["build"] + 1.3 * male + 0.5 * noise())
+    latent["apnea"] = cohort.normal_scores(
+        0.45 * latent["neck"] + 0.25 * (latent["build"] + latent["age"]) + 0.75 * latent["airway"]
     )
-    s["noise"], s["sleepiness"] = clinic.score("apnea", 0.55), clinic.score("apnea", 0.4)
-    c["age"] = (53 + 12 * s["age"]).clip(20, 88).round().astype(int)
-    c["sex"] = pd.Categorical.from_codes(1 * male, ["female", "male"])
-    c["neck"] = np.where(
-        random.random(n) < 0.04, np.nan, (40 + 3.6 * s["neck"]).clip(28, 55).round()
-    )
-    c["bmi"] = np.exp(3.33 + 0.16 * s["build"]).round(1)
-    c["somnolence"] = pd.arrays.BooleanArray(
-        clinic.flag("sleepiness", 0.8, 0.41), random.random(n) < 0.04
-    )
-    c["hypertension"] = clinic.flag("apnea age build", 0.5, 0.35)
-    c["alcohol"] = (15 * clinic.score("noise", 0.2) + 8 * male).clip(0).round(-1)
-    # A log-normal index that passes 10 for 68.2% of the patients.
-    above = clinic.score("apnea", 0.95) - special.ndtri(1 - 0.682)
-    return (
-        np.floor(100 * np.exp(np.minimum(above, 1.4 * np.sqrt(above.clip(0))) * 1.05)).clip(0, 1200)
-        / 10
-    )
+    latent["noise"] = cohort.draw_latent("apnea", 0.55)
+    latent["sleepiness"] = cohort.draw_latent("apnea", 0.4)
+
+    columns["age"] = (53 + 12 * latent["age"]).clip(20, 88).round().astype(int)
+    columns["sex"] = pd.Categorical.from_codes(male.astype(int), ["female", "male"])
+    neck = (40 + 3.6 * latent["neck"]).clip(28, 55).round()
+    columns["neck"] = np.where(cohort.at_random(0.04), np.nan, neck)
+    columns["bmi"] = np.exp(3.33 + 0.16 * latent["build"]).round(1)
+    is_sleepy = cohort.draw_yes_no("sleepiness", 0.8, 0.41)
+    columns["somnolence"] = pd.arrays.BooleanArray(is_sleepy, mask=cohort.at_random(0.04))
+    columns["hypertension"] = cohort.draw_yes_no("apnea age build", 0.5, 0.35)
+    columns["alcohol"] = (15 * cohort.draw_latent("noise", 0.2) + 8 * male).clip(0).round(-1)
 
 
-_EXPERTS = {
-    19: """age .65 M, sex .60 E, neck .87 M, bmi .80 M, somnolence .80 L, naps .60 H, snoring .75 E,
-    heard_next_door .90 H, choking .85 H, pauses .95 H, shaken_awake .85 H, night_toilet .63 H,
-    night_sweats .80 H, dry_mouth .70 H, dozes_in_company .75 H, dozes_driving .90 H,
-    dozes_at_table .85 H, dozes_at_lights .85 H, dozes_at_work .85 H""",
-    8: """snoring .14 H, heard_next_door .14 E, headache .12 E, unrefreshed .11 H,
-    dozes_at_shows .11 M, dozes_in_company .12 M, dozes_driving .13 L, sleep_attacks .13 M""",
-}
-# Straight lines through the book's five bands, on which band k is worth k / 5.
-_RANGES = {
-    "age": (-10, 90),
-    "neck": (20, 51),
-    "bmi": (16.5, 36.5),
-    "sex": (1, 2),
-    "somnolence": (1, 2),
-}
+def _apnea_hypopnea_index(cohort: Simulation) -> np.ndarray:
+    """Draw an index that reaches 10 in 68.2% of patients. It is log-normal with a shorter tail."""
+    excess = cohort.draw_latent("apnea", 0.95) - special.ndtri(1 - 0.682)
+    excess = np.minimum(excess, 1.4 * np.sqrt(excess.clip(0)))
+    tenths = np.floor(100 * np.exp(excess * 1.05))
+    return tenths.clip(0, 1200) / 10
 
 
-def apnea_expert(n_variables: int = 19) -> dict[str, Any]:
-    """The settings of the book's expert for `make_apnea`'s columns, as a WOWA model takes them.
+def _ask_questions(cohort: Simulation) -> dict[str, np.ndarray | pd.Categorical]:
+    """Add the ticked answers to the cohort, and give the marks and the partners' answers."""
+    latent = cohort.latent
+    sleeps_alone = cohort.at_random(0.2)
+    does_not_drive = cohort.at_random(0.15)
 
-    19 variables are its Tables 11.1 and 11.6, and 8 its Tables 10.2 and 10.3.
+    def answer(name: str, is_blank: np.ndarray, bias: np.ndarray | float = 0) -> np.ndarray:
+        noise = cohort.random.normal(0, 0.45, cohort.n_patients)
+        felt = _QUESTIONS[name]["usual_answer"] + 1.1 * latent[name] + bias + noise
+        return np.where(is_blank | cohort.at_random(0.03), np.nan, felt.clip(1, 5))
+
+    aside = {}
+    for name, question in _QUESTIONS.items():
+        latent[name] = cohort.draw_latent(question["follows"], question["correlation"])
+        cannot_know = sleeps_alone & cohort.at_random(0.6)
+        is_blank = (cannot_know & (name in _WITNESSED)) | (does_not_drive & (name in _DRIVING))
+        denial = -0.4 * (latent["denial"] + 1).clip(0) if name in _WITNESSED else 0
+        cohort.columns[name] = _as_ticks(answer(name, is_blank, denial))
+        marks = answer(name, is_blank, denial)
+        rounds = latent["rounds_marks"] > 0.8  # some patients mark only the whole numbers
+        aside[f"{name}_mark"] = np.where(rounds, marks.round(), marks.round(1))
+        if name in _WITNESSED:
+            aside[f"{name}_partner"] = _as_ticks(answer(name, sleeps_alone))
+    return aside
+
+
+def _as_ticks(marks: np.ndarray) -> pd.Categorical:
+    codes = np.nan_to_num(marks).round().astype(int) - 1  # a blank becomes -1
+    return pd.Categorical.from_codes(codes, ANSWERS, ordered=True)
+
+
+def _score_items(cohort: Simulation) -> dict[str, np.ndarray | pd.arrays.BooleanArray]:
+    """Give the items of STOP-Bang, NoSAS and the Epworth scale."""
+    items = {}
+    for item, (question, first_yes) in _SCORE_ITEMS.items():
+        codes = cohort.columns[question].codes
+        items[item] = pd.arrays.BooleanArray(codes >= ANSWERS.index(first_yes), mask=codes < 0)
+    for number in range(1, 9):
+        items[f"epworth_{number}"] = cohort.draw_level("sleepiness", 0.7, [1 + number / 2, 3, 2, 1])
+    return items
+
+
+def apnea_expert(n_variables: int = 19) -> dict[str, dict]:
+    """Give the book's expert settings for the columns of `make_apnea`, as WOWA models take them.
+
+    Parameters
+    ----------
+    n_variables : {19, 8}, default=19
+        19 variables are the book's Tables 11.1 and 11.6, and 8 are its Tables 10.2 and 10.3.
+
+    Returns
+    -------
+    dict
+        "importance", "curves", "directions" and "ranges", each with an entry for every variable.
 
     Examples
     --------
@@ -172,11 +176,12 @@ def apnea_expert(n_variables: int = 19) -> dict[str, Any]:
     >>> list(expert), expert["importance"]["neck"], expert["curves"]["neck"]
     (['importance', 'curves', 'directions', 'ranges'], 0.87, 'M')
     """
-    check_choice("n_variables", n_variables, _EXPERTS)
-    rows = [row.split() for row in _EXPERTS[n_variables].split(",")]
+    experts = {int(count): variables for count, variables in _VARIABLES["experts"].items()}
+    check_choice("n_variables", n_variables, experts)
+    variables = experts[n_variables]
     return {
-        "importance": {name: float(weight) for name, weight, _ in rows},
-        "curves": {name: curve for name, _, curve in rows},
-        "directions": {name: "male" if name == "sex" else 1 for name, *_ in rows},
-        "ranges": {name: _RANGES.get(name, (0, 5)) for name, *_ in rows},
+        "importance": {name: settings["importance"] for name, settings in variables.items()},
+        "curves": {name: settings["curve"] for name, settings in variables.items()},
+        "directions": {name: "male" if name == "sex" else 1 for name in variables},
+        "ranges": {name: tuple(_VARIABLES["ranges"].get(name, (0, 5))) for name in variables},
     }
