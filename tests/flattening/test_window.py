@@ -66,6 +66,12 @@ def test_an_admission_without_its_hour_never_lets_a_late_result_in():
         assert first_day(table)["K_last"] == 4
 
 
+@pytest.mark.parametrize("end", ["1D", timedelta(hours=24), np.timedelta64(24, "h")])
+def test_the_end_of_a_window_is_any_kind_of_duration(end):
+    table = potassium("2021-03-01 10:00", {"2021-03-02 10:00": 4, "2021-03-02 10:01": 9})
+    assert first_day(table, window=(0, end))["K_last"] == 4
+
+
 def test_a_heap_of_midnights_is_pointed_out():
     days = {f"2021-03-{day:02}": 4 for day in range(1, 26)}
     with pytest.warns(DataWarning, match="25 of the 26 times in 'drawn' are exactly midnight"):

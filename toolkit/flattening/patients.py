@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from numbers import Real
-from typing import Self, TypeAlias
+from typing import Self, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -290,10 +290,11 @@ def _read_limits(
             continue
         if kind == "date" and since is None:
             raise ValueError("With dates, since= names the column that the window counts from.")
-        if limit != 0 and isinstance(limit, Real) != (kind == "number"):
+        is_number = isinstance(limit, Real) and not isinstance(limit, np.timedelta64)
+        if is_number != (kind == "number") and not (is_number and limit == 0):
             expected = "a number" if kind == "number" else 'a duration, such as "24h"'
             raise ValueError(f"To go with {time!r}, the window's end {limit!r} must be {expected}.")
-        numbers[side] = float(limit) if isinstance(limit, Real) else pd.Timedelta(limit) / _HOUR
+        numbers[side] = cast(float, limit) if is_number else pd.Timedelta(limit) / _HOUR
     return numbers[0], numbers[1]
 
 
