@@ -144,7 +144,7 @@ def _typical_level(column: pd.Series, patients: Patients, use_median: bool) -> p
         merit = (2 * cumulative >= np.bincount(owners, counts)[owners]).astype(int)
     ranking = np.lexsort((-merit, owners))
     best = ranking[np.unique(owners[ranking], return_index=True)[1]]
-    rows = patients.one_row_each(known[first_rows[best]])
+    rows = patients.one_each(known[first_rows[best]])
     return pd.Series(column.array.take(rows, allow_fill=True))
 
 
@@ -159,7 +159,7 @@ def draw_one_each(
     The draw depends on the seed, the patient's id and what their rows hold. It therefore depends
     neither on the order of the table nor on who else is in it.
     """
-    chosen = patients.one_row_each(rows)
+    chosen = patients.one_each(rows)
     counts = np.bincount(patients.codes[rows], minlength=len(patients.ids))
     has_choice = counts > 1
     if not has_choice.any():

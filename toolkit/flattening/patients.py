@@ -88,7 +88,7 @@ class Patients:
         np.minimum.at(lowest, codes, keys)
         return rows[keys <= (lowest + 1e-12 * np.abs(lowest))[codes]]
 
-    def one_row_each(self, rows: np.ndarray) -> np.ndarray:
+    def one_each(self, rows: np.ndarray) -> np.ndarray:
         """Pick one of these rows for each patient, or -1 for a patient who has none."""
         chosen = np.full(len(self.ids), -1)
         chosen[self.codes[rows]] = rows

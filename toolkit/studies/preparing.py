@@ -74,12 +74,12 @@ def prepare(
         frame = frame.drop(columns=dropped)
         steps.append("No patient id was given, so each row is taken to be another patient.")
     else:
-        frame, flattening_steps = _one_row_each(frame, by, label, method, dropped, flattening)
+        frame, flattening_steps = _one_each(frame, by, label, method, dropped, flattening)
         steps += flattening_steps
     return Dataset(frame, label, " ".join(steps), is_simulated(table))
 
 
-def _one_row_each(
+def _one_each(
     frame: pd.DataFrame,
     by: Hashable,
     label: Hashable,
