@@ -48,6 +48,9 @@ class IBkClassifier(TableClassifier):
         self._index(self.space_.place(values), classes.codes)
         return self
 
+    def _used_positions(self) -> np.ndarray:
+        return self.space_.columns
+
     def _index(self, points: np.ndarray, codes: np.ndarray) -> None:
         self.tree_ = kdtree.build(points)
         self.metric_ = self.space_.metric(points)

@@ -141,16 +141,17 @@ def test_case_units_and_row_order_do_not_matter():
     )
 
 
-def test_an_unknown_answer_is_an_error_and_an_unseen_ward_a_gap():
+def test_an_unknown_answer_is_an_error_in_training_and_missing_in_new_rows():
     X = DATA.X.assign(ward=np.resize([*"abc"], 154))
     model, typo = (
         WOWAClassifier().fit(X, DATA.y),
         X.astype({"pauses": str}).replace({"pauses": {"often": "oftn"}}),
     )
-    for call in (model.predict, lambda X: WOWAClassifier().fit(X, DATA.y)):
-        with pytest.raises(ValueError, match=r"'pauses' has 'oftn' at row 'S.*'never'"):
-            call(typo)
-    with pytest.warns(DataWarning, match="'ward' has 'z', which is treated as missing"):
+    with pytest.raises(ValueError, match=r"'pauses' has 'oftn' at row 'S.*'never'"):
+        WOWAClassifier().fit(typo, DATA.y)
+    with pytest.warns(DataWarning, match="'pauses' has 'oftn' in 17 rows"):
+        assert model.scores(typo).equals(model.scores(typo.replace({"pauses": {"oftn": None}})))
+    with pytest.warns(DataWarning, match="'ward' has 'z' in 154 rows"):
         assert model.scores(X.assign(ward="z")).equals(model.scores(X.assign(ward=None)))
 
 

@@ -31,7 +31,7 @@ from toolkit import (
 )
 from toolkit.io import models
 from toolkit.io.model_kinds import KINDS, kind_of
-from toolkit.io.model_packing import pack, unpack
+from toolkit.io.models import pack, unpack
 from toolkit.tables.checks import DataWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore::toolkit.tables.checks.DataWarning")
@@ -119,10 +119,8 @@ def test_every_model_has_a_kind_that_stores_all_its_settings():
     assert ours <= {type(model) for model in MODELS.values()}
     assert [kind_of(model) for model in MODELS.values()] == list(MODELS)
     for kind in KINDS.values():
-        if kind.home.startswith("."):
-            assert set(kind.names(learned=False)) == set(signature(kind.cls).parameters) - {
-                "n_jobs"
-            }
+        if kind.path.startswith("."):
+            assert set(kind.settings) == set(signature(kind.cls).parameters) - {"n_jobs"}
 
 
 @pytest.mark.parametrize("kind", MODELS)
@@ -303,7 +301,7 @@ def test_a_full_disk_leaves_the_old_file(path, monkeypatch):
         (lambda text: text[:900], "not JSON"),
         (lambda text: "[1]", "its format"),
         (lambda text: text.replace('"version":1', '"version":"1"'), "no version"),
-        (lambda text: text.replace('"version":1', '"version":2'), "version 2.*Upgrade"),
+        (lambda text: text.replace('"version":1', '"version":3'), "version 3.*Upgrade"),
         (lambda text: text.replace('"values":[1', '"values":[9'), "checksum"),
         (lambda text: text.replace('rows":false', 'rows":true'), "checksum"),
     ],

@@ -34,7 +34,7 @@ def test_id3_takes_the_column_of_most_gain_at_every_node(table):
 def test_id3_reports_its_bins_and_uses_them_for_new_rows():
     X = pd.DataFrame({"age": np.arange(1, 21), "flag": [0, 5] * 10, "same": 1, "none": np.nan})
     model = ID3Classifier().fit(X, np.repeat(list("abcd"), 5))
-    assert model.bins_ == {"age": [5, 10, 15], "flag": [0], "same": []}
+    assert model.bins_ == {"age": [5, 10, 15], "flag": [2.5], "same": []}
     assert "age in (5, 10]: b (5.0)" in model.export_text()
     assert model.predict(X[:4].assign(age=[-9, 5, 5.1, 99])).tolist() == list("aabd")
 
@@ -53,7 +53,9 @@ def test_a_level_gets_a_branch_unless_it_is_too_small():
     X = pd.DataFrame({"ward": list("aaaabbbbccccd")})
     model = RegressionTree(min_share=0.2).fit(X, [1] * 4 + [5] * 4 + [20] * 4 + [10])
     assert model.export_text() == "ward = a: 1 (4.0)\nward in {b, d}: 6 (5.0)\nward = c: 20 (4.0)"
-    assert model.predict(pd.DataFrame({"ward": ["new", None]})) == pytest.approx([114 / 13] * 2)
+    with pytest.warns(UserWarning, match="'ward' has 'new'"):
+        predicted = model.predict(pd.DataFrame({"ward": ["new", None]}))
+    assert predicted == pytest.approx([114 / 13] * 2)
 
 
 @given(tables(), st.sampled_from([1e-9, -3, 1e9]))
@@ -133,5 +135,5 @@ def test_a_tree_of_more_nodes_than_one_piece_holds(n):
 def test_dates_are_reported_in_their_own_zone():
     X = pd.DataFrame({"seen": pd.date_range("2021-06-01", periods=4, tz="Europe/Madrid")})
     model = ID3Classifier(2).fit(X, [0, 0, 1, 1])
-    assert model.bins_ == {"seen": [X["seen"][1]]}
-    assert "seen <= 2021-06-02 00:00:00+02:00  (is 2021-06-01 00:00" in model.explain(X[:1])
+    assert model.bins_ == {"seen": [X["seen"][1] + pd.Timedelta(hours=12)]}
+    assert "seen <= 2021-06-02 12:00:00+02:00  (is 2021-06-01 00:00" in model.explain(X[:1])

@@ -38,13 +38,15 @@ from toolkit.runtime.budget import check_memory
 from toolkit.runtime.parallel import serial_algebra
 from toolkit.tables.checks import as_frame, check_choice, check_number, warn
 from toolkit.tables.coordinates import filled
-from toolkit.tables.encoding import Encoder
+from toolkit.tables.encoding import Encoder, UnseenLevels
 from toolkit.tables.estimators import TableClassifier, TableEstimator
 from toolkit.tables.explanation import Explanation, answer_text, one_row
 from toolkit.tables.flags import plain
 from toolkit.tables.leaks import warn_of_leaks
+from toolkit.tables.new_patients import evenly_spaced
 from toolkit.tables.ordering import content_codes
 from toolkit.tables.outcomes import numeric_outcome
+from toolkit.tables.thresholds import inward
 from toolkit.tables.types import ColumnLike, RowLike, TableLike
 from toolkit.tables.wording import counted, listed, percent
 
@@ -254,7 +256,16 @@ class WOWAModel(TableEstimator):
 
     def _scaled_values(self, X: Any) -> np.ndarray:
         answers = self._answers(X)
-        return self.fit_.scaling.transform(read_answers(self.readings_, answers))
+        unseen: list[UnseenLevels] = []
+        numbers = read_answers(self.readings_, answers, unseen)
+        rows = numbers[evenly_spaced(len(numbers))]
+        sample = np.full((self.n_features_in_, len(rows)), np.nan)
+        sample[self.used_] = rows.T
+        self._check_new_rows(X, sample, unseen)
+        return self.fit_.scaling.transform(numbers)
+
+    def _used_positions(self) -> np.ndarray:
+        return self.used_
 
     def _linear_predictor(self, X: Any, average: float) -> np.ndarray:
         """Apply the line to each row's score.
@@ -406,8 +417,9 @@ class WOWAClassifier(WOWAModel, TableClassifier):
     with no answers has no score, and gets that prevalence, with a warning.
 
     Labels match in any letter case. Ordered categories keep their order, as do never, rarely,
-    sometimes, often and always, and an unknown label among them is an error. Other levels are
-    ordered by their risk in training, and an unseen one is treated as missing.
+    sometimes, often and always, and an unknown label among them is an error in training. Other
+    levels are ordered by their risk in training. An unseen level is treated as missing, with a
+    warning.
 
     Parameters
     ----------
@@ -536,6 +548,7 @@ class WOWAClassifier(WOWAModel, TableClassifier):
         self.place_ = classes.positive(self.positive)  # the positive class's index in `classes_`
         target = (classes.codes == self.place_).astype(float)
         log_odds = self._fit_wowa(X, y, target, binary=True)
+        self.positive_class_ = self.positive_  # The directions may have decided it.
 
         self.threshold_ = float(self.threshold)
         if self.sensitivity is not None:
@@ -725,7 +738,7 @@ class WOWARegressor(RegressorMixin, WOWAModel):
         # In this unit the outcome varies about as much as log odds do, so `shrinkage` has about the
         # same effect as in the classifier.
         self.unit_ = outcomes.std() / 2 or 1
-        self.limits_ = outcomes.min(), outcomes.max()
+        self.limits_ = inward((outcomes.min(), outcomes.max()), outcomes)
         self._fit_wowa(X, y, outcomes / self.unit_, binary=False)
         return self
 

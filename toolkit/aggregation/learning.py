@@ -30,10 +30,11 @@ from toolkit.aggregation.operators import (
     wowa_scores,
 )
 from toolkit.runtime.progress import Progress
-from toolkit.tables.checks import warn
 from toolkit.tables.coordinates import filled
-from toolkit.tables.encoding import Column, Encoder
-from toolkit.tables.flags import ANSWERS, YES_NO, coded, plain, yes_or_no
+from toolkit.tables.encoding import Column, Encoder, UnseenLevels, factorize
+from toolkit.tables.flags import ANSWERS, YES_NO, coded, plain
+from toolkit.tables.levels import UNSEEN, is_heterozygous, match_levels
+from toolkit.tables.thresholds import inward
 from toolkit.tables.wording import listed
 
 # Without a slight penalty on the slope, classes that do not overlap would have no best line.
@@ -53,7 +54,8 @@ class Reading:
     @classmethod
     def learn(cls, column: Column) -> Self:
         """Recognise a frequency scale or yes/no answers, or else take the column's own levels."""
-        spellings = {plain(level): level for level in column.levels if plain(level)}
+        spelling = str if any(map(is_heterozygous, column.levels)) else plain  # AA is not Aa.
+        spellings = {spelling(level): level for level in column.levels if plain(level)}
         n_frequency_words = len(spellings.keys() & ANSWERS)
         if column.kind == "nominal" and n_frequency_words > len(spellings) / 2:
             return cls(column, ANSWERS, ordered=True)
@@ -63,24 +65,31 @@ class Reading:
         words = list(spellings) if ordered else sorted(spellings)
         return cls(column, tuple(spellings[word] for word in words), ordered)
 
-    def numbers(self, answers: pd.Series) -> np.ndarray:
-        """Turn answers into numbers. An unknown label is an error if the levels are ordered."""
+    def numbers(self, answers: pd.Series, unseen: list[UnseenLevels] | None = None) -> np.ndarray:
+        """Turn answers into numbers. An unknown label is missing, and is added to `unseen`.
+
+        In training there is no `unseen`, and an unknown label among ordered levels is an error.
+        """
         if not self.levels:
             return self.column.encode(answers)
         if self.levels == (False, True):
-            return yes_or_no(answers) + 1
-        codes = {level: code for code, level in enumerate(self.levels, 1)}
-        numbers = coded(answers, codes, strict=self.ordered)
-        unseen = np.isnan(numbers) & answers.notna().to_numpy()
-        if not self.ordered and unseen.any():
-            self.column.encode(answers[:100])  # This raises an error if the type has changed.
-            labels = [label for label in answers[unseen].unique() if plain(label)]
-            if labels and (len(codes) == 2 or np.isnan(numbers).all()):
-                warn(
-                    f"Column {answers.name!r} has {listed(labels, 3)}, which is treated as "
-                    f"missing. In training it had {listed(self.levels)}."
-                )
-        return numbers
+            spellings = {word: code + 1 for word, code in YES_NO.items()}
+        else:
+            spellings = {level: code for code, level in enumerate(self.levels, 1)}
+        codes, labels = factorize(answers)
+        matches = np.array(match_levels(labels.tolist(), self.levels, self.column.exact))
+        numbers = np.where(matches == UNSEEN, np.nan, matches + 1)
+        if UNSEEN in matches and (self.column.exact or not any(map(is_heterozygous, self.levels))):
+            without_accents = coded(labels.to_series(), spellings, strict=False)
+            numbers = np.where(matches == UNSEEN, without_accents, numbers)
+        is_new = np.isnan(numbers) & np.array([plain(label) != "" for label in labels], dtype=bool)
+        if is_new.any() and unseen is None and self.ordered:
+            coded(answers, spellings)  # This raises an error if a row has such a label.
+        if is_new.any() and unseen is not None:
+            if np.isnan(numbers).all():
+                self.column.encode(answers[:100])  # This raises an error if the type has changed.
+            unseen += self.column.unseen_levels(codes, labels, is_new)
+        return np.append(numbers, np.nan)[codes]
 
     def direction(self, given: Any, has_range: bool) -> float:
         """Read a direction setting as 1 or -1, or as NaN if it is to be learned."""
@@ -104,10 +113,14 @@ class Reading:
         raise ValueError(f"The direction of {name!r} is {given!r}. Give one of {choices}.")
 
 
-def read_answers(readings: list[Reading], answers: pd.DataFrame) -> np.ndarray:
+def read_answers(
+    readings: list[Reading], answers: pd.DataFrame, unseen: list[UnseenLevels] | None = None
+) -> np.ndarray:
     """Turn a table of answers into numbers, as rows × variables."""
     if any(reading.column.kind != "number" for reading in readings):
-        columns = [reading.numbers(answers.iloc[:, j]) for j, reading in enumerate(readings)]
+        columns = [
+            reading.numbers(answers.iloc[:, j], unseen) for j, reading in enumerate(readings)
+        ]
         answers = pd.DataFrame(np.array(columns).T, answers.index, answers.columns)
     encoder = Encoder(tuple(Column(name, "number") for name in answers.columns), named=True)
     return encoder.encode(answers).T
@@ -151,7 +164,7 @@ class Scaling:
             elif n_levels:
                 ends[j] = 1, n_levels
             else:
-                ends[j] = _robust_range(known)
+                ends[j] = inward(_robust_range(known), known)
 
         if np.isnan(directions).any():
             ranks = pd.DataFrame(cls(ends[:, 0], ends[:, 1], risks).transform(numbers)).rank()

@@ -32,6 +32,9 @@ class TableClusterer(ClusterMixin, TableEstimator):
         self.coordinates_ = Coordinates.learn(self.encoder_, values, scale)
         return self.coordinates_.place(values)
 
+    def _used_positions(self) -> np.ndarray:
+        return self.coordinates_.sources[self.coordinates_.used]
+
     def _points(self, X: Any) -> np.ndarray:
         values = self._encode(X)
         return self.coordinates_.place(values)

@@ -13,8 +13,9 @@ from toolkit.clustering import _kernels
 from toolkit.clustering._base import TableClusterer, empty_rows, random_rows
 from toolkit.runtime.progress import Progress
 from toolkit.tables.checks import check_number
-from toolkit.tables.encoding import quantile_cuts
+from toolkit.tables.encoding import Column, quantile_cuts
 from toolkit.tables.leaks import warn_of_leaks
+from toolkit.tables.thresholds import between_values
 from toolkit.tables.types import TableLike
 
 _MAX_PASSES = 100
@@ -113,7 +114,7 @@ class CondorcetClustering(TableClusterer):
 
         # 1. Cut each variable that varies into levels.
         self.cuts_ = {
-            index: quantile_cuts(column, values[index], self.n_bins)
+            index: self._cut_points(column, values[index])
             for index, column in enumerate(self.encoder_.columns)
             if np.fmax.reduce(values[index]) > np.fmin.reduce(values[index])
         }
@@ -140,6 +141,13 @@ class CondorcetClustering(TableClusterer):
         self.labels_ = np.where(empty, -1, np.argsort(by_size)[best.labels])
         self.votes_ = best.votes[:, by_size[: max(self.n_clusters_, 1)]]
         return self
+
+    def _cut_points(self, column: Column, values: np.ndarray) -> np.ndarray:
+        cuts = quantile_cuts(column, values, self.n_bins)
+        return cuts if column.levels else between_values(cuts, values, "readable")
+
+    def _used_positions(self) -> np.ndarray:
+        return np.array(list(self.cuts_))
 
     def _search(
         self, counters: np.ndarray, n_counters: int, order: np.ndarray, progress: Progress

@@ -9,12 +9,16 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from toolkit.clustering.som import SOM
 from toolkit.tables.checks import as_frame, check_columns, check_number
 from toolkit.tables.encoding import factorize
-from toolkit.tables.estimators import TableEstimator
+from toolkit.tables.estimators import (
+    TableEstimator,
+    columns_used_by,
+    positive_class_of,
+    positive_label,
+)
 from toolkit.tables.leaks import already_checked
 from toolkit.tables.outcomes import Classes, class_probabilities, numeric_outcome, one_a_row
 from toolkit.tables.types import ColumnLike, TableLike
@@ -86,10 +90,13 @@ class LocalModels(MetaEstimatorMixin, TableEstimator):
         outcomes = one_a_row("y", y, frame)
         self._learn_columns(X)
         if is_classifier(self):
-            self.classes_ = Classes.learn(outcomes, frame).labels
+            classes = Classes.learn(outcomes, frame)
+            self.classes_ = classes.labels
         else:
             numeric_outcome(outcomes, frame)  # This refuses an outcome that is not numeric.
         self.overall_ = clone(self.estimator).fit(_select_rows(X, slice(None)), outcomes)
+        if is_classifier(self):
+            self.positive_class_ = positive_label(classes, positive_class_of(self.overall_))
 
         by = SOM(n_clusters=3) if self.by is None else self.by
         with already_checked():
@@ -104,25 +111,36 @@ class LocalModels(MetaEstimatorMixin, TableEstimator):
                     self.models_[groups.tolist()[code]] = model
         return self
 
+    def _used_positions(self) -> list[int]:
+        names = self.encoder_.names
+        used = (
+            {self.by} if self.clusterer_ is None else set(columns_used_by(self.clusterer_, names))
+        )
+        for model in [self.overall_, *self.models_.values()]:
+            used.update(columns_used_by(model, names))
+        return [position for position, name in enumerate(names) if name in used]
+
     def _groups(self, X: Any) -> tuple[np.ndarray, pd.Index]:
         """Give each row's group as a code, which is -1 if it has none, and the groups' names."""
         if self.clusterer_ is None:
             frame = as_frame(X)
             check_columns(frame, self.by)
-            return factorize(frame[self.by])
+            column = self.encoder_.columns[self.encoder_.names.index(self.by)]
+            return factorize(column.respell(frame[self.by]))
         labels = self.clusterer_.predict(X)
         return labels, pd.RangeIndex(labels.max() + 1)
 
     def _predict_by_group(self, X: Any, predict: Callable[[Any, Any], np.ndarray]) -> np.ndarray:
         """Predict with the overall model, then replace the rows of groups that have their own."""
-        check_is_fitted(self)
-        predictions = np.array(predict(self.overall_, X))
-        codes, groups = self._groups(X)
-        for code, group in enumerate(groups.tolist()):
-            if group in self.models_:
-                rows = codes == code
-                if rows.any():
-                    predictions[rows] = predict(self.models_[group], _select_rows(X, rows))
+        self._check_table(X)
+        with already_checked():  # A group's model has seen only a part of the training table.
+            predictions = np.array(predict(self.overall_, X))
+            codes, groups = self._groups(X)
+            for code, group in enumerate(groups.tolist()):
+                if group in self.models_:
+                    rows = codes == code
+                    if rows.any():
+                        predictions[rows] = predict(self.models_[group], _select_rows(X, rows))
         return predictions
 
     def predict(self, X: TableLike) -> np.ndarray:

@@ -15,6 +15,7 @@ from toolkit.evaluation.usefulness import (
 )
 from toolkit.evaluation.validation import Evaluation, evaluate, evaluate_fitted
 from toolkit.tables.design import DesignMatrix
+from toolkit.tables.new_patients import allow_changed_columns
 
 __all__ = [
     "Calibration",
@@ -24,6 +25,7 @@ __all__ = [
     "Expectation",
     "LVQClassifier",
     "PatientFolds",
+    "allow_changed_columns",
     "at_threshold",
     "by_subgroup",
     "calibration",

@@ -22,6 +22,9 @@ class _Network(TableClassifier):
         self.design_, order = DesignMatrix(), np.argsort(content_codes([*values, classes.codes]))
         return self.design_.fit_transform(X)[order], classes.codes[order]
 
+    def _used_positions(self) -> np.ndarray:
+        return self.design_.sources_
+
     def _scores(self, points: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 

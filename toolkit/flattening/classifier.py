@@ -1,6 +1,7 @@
 """Flattening as part of a model, so that it is chosen and validated with the rest."""
 
 from collections.abc import Hashable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Self
 
 import numpy as np
@@ -13,11 +14,18 @@ from toolkit.flattening.flatten import Flattening, split_table
 from toolkit.flattening.laboratory import check_column_units, unit_columns
 from toolkit.flattening.patients import Patients
 from toolkit.tables.checks import as_frame, check_columns, warn
+from toolkit.tables.estimators import (
+    ColumnsMixin,
+    columns_used_by,
+    positive_class_of,
+    positive_label,
+)
+from toolkit.tables.leaks import already_checked
 from toolkit.tables.outcomes import Classes, class_probabilities, most_probable, one_a_row
 from toolkit.tables.types import ColumnLike, TableLike
 
 
-class FlattenedClassifier(ClassifierMixin, BaseEstimator):
+class FlattenedClassifier(ClassifierMixin, ColumnsMixin, BaseEstimator):
     """Flatten each patient's rows, then classify the patients.
 
     Every row gets its patient's prediction. With `method="all"`, that is the mean of the
@@ -128,7 +136,10 @@ class FlattenedClassifier(ClassifierMixin, BaseEstimator):
         self.n_features_in_ = as_frame(X).shape[1]
         self.flat_columns_ = flat.columns
         self.blank_ = features.isna().all()
-        self.seen_ = _fingerprints(features, patients)
+        self.positive_class_ = positive_label(classes, positive_class_of(self.estimator_))
+        self._remember_columns(features)
+        self.id_columns_ = [name for name in self.id_columns_ if name in self.used_columns_]
+        self.seen_ = _fingerprints(features.loc[:, self._used], patients)
         return self
 
     def predict_proba(self, X: TableLike) -> np.ndarray:
@@ -215,6 +226,34 @@ class FlattenedClassifier(ClassifierMixin, BaseEstimator):
         """Give the flattening and which of its columns to use. A subclass may search for them."""
         return Flattening(self.method, self.column, self.columns, self.random_state), slice(None)
 
+    def _used_positions(self) -> list[int]:
+        """The columns that the classifier's columns are made from, and those that choose a row."""
+        names, flattening = self.encoder_.names, self.flattening_
+        used = set(columns_used_by(self.estimator_, self.flat_columns_))
+        if flattening.method == "summary":
+            sources = {name.rsplit("_", 1)[0] for name in used}
+            used = {name for name in names if str(name) in sources}
+        elif flattening.method in ("medoid", "random"):
+            used = set(flattening.kept(self.blank_.to_frame().T))
+        elif flattening.method in ("lowest", "highest"):
+            used.add(flattening.column)
+        return [position for position, name in enumerate(names) if name in used]
+
+    def _as_in_training(self, features: pd.DataFrame) -> pd.DataFrame:
+        """Check new rows before they are flattened, which could hide a code such as -1."""
+        check_columns(features, *self.used_columns_)
+        features = features.loc[:, features.columns.isin(self.blank_.index)]
+        features = features.reindex(columns=self.blank_.index)
+        self._check_table(features)
+        for position in np.flatnonzero(self._used & self.encoder_.has_levels):
+            column = self.encoder_.columns[position]
+            features.isetitem(position, column.respell(features.iloc[:, position]))
+        return features
+
+    def _rows_were_checked(self) -> AbstractContextManager[None]:
+        """A model from a file of version 1 leaves the warnings to its classifier."""
+        return already_checked(self.training_summary_ is not None)
+
     def _flatten_new(self, X: TableLike) -> tuple[Patients, pd.DataFrame]:
         """Flatten new patients into the columns that the estimator was fitted to."""
         check_is_fitted(self)
@@ -224,9 +263,8 @@ class FlattenedClassifier(ClassifierMixin, BaseEstimator):
                 f"{self.n_features_in_} features as input."
             )
         features, patients = self._split(X)
-        check_columns(features, *self.blank_.index)
-        features = features.loc[:, self.blank_.index]
-        self._warn_of_split_patients(features, patients)
+        features = self._as_in_training(features)
+        self._warn_of_split_patients(features.loc[:, self._used], patients)
         flat = self.flattening_.apply(features, patients, self.scale_)
         if self.flattening_.method == "summary":
             # A blank column does not show whether it holds numbers or text, so its summaries may
@@ -248,13 +286,15 @@ class FlattenedClassifier(ClassifierMixin, BaseEstimator):
             )
 
     def _probabilities(self, patients: Patients, flat: pd.DataFrame) -> np.ndarray:
-        probabilities = class_probabilities(self.estimator_, flat, self.classes_)
+        with self._rows_were_checked():
+            probabilities = class_probabilities(self.estimator_, flat, self.classes_)
         return patients.mean(probabilities) if self.flattening_.method == "all" else probabilities
 
     def _classify(self, X: TableLike) -> tuple[Patients, np.ndarray]:
         patients, flat = self._flatten_new(X)
         if self.flattening_.method != "all":
-            return patients, np.asarray(self.estimator_.predict(flat))
+            with self._rows_were_checked():
+                return patients, np.asarray(self.estimator_.predict(flat))
         probabilities = self._probabilities(patients, flat)
         if hasattr(self.estimator_, "decide"):  # it may weigh the costs of errors
             return patients, self.classes_[self.estimator_.decide(probabilities)]
@@ -263,6 +303,7 @@ class FlattenedClassifier(ClassifierMixin, BaseEstimator):
 
 def _fingerprints(features: pd.DataFrame, patients: Patients) -> pd.Series:
     """Give a hash of each patient's rows, indexed by a hash of their id."""
+    features = features.assign(_row=1)  # a model may use no column at all
     rows = pd.util.hash_pandas_object(features, index=False, categorize=False)
     sums = np.zeros(len(patients.ids), dtype=np.uint64)
     np.add.at(sums, patients.codes, rows.to_numpy())

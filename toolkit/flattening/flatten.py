@@ -1,7 +1,7 @@
 """`flatten` and its methods."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -296,7 +296,10 @@ class Flattening:
         if self.method != "medoid":
             return None
         encoder, values = Encoder.learn(self.kept(features))
-        return encoder, Space.learn(values, encoder.has_levels)
+        space = Space.learn(values, encoder.has_levels)
+        # Distances do not depend on the origin, and a minimum would be one patient's value.
+        origin = np.where(space.caps == 1, space.low, np.nanmean(values[space.columns], axis=1))
+        return encoder, replace(space, low=origin)
 
     def kept(self, features: pd.DataFrame) -> pd.DataFrame:
         """Select the columns that the flattened table is made from.

@@ -1,34 +1,54 @@
-"""What a model file can hold: each kind's lasting name, its class, and the fields that it stores.
+"""The format of model files: the kinds of model and of value, and the fields that each stores.
 
-This table is the format. A field that is not named here is never written, so what a model keeps
-about its training rows stays out by default. Classes load on first use, and only from this table.
+A field that is not named here is never written, so whatever a model keeps about its training rows
+stays out by default. Classes are imported on first use, and only from these tables.
 """
 
+import datetime as dt
+from collections.abc import Callable
+from decimal import Decimal
 from importlib import import_module
 from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
 
 
 class Kind(NamedTuple):
-    """A field that ends in `_` is learned, and one marked `?` may be absent.
+    """A class that a file can hold, and the names of its stored fields.
 
-    The others are given to the constructor.
+    A field that ends in `_` is learned by `fit`, and the others are given to the constructor.
+    A field marked `?` may be absent.
     """
 
-    home: str
+    path: str
     fields: str
 
     @property
     def cls(self) -> Any:
-        module, name = self.home.rsplit(".", 1)
+        """The class itself."""
+        module, name = self.path.rsplit(".", 1)
         return getattr(import_module(module, "toolkit"), name)
 
-    def names(self, learned: bool, optional: bool = True) -> list[str]:
-        names = [name.rstrip("?") for name in self.fields.split() if optional or name[-1] != "?"]
-        return [name for name in names if name.endswith("_") == learned]
+    @property
+    def settings(self) -> list[str]:
+        """The fields that are given to the constructor."""
+        return [name for name in self.fields.replace("?", "").split() if not name.endswith("_")]
+
+    @property
+    def learned(self) -> list[str]:
+        """The fields that `fit` sets."""
+        return [name for name in self.fields.replace("?", "").split() if name.endswith("_")]
+
+    @property
+    def required(self) -> set[str]:
+        """The fields that a fitted model always has."""
+        return {name for name in self.fields.split() if not name.endswith("?")}
 
 
-_TABLE = "encoder_ n_features_in_ feature_names_in_? simulated_"
-_CLASSES = f"{_TABLE} classes_ precedence_"
+_TABLE = "encoder_ training_summary_ n_features_in_ feature_names_in_? simulated_"
+_CLASSES = f"{_TABLE} classes_ precedence_ positive_class_"
 _C45 = f"min_cases criterion group_levels costs class_weight {_CLASSES} costs_"
 _TREE = "fitted_ n_nodes_ n_leaves_"
 _WOWA = (
@@ -37,7 +57,7 @@ _WOWA = (
 )
 _FLAT = (
     "estimator by time mixed_labels random_state flattening_ scale_ classes_ precedence_ "
-    "estimator_ n_features_in_ flat_columns_ blank_"
+    "estimator_ n_features_in_ flat_columns_ blank_ encoder_ training_summary_ positive_class_"
 )
 
 KINDS = {
@@ -78,7 +98,8 @@ KINDS = {
     ),
     "local_models": Kind(
         ".clustering.LocalModels",
-        f"estimator by min_cases {_TABLE} classes_? overall_ clusterer_ models_ sizes_",
+        f"estimator by min_cases {_TABLE} classes_? positive_class_? overall_ clusterer_ models_ "
+        "sizes_",
     ),
     "wowa_classifier": Kind(
         ".aggregation.WOWAClassifier",
@@ -97,15 +118,22 @@ KINDS = {
         ".evaluation.ELMClassifier",
         f"n_hidden ridge random_state {_CLASSES} design_ inward_ biases_ outward_",
     ),
-    "design_matrix": Kind(".evaluation.DesignMatrix", f"{_TABLE} statistics_ sources_"),
+    "design_matrix": Kind(
+        ".evaluation.DesignMatrix", f"{_TABLE} statistics_ sources_ positive_class_"
+    ),
     "pipeline": Kind("sklearn.pipeline.Pipeline", "steps"),
     "logistic_regression": Kind(
         "sklearn.linear_model.LogisticRegression",
         "C max_iter classes_ coef_ intercept_ n_features_in_ feature_names_in_?",
     ),
     # The parts of models.
-    "column": Kind(".tables.encoding.Column", "name kind levels binned zone"),
+    "column": Kind(".tables.encoding.Column", "name kind levels binned zone exact"),
     "encoder": Kind(".tables.encoding.Encoder", "columns named"),
+    "training_summary": Kind(
+        ".tables.new_patients.TrainingSummary",
+        "position n_values missing codes whole minimum low high smallest small median iqr large "
+        "largest",
+    ),
     "space": Kind(".tables.distance.Space", "columns low span caps"),
     "coordinates": Kind(
         ".tables.coordinates.Coordinates",
@@ -144,5 +172,100 @@ HOLD_ROWS = {
 def kind_of(value: Any) -> str | None:
     """The kind of exactly this class. A subclass may behave otherwise, so it has none."""
     cls = type(value)
-    alike = (name for name, kind in KINDS.items() if kind.home.endswith(f".{cls.__name__}"))
+    alike = (name for name, kind in KINDS.items() if kind.path.endswith(f".{cls.__name__}"))
     return next((name for name in alike if KINDS[name].cls is cls), None)
+
+
+_SPELLINGS = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
+
+
+def _array_parts(array: np.ndarray) -> list[Any]:
+    order: Any = "F" if np.isfortran(array) else "C"  # sums can round differently in the other
+    flat = array.ravel(order)
+    values: list[Any] = (flat.astype(np.int64) if array.dtype.kind in "mM" else flat).tolist()
+    if array.dtype.kind == "f":
+        for index in np.flatnonzero(~np.isfinite(flat)):
+            values[index] = _SPELLINGS[str(values[index])]
+    dtype = "str" if array.dtype.kind == "U" else array.dtype.name
+    return [dtype, list(array.shape), order, values]
+
+
+def _array(dtype: str, shape: list[int], order: Any, values: list[Any]) -> np.ndarray:
+    flat = np.fromiter(values, object) if dtype == "object" else np.array(values, dtype)
+    return flat.reshape(shape, order=order)
+
+
+def _index(names: list[Any], values: np.ndarray) -> pd.Index:
+    if len(names) > 1:
+        return pd.MultiIndex.from_tuples(values, names=names)
+    return pd.Index(values, name=names[0], tupleize_cols=False)
+
+
+def _frame(index: pd.Index, columns: pd.Index, values: list[np.ndarray]) -> pd.DataFrame:
+    return pd.DataFrame(dict(enumerate(values)), index).set_axis(columns, axis=1)
+
+
+def _timestamp(utc: str, unit: Any, zone: Any) -> pd.Timestamp:
+    moment = pd.Timestamp(utc).as_unit(unit)
+    return moment if zone is None else moment.tz_localize("UTC").tz_convert(zone)
+
+
+def _timestamp_parts(value: Any) -> list[Any]:
+    moment = pd.Timestamp(value)
+    return [str(moment.to_datetime64()), moment.unit, moment.tz]
+
+
+def _duration_parts(value: Any) -> list[Any]:
+    span = pd.Timedelta(value)
+    return [int(span.to_timedelta64().astype(np.int64)), span.unit]
+
+
+class ValueKind(NamedTuple):
+    """A type of value that JSON lacks, which is stored as simpler values."""
+
+    classes: Any
+    fields: str
+    take_apart: Callable[[Any], list[Any]]
+    build: Callable[..., Any]
+
+
+# A value takes the first kind that matches it.
+VALUES = {
+    "float": ValueKind(float, "value", lambda v: [_SPELLINGS[str(v)]], float),
+    "tuple": ValueKind(tuple | range, "items", lambda v: [[*v]], tuple),
+    "dict": ValueKind(dict, "items", lambda v: [[[*pair] for pair in v.items()]], dict),
+    "array": ValueKind(np.ndarray, "dtype shape order values", _array_parts, _array),
+    "index": ValueKind(pd.Index, "names values", lambda v: [[*v.names], v.to_numpy()], _index),
+    "series": ValueKind(
+        pd.Series,
+        "name index values",
+        lambda v: [v.name, v.index, v.to_numpy()],
+        lambda name, index, values: pd.Series(values, index, name=name),
+    ),
+    "frame": ValueKind(
+        pd.DataFrame,
+        "index columns values",
+        lambda v: [v.index, v.columns, [column.to_numpy() for _, column in v.items()]],
+        _frame,
+    ),
+    "missing": ValueKind(type(pd.NA) | type(pd.NaT), "", lambda v: [], lambda: pd.NA),
+    "interval": ValueKind(
+        pd.Interval,
+        "left right closed",
+        lambda v: [v.left, v.right, v.closed],
+        pd.Interval,
+    ),
+    "timestamp": ValueKind(
+        dt.datetime | np.datetime64, "utc unit zone", _timestamp_parts, _timestamp
+    ),
+    "duration": ValueKind(
+        dt.timedelta | np.timedelta64, "count unit", _duration_parts, pd.Timedelta
+    ),
+    "date": ValueKind(dt.date, "value", lambda v: [v.isoformat()], dt.date.fromisoformat),
+    "time": ValueKind(dt.time, "value", lambda v: [v.isoformat()], dt.time.fromisoformat),
+    "period": ValueKind(pd.Period, "start freq", lambda v: [v.start_time, v.freqstr], pd.Period),
+    "zone": ValueKind(ZoneInfo, "name", lambda v: [v.key], ZoneInfo),
+    "offset": ValueKind(dt.timezone, "ahead", lambda v: [v.utcoffset(None)], dt.timezone),
+    "decimal": ValueKind(Decimal, "value", lambda v: [str(v)], Decimal),
+    "bytes": ValueKind(bytes, "hex", lambda v: [v.hex()], bytes.fromhex),
+}

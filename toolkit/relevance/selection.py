@@ -104,6 +104,10 @@ class TopVariables(TransformerMixin, TableEstimator):
         self.ranking_ = self._rank(X, y)
         return self
 
+    def _used_positions(self) -> list[int]:
+        names = self.encoder_.names
+        return [names.index(name) for name in self.ranking_.index[: self.n_variables]]
+
     def transform(self, X: Any) -> Any:
         check_is_fitted(self)
         kept = self.ranking_.index[: self.n_variables]

@@ -11,6 +11,7 @@ from sklearn.utils.metaestimators import available_if
 
 from toolkit.evaluation.folds import numbered
 from toolkit.tables.encoding import Encoder
+from toolkit.tables.estimators import positive_class_of
 
 
 class TrainedOnPart(BaseEstimator):
@@ -33,6 +34,10 @@ class TrainedOnPart(BaseEstimator):
     @property
     def classes_(self) -> np.ndarray:
         return self.estimator_.classes_
+
+    @property
+    def positive_class_(self) -> Any:
+        return positive_class_of(self.estimator_)
 
     def predict(self, X: Any) -> np.ndarray:
         return self.estimator_.predict(X)

@@ -1,79 +1,219 @@
-"""A table as the plain numbers that scikit-learn's models need."""
+"""A mixed table as the matrix of numbers that scikit-learn's models need."""
 
-from typing import Any, Self
+from collections.abc import Hashable, Sequence
+from typing import Self
 
 import numpy as np
 from sklearn.base import TransformerMixin
+from sklearn.utils.validation import check_is_fitted
 
 from toolkit.runtime.budget import check_memory
 from toolkit.runtime.parallel import in_chunks
-from toolkit.tables.estimators import TableEstimator
+from toolkit.tables.checks import as_frame
+from toolkit.tables.estimators import TableEstimator, positive_label
+from toolkit.tables.outcomes import Classes
+from toolkit.tables.types import ColumnLike, TableLike
+
+_LIMIT = 5  # standard deviations from the median, at which a number is clipped
+_MOST_CLASSES = 20  # an outcome with more whole numbers than this is a measurement
 
 
 class DesignMatrix(TransformerMixin, TableEstimator):
-    """Numbers are standardised and held within 5 deviations, and each level gets a 0/1 column.
+    """Standardise the numeric columns, and give each level of the others a 0/1 column.
 
-    A gap in a number takes the training median and sets a 0/1 column of its own. A gap or an
-    unseen level in a nominal column sets none of its columns. Constant and empty columns get none.
+    A number is centred on its training median, divided by its standard deviation and clipped to
+    ±5. A missing number takes the median and sets a 0/1 column of its own, if the training column
+    had missing values. In a nominal column, a missing value or an unseen level sets none of the
+    0/1 columns. Constant and empty columns are left out.
 
     Attributes
     ----------
-    sources_ : the position in the table of the column behind each output
+    sources_ : ndarray of shape (n_outputs,)
+        The position in the table of the column behind each output.
+    used_columns_ : list
+        The columns that new rows must have.
+    positive_class_ : label or None
+        The positive class, if it was fitted with class labels.
 
     Examples
     --------
-    >>> DesignMatrix().fit_transform([[1, "a"], [3, "b"]]).tolist()
-    [[-1.0, 1.0, 0.0], [1.0, 0.0, 1.0]]
+    >>> import pandas as pd
+    >>> X = pd.DataFrame({"age": [40, 60, None], "sex": ["female", "male", "male"]})
+    >>> DesignMatrix().set_output(transform="pandas").fit_transform(X)
+       age  age is missing  sex = female  sex = male
+    0 -1.0             0.0           1.0         0.0
+    1  1.0             0.0           0.0         1.0
+    2  0.0             1.0           0.0         1.0
     """
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        self._learn(X)
+    def fit(self, X: TableLike, y: ColumnLike | None = None) -> Self:
+        """Learn each column's levels, or its median and standard deviation.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_rows, n_columns)
+            The training table.
+        y : array-like of shape (n_rows,), default=None
+            The outcome. It is read only to record the positive class.
+
+        Returns
+        -------
+        DesignMatrix
+            This transformer, fitted.
+        """
+        self._learn(X, y)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
-        return self.expand(self._learn(X))
+    def fit_transform(self, X: TableLike, y: ColumnLike | None = None) -> np.ndarray:
+        """Fit to a table, and transform it.
 
-    def transform(self, X: Any) -> np.ndarray:
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_rows, n_columns)
+            The training table.
+        y : array-like of shape (n_rows,), default=None
+            The outcome. It is read only to record the positive class.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_outputs)
+            The design matrix.
+        """
+        return self.expand(self._learn(X, y))
+
+    def transform(self, X: TableLike) -> np.ndarray:
+        """Turn new rows into the design matrix.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_rows, n_columns)
+            New rows, with the columns in `used_columns_`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_outputs)
+            The design matrix.
+        """
         return self.expand(self._encode(X))
 
-    def _learn(self, X: Any) -> np.ndarray:
-        values, widths, self.statistics_ = self._learn_columns(X), [], {}
-        for place, (column, cells) in enumerate(zip(self.encoder_.columns, values, strict=True)):
-            n = len(known := cells[~np.isnan(cells)])
-            if n == len(cells) and len(column.levels) < 2 and not np.ptp(cells):
-                widths.append(0)
-            elif column.kind != "nominal" and n:
-                spread, has_gaps = known.std() or 1, n < len(cells)
-                known.sort()  # quicker than np.median
-                self.statistics_[place] = (known[n // 2] + known[~(n // 2)]) / 2, spread, has_gaps
-                widths.append(1 + has_gaps)
-            else:
-                widths.append(len(column.levels))
-        if not any(widths):  # scikit-learn's models need a column, so they get one of zeros
-            widths[0], self.statistics_[0] = 1, (0.0, np.inf, False)
-        self.sources_ = np.repeat(np.arange(len(values)), widths)
+    def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> np.ndarray:
+        """Name the columns of the design matrix, such as "age" and "sex = male".
+
+        Parameters
+        ----------
+        input_features : sequence of str, default=None
+            Names for the columns of the array that it was fitted on, which are otherwise x0, x1
+            and so on. After a fit on named columns, they must be those names.
+
+        Returns
+        -------
+        ndarray of str, of shape (n_outputs,)
+            A name for each output.
+        """
+        check_is_fitted(self)
+        names = self._input_names(input_features)
+        outputs = []
+        for position in np.unique(self.sources_).tolist():
+            name = names[position]
+            if position not in self.statistics_:
+                outputs += [f"{name} = {level}" for level in self.encoder_.columns[position].levels]
+                continue
+            _, _, has_missing = self.statistics_[position]
+            outputs += [name, f"{name} is missing"] if has_missing else [name]
+        return np.array(outputs, dtype=object)
+
+    def _input_names(self, given: Sequence[str] | None) -> list[str]:
+        if given is None:
+            prefix = "" if self.encoder_.named else "x"
+            return [f"{prefix}{name}" for name in self.encoder_.names]
+        if list(given) != list(getattr(self, "feature_names_in_", given)):
+            raise ValueError("input_features is not equal to feature_names_in_.")
+        if len(given) != self.n_features_in_:
+            raise ValueError(
+                "input_features should have length equal to the number of features "
+                f"({self.n_features_in_}), not {len(given)}."
+            )
+        return [str(name) for name in given]
+
+    def _learn(self, X: TableLike, y: ColumnLike | None) -> np.ndarray:
+        values = self._learn_columns(X)
+        self.positive_class_ = _positive_class(X, y)
+        # For each numeric column: its median, its standard deviation, and whether any is missing.
+        self.statistics_: dict[int, tuple[float, float, bool]] = {}
+        n_outputs = np.zeros(len(values), dtype=int)
+        for position, column in enumerate(self.encoder_.columns):
+            known = values[position][~np.isnan(values[position])]
+            has_missing = len(known) < values.shape[1]
+            if not has_missing and len(column.levels) < 2 and np.ptp(known) == 0:
+                continue
+            if column.kind == "nominal" or len(known) == 0:
+                n_outputs[position] = len(column.levels)
+                continue
+            deviation = known.std() or 1
+            known.sort()  # faster than np.median
+            median = (known[len(known) // 2] + known[(len(known) - 1) // 2]) / 2
+            self.statistics_[position] = median, deviation, has_missing
+            n_outputs[position] = 2 if has_missing else 1
+        if not n_outputs.any():  # scikit-learn's models need a column, so they get one of zeros
+            n_outputs[0] = 1
+            self.statistics_[0] = 0.0, np.inf, False
+        self.sources_ = np.repeat(np.arange(len(values)), n_outputs)
         return values
 
+    def _used_positions(self) -> np.ndarray:
+        return self.sources_
+
     def expand(self, values: np.ndarray) -> np.ndarray:
-        """`transform` for rows that are already encoded."""
-        sources, n = self.sources_, values.shape[1]
-        task = f"A matrix of {n:,} rows by {len(sources):,} numbers and levels"
-        check_memory(task, 8 * n * len(sources), "Drop ids and free text, or merge rare levels.")
-        numbers = np.array(list(self.statistics_), dtype=int)
-        centre, spread, has_gaps = np.reshape(list(self.statistics_.values()), (-1, 3)).T
-        levels = np.arange(len(sources)) - np.searchsorted(sources, sources)
-        places, matrix = np.searchsorted(sources, numbers), np.empty((n, len(sources)))
+        """Transform rows that are already encoded.
+
+        Parameters
+        ----------
+        values : ndarray of shape (n_columns, n_rows)
+            The rows as `encoder_` encodes them.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_outputs)
+            The design matrix.
+        """
+        sources = self.sources_
+        n_rows = values.shape[1]
+        check_memory(
+            f"A matrix of {n_rows:,} rows by {len(sources):,} numbers and levels",
+            8 * n_rows * len(sources),
+            "Drop ids and free text, or merge rare levels.",
+        )
+        numeric = np.array(list(self.statistics_), dtype=int)
+        median, deviation, has_missing = np.reshape(list(self.statistics_.values()), (-1, 3)).T
+        has_missing = has_missing > 0
+        numeric_outputs = np.searchsorted(sources, numeric)
+        level_of_output = np.arange(len(sources)) - np.searchsorted(sources, sources)
+        matrix = np.empty((n_rows, len(sources)))
+        block_size = max(50_000 // len(sources), 64)  # rows that fit in the processor's cache
 
         def fill(start: int, stop: int) -> None:
-            for first in range(start, stop, size):
-                cells = values[:, first : min(first + size, stop)]
-                block = (cells[sources] == levels[:, None]).astype(float)
-                scaled = ((cells[numbers] - centre[:, None]) / spread[:, None]).clip(-5, 5)
-                gaps = np.isnan(scaled)
-                block[places] = np.where(gaps, 0, scaled)
-                block[places[has_gaps > 0] + 1] = gaps[has_gaps > 0]
-                matrix[first : first + block.shape[1]] = block.T
+            for first in range(start, stop, block_size):
+                rows = slice(first, min(first + block_size, stop))
+                block = values[:, rows]
+                outputs = (block[sources] == level_of_output[:, None]).astype(float)
+                standardised = (block[numeric] - median[:, None]) / deviation[:, None]
+                missing = np.isnan(standardised)
+                outputs[numeric_outputs] = np.where(missing, 0, standardised.clip(-_LIMIT, _LIMIT))
+                outputs[numeric_outputs[has_missing] + 1] = missing[has_missing]
+                matrix[rows] = outputs.T
 
-        size = max(50_000 // max(len(sources), 1), 64)  # rows that stay in the processor's cache
-        in_chunks("Preparing", fill, n, cost=5 * len(sources), multiple=size)
+        in_chunks("Preparing", fill, n_rows, cost=5 * len(sources), multiple=block_size)
         return matrix
+
+
+def _positive_class(X: TableLike, y: ColumnLike | None) -> Hashable:
+    """Find the positive class, or None if the outcome is not one column of class labels."""
+    if y is None or getattr(y, "ndim", 1) != 1:
+        return None
+    try:
+        classes = Classes.learn(y, as_frame(X))
+    except ValueError:  # the next step of the Pipeline decides what outcomes it takes
+        return None
+    if classes.labels.dtype.kind in "iuf" and len(classes.labels) > _MOST_CLASSES:
+        return None
+    return positive_label(classes)

@@ -29,6 +29,11 @@ def already_checked(when: bool = True) -> Iterator[None]:
         _checked.reset(before)
 
 
+def is_checked() -> bool:
+    """Tell whether this thread is inside `already_checked`."""
+    return _checked.get()
+
+
 def warn_of_leak(text: str) -> None:
     if not _checked.get():
         warn(text, LeakWarning)

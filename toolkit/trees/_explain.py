@@ -28,6 +28,9 @@ class SingleTree(TableEstimator):
     def _after_loading(self) -> None:
         self.tree_ = self.fitted_.tree
 
+    def _used_positions(self) -> np.ndarray:
+        return self.tree_.column[self.tree_.column != LEAF]
+
     def _tree_columns(self) -> tuple[Column, ...]:
         """The columns as the tree sees them. ID3 sees bins instead of numbers."""
         return self.encoder_.columns

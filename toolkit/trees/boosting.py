@@ -17,6 +17,7 @@ from scipy.special import softmax
 from toolkit.runtime.progress import Progress
 from toolkit.tables.checks import check_number
 from toolkit.tables.explanation import Explanation, one_row
+from toolkit.tables.thresholds import move_thresholds
 from toolkit.tables.types import ColumnLike, RowLike, TableLike
 from toolkit.trees._explain import MAX_PATHS
 from toolkit.trees._predict import FittedTree
@@ -150,7 +151,13 @@ class BoostedC45Classifier(C45Family):
         settings = problem.settings._replace(max_depth=int(self.max_depth))
         problem = problem._replace(settings=settings)
         self.start_, self.trees_ = boost(problem, self.n_estimators, self.learning_rate)
+        trees = [fitted.tree for fitted in self.trees_]
+        move_thresholds(trees, self.encoder_.columns, problem.data.values, "midpoint")
         return self
+
+    def _used_positions(self) -> np.ndarray:
+        tested = np.concatenate([fitted.tree.column for fitted in self.trees_])
+        return tested[tested != LEAF]
 
     def predict_proba(self, X: TableLike) -> np.ndarray:
         """Predict the probability of each class.

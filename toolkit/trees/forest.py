@@ -26,6 +26,7 @@ from toolkit.tables.encoding import Column
 from toolkit.tables.estimators import TableClassifier
 from toolkit.tables.ordering import content_codes
 from toolkit.tables.outcomes import most_probable, split_groups
+from toolkit.tables.thresholds import move_thresholds
 from toolkit.tables.types import ColumnLike, Groups, TableLike
 from toolkit.tables.wording import listed
 from toolkit.trees._criteria import Grouping
@@ -157,6 +158,7 @@ class ForestClassifier(TableClassifier):
         self.woods_, out_of_bag = grow_forest(
             data, float(self.min_cases), self.max_features_, patients, seeds
         )
+        move_thresholds([self.woods_.fitted.tree], columns, values, "blurred")
 
         frame = as_frame(X)
         votes = self.woods_.votes(values, out_of_bag)
@@ -172,6 +174,10 @@ class ForestClassifier(TableClassifier):
             importances.iloc[self.used_] = added_errors / max(n_voters.sum(), 1)
             self.importances_ = importances.sort_values(ascending=False, kind="stable")
         return self
+
+    def _used_positions(self) -> np.ndarray:
+        tested = self.woods_.fitted.tree.column
+        return self.used_[tested[tested >= 0]]
 
     def _select_columns(self, values: np.ndarray) -> list[Column]:
         """Note the columns that vary in `used_`, and those of them with two levels in `paired_`."""

@@ -14,6 +14,7 @@ import numpy as np
 from toolkit.tables.binning import quantile_cuts
 from toolkit.tables.checks import check_number
 from toolkit.tables.encoding import Column
+from toolkit.tables.thresholds import between_values
 from toolkit.tables.types import ColumnLike, TableLike
 from toolkit.trees._explain import SingleTreeClassifier
 from toolkit.trees._grow import grow
@@ -22,7 +23,6 @@ from toolkit.trees._tree import (
     TrainingData,
     compact,
     plus_rounding_error,
-    round_threshold,
     value_text,
 )
 
@@ -55,10 +55,10 @@ class ID3Classifier(SingleTreeClassifier):
     >>> import pandas as pd
     >>> model = ID3Classifier(n_bins=2).fit(pd.DataFrame({"age": [30, 40, 70, 80]}), [0, 0, 1, 1])
     >>> model.bins_
-    {'age': [40.0]}
+    {'age': [55.0]}
     >>> print(model.export_text())
-    age <= 40: 0 (2.0)
-    age > 40: 1 (2.0)
+    age <= 55: 0 (2.0)
+    age > 55: 1 (2.0)
     """
 
     def __init__(self, n_bins: int = 4) -> None:
@@ -130,7 +130,7 @@ def _bin_edges(values: np.ndarray, n_bins: int) -> np.ndarray:
         # it moves down to the value before.
         cuts = quantile_cuts(values, n_bins, method="inverted_cdf")
         positions = np.unique(np.searchsorted(distinct, cuts).clip(max=len(distinct) - 2))
-    return np.array([round_threshold(distinct[i], distinct[i + 1]) for i in positions])
+    return between_values(distinct[positions], distinct, "readable")
 
 
 def _binned_column(column: Column, edges: np.ndarray) -> Column:

@@ -15,6 +15,7 @@ from sklearn.base import RegressorMixin
 from toolkit.tables.checks import as_frame, check_number
 from toolkit.tables.leaks import warn_of_leaks
 from toolkit.tables.outcomes import numeric_outcome
+from toolkit.tables.thresholds import move_thresholds
 from toolkit.tables.types import ColumnLike, TableLike
 from toolkit.trees._explain import SingleTree
 from toolkit.trees._grow import grow
@@ -93,6 +94,7 @@ class RegressionTree(RegressorMixin, SingleTree):
         one_class = np.zeros(len(targets), dtype=int)  # so that a node's count is its weight
         data = TrainingData.presort(self.encoder_.columns, values, one_class, 1)
         tree = compact(grow(data, settings, weights, targets=targets, group_levels=True))
+        move_thresholds([tree], self.encoder_.columns, values, "readable")
         sums = recount(tree, values, one_class, weights, targets)
         self._store_tree(tree, sums[:, None])
         return self

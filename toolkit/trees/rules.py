@@ -21,6 +21,7 @@ from toolkit.runtime.budget import check_memory
 from toolkit.tables.checks import as_frame
 from toolkit.tables.encoding import Column
 from toolkit.tables.explanation import Explanation, one_row
+from toolkit.tables.thresholds import move_thresholds
 from toolkit.tables.types import ColumnLike, RowLike, TableLike
 from toolkit.tables.wording import percent
 from toolkit.trees._predict import RuleMatcher
@@ -178,8 +179,8 @@ class C45RulesClassifier(C45Family):
     >>> X = pd.DataFrame({"age": [50, 50, 80, 80] * 10, "shock": [True, False] * 20})
     >>> y = np.where((X["age"] > 60) & X["shock"], "died", "survived")
     >>> print(C45RulesClassifier().fit(X, y).export_text())
-    1. If age > 50 and shock = True then died (10 cases, confidence 88%)
-    2. If age <= 50 then survived (20 cases, confidence 98%)
+    1. If age > 65 and shock = True then died (10 cases, confidence 88%)
+    2. If age <= 65 then survived (20 cases, confidence 98%)
     3. If shock = False then survived (10 cases, confidence 96%)
     4. Otherwise survived (0 cases, confidence 75%)
     """
@@ -225,6 +226,7 @@ class C45RulesClassifier(C45Family):
         confidence = Confidence.at(self.confidence)
         problem = self._prepare(X, y, sample_weight)
         tree = best_of_trials(problem, confidence, self.windows, self.random_state)
+        move_thresholds([tree], self.encoder_.columns, problem.data.values, "readable")
         self.list_ = rules_from_tree(tree, self.encoder_.columns, problem, confidence)
 
         # Step 5. Dropping a rule passes its rows on to later rules, so this is repeated.
@@ -249,6 +251,9 @@ class C45RulesClassifier(C45Family):
 
     def _after_loading(self) -> None:
         self._index_rules()
+
+    def _used_positions(self) -> list[int]:
+        return [condition.column for rule in self.list_ for condition in rule.conditions]
 
     def _first_match(self, values: np.ndarray) -> np.ndarray:
         return self.matcher_.first_match(values)

@@ -1,0 +1,414 @@
+"""Checks that new rows use the same units and codes as the table that a model was fitted on.
+
+A different population is not a change, so a shift in a column's values never counts by itself.
+Each rule looks for the signature of one kind of change. docs/models.md lists them.
+"""
+
+import re
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from toolkit.tables.checks import warn
+from toolkit.tables.encoding import Encoder, UnseenLevels
+from toolkit.tables.levels import as_number
+from toolkit.tables.wording import counted, listed
+
+# Numbers that often stand for "unknown". Model files store a proportion for each, in this order.
+CODES = np.array([0, -1, -9, -99, -999, -9999, 9, 99, 888, 999, 9999, 99999], dtype=float)
+
+_TRAINING_SAMPLE = 2000  # evenly spaced rows that are summarised
+_NEW_SAMPLE = 1000  # evenly spaced new rows that are examined
+_FEWEST_TRAINING_VALUES = 20  # fewer do not show what is usual in a column
+_FEWEST_NEW_VALUES = 5  # fewer may be extreme patients, so they draw a warning at most
+_POUNDS_PER_KILOGRAM = 2.2046
+_WEIGHT = re.compile(r"weight|gewicht|peso|poids|(?<![a-z])(wt|kg|lbs?)(?![a-z])", re.IGNORECASE)
+
+# The columns that may change, where () stands for all of them.
+_allowed: ContextVar[tuple[tuple[Hashable, ...], ...]] = ContextVar("allowed", default=())
+
+
+@contextmanager
+def allow_changed_columns(*columns: Hashable) -> Iterator[None]:
+    """Let models predict from columns that look as if their unit or coding has changed.
+
+    Use it in a `with` statement when you know that the values are right. It applies to every
+    model that this thread calls meanwhile: fitted or loaded, in a Pipeline or in `evaluate_fitted`.
+
+    Parameters
+    ----------
+    *columns : hashable
+        The names of the columns to accept. With none, all columns are accepted.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from toolkit import trees
+    >>> X = pd.DataFrame({"dose": range(10, 50)})
+    >>> model = trees.C45Classifier().fit(X / 10, [0] * 19 + [1, 0] + [1] * 19)
+    >>> model.predict(X)
+    Traceback (most recent call last):
+    ValueError: Column 'dose' seems to have changed its unit: its median is 30, against ...
+    >>> with allow_changed_columns("dose"):
+    ...     model.predict(X)[:3].tolist()
+    [1, 1, 1]
+    """
+    token = _allowed.set((*_allowed.get(), columns))
+    try:
+        yield
+    finally:
+        _allowed.reset(token)
+
+
+def _is_allowed(name: Hashable) -> bool:
+    return any(not columns or name in columns for columns in _allowed.get())
+
+
+class TrainingSummary(NamedTuple):
+    """What was usual in the numeric training columns. Each field has an entry for each column.
+
+    Model files hold it, so it is rounded: extremes outward to one significant digit, and the
+    rest to two. The fields from `smallest` on describe the positive values, which a unit scales.
+    """
+
+    position: np.ndarray  # in the table
+    n_values: np.ndarray
+    missing: np.ndarray  # the proportion of rows
+    codes: np.ndarray  # the proportion of the values that equal each of `CODES`
+    whole: np.ndarray  # whether all values are whole numbers
+    minimum: np.ndarray
+    low: np.ndarray  # the 5th percentile
+    high: np.ndarray  # the 95th percentile
+    smallest: np.ndarray
+    small: np.ndarray  # the smallest but for 1 in 500, which may be typing errors
+    median: np.ndarray
+    iqr: np.ndarray  # the interquartile range
+    large: np.ndarray
+    largest: np.ndarray
+
+    @classmethod
+    def learn(cls, encoder: Encoder, values: np.ndarray) -> Self:
+        """Summarise encoded training values, columns × rows."""
+        is_number = np.array([column.kind == "number" for column in encoder.columns])
+        sample = values[:, evenly_spaced(values.shape[1], _TRAINING_SAMPLE)]
+        n_values = np.count_nonzero(sample == sample, axis=1)
+        position = np.flatnonzero(is_number & (n_values >= _FEWEST_TRAINING_VALUES))
+        n_values = n_values[position]
+        ordered = np.fmin(sample[position], np.inf)  # missing values sort last, and sort quickly
+        ordered.sort(axis=1)
+        n_positive = n_values - np.count_nonzero(ordered <= 0, axis=1)
+
+        def quantiles(levels: list[float], among_last: np.ndarray) -> np.ndarray:
+            from_top = np.rint(np.outer(1 - np.array(levels), among_last - 1)).astype(int)
+            return ordered[np.arange(len(ordered)), n_values - 1 - from_top.clip(0)]
+
+        minimum, low, high = quantiles([0, 0.05, 0.95], n_values)
+        positive = quantiles([0, 0.002, 0.25, 0.5, 0.75, 0.998, 1], n_positive)
+        smallest, small, first, median, third, large, largest = positive
+        whole_values = np.where(ordered == np.rint(ordered), ordered, np.nan)
+        is_whole = ~np.isnan(whole_values)
+        n_codes = np.zeros((len(position), len(CODES)))
+        for index, code in enumerate(CODES):
+            in_range = (minimum <= code) & (code <= largest)
+            n_codes[in_range, index] = np.count_nonzero(ordered[in_range] == code, axis=1)
+        return cls(
+            position,
+            n_values,
+            np.round(1 - n_values / sample.shape[1], 2),
+            np.round(n_codes / n_values[:, None], 3),
+            is_whole.all(axis=1),
+            _significant(minimum, 1, np.floor),
+            _significant(low, 2, np.floor),
+            _significant(high, 2, np.ceil),
+            *_significant(np.array([smallest, small]), 1, np.floor),
+            *_significant(np.array([median, third - first]), 2, np.rint),
+            *_significant(np.array([large, largest]), 1, np.ceil),
+        )
+
+    def select(self, index: int | np.ndarray) -> Self:
+        """Take some of the columns or, with an integer, the figures of one."""
+        return self._make(field[index] for field in self)
+
+    def proportion(self, code: float) -> np.ndarray:
+        """The proportion of the values that equal one of `CODES`."""
+        return self.codes[..., CODES.tolist().index(code)]
+
+
+def evenly_spaced(n_rows: int, most: int = _NEW_SAMPLE) -> slice:
+    """Choose at most so many rows, spread over the whole table."""
+    return slice(None, None, -(-n_rows // most))
+
+
+def _significant(values: np.ndarray, digits: int, rounding: np.ufunc) -> np.ndarray:
+    """Round to so many significant digits, with np.floor, np.ceil or np.rint."""
+    size = np.where(np.abs(values) < 1e-300, 1, np.abs(values))
+    exponent = np.floor(np.log10(size)) - digits + 1
+    multiples = rounding(np.round(values / 10.0**exponent, 9))
+    return np.where(exponent < 0, multiples / 10.0**-exponent, multiples * 10.0**exponent)
+
+
+def check_new_rows(
+    encoder: Encoder,
+    summary: TrainingSummary | None,
+    sample: np.ndarray,
+    unseen: list[UnseenLevels],
+    id_columns: Sequence[Hashable] = (),
+) -> None:
+    """Refuse new rows in which a column has plainly changed, and warn where it may have.
+
+    `sample` holds evenly spaced encoded rows. A model without a `summary` refuses nothing.
+    """
+    changes: dict[Hashable, str] = {}
+    doubts = [_describe_unseen(each) for each in unseen]
+    if summary is not None:
+        for each in unseen:
+            if each.column.name not in id_columns and _is_recoded(each):
+                changes[each.column.name] = (
+                    f"coding: it held {listed(each.column.levels, 4)} in training, and now holds "
+                    f"{listed([*each.matched, *each.levels], 4)}"
+                )
+        for index in _worth_examining(encoder, summary, sample[summary.position]):
+            usual = summary.select(index)
+            name = encoder.columns[usual.position].name
+            values = sample[usual.position]
+            change = _numeric_change(name, values, usual)
+            if change:
+                changes[name] = change
+            elif not _is_allowed(name):
+                doubts += _describe_stray_values(name, values, usual)
+    refused = [name for name in changes if not _is_allowed(name)]
+    if refused:
+        found = [f"Column {name!r} seems to have changed its {changes[name]}." for name in refused]
+        if len(refused) > 5:
+            found[5:] = [f"The same goes for {listed(refused[5:])}."]
+        raise ValueError(
+            f"{' '.join(found)} The predictions would be wrong. Convert the values to match the "
+            "training table, with NaN for a missing value. If they are right as they are, predict "
+            f"inside `with evaluation.allow_changed_columns({listed(refused, len(refused))}):`."
+        )
+    for doubt in doubts:
+        warn(doubt)
+
+
+def _describe_unseen(unseen: UnseenLevels) -> str:
+    return (
+        f"Column {unseen.column.name!r} has {listed(unseen.levels, 5)} in "
+        f"{counted(unseen.n_rows, 'row')}, which the model did not see in training. It saw "
+        f"{listed(unseen.column.levels, 5)}. These rows are predicted from their other columns. "
+        "If it is another name for a known level, replace it."
+    )
+
+
+def _is_recoded(unseen: UnseenLevels) -> bool:
+    """Tell whether all levels are new, or numbered levels have all moved up or down by one."""
+    known = unseen.column.levels
+    if unseen.n_rows + unseen.n_matched_rows < max(_FEWEST_NEW_VALUES, min(len(known), 30)):
+        return False
+    if not unseen.matched:
+        return len(unseen.levels) > 1  # one new level can be a new ward or hospital
+    before = {as_number(level) for level in known}
+    now = {as_number(level) for level in [*unseen.matched, *unseen.levels]}
+    return any(now == {n if n is None else n + step for n in before} for step in (1, -1)) and (
+        None not in now
+    )
+
+
+def _worth_examining(encoder: Encoder, usual: TrainingSummary, values: np.ndarray) -> list[int]:
+    """Screen all columns at once, since the rules take much longer than one prediction.
+
+    A column passes if hardly any of its values are outside the training range or are new codes.
+    """
+    lowest = np.where(usual.low > 0, usual.small, usual.minimum)
+    unusual = (values < lowest[:, None]) | (values > usual.large[:, None])
+    unusual |= (values > 0) & (values < usual.small[:, None])
+    for code in CODES[:, None]:
+        in_range = (lowest <= code) & (code <= usual.large)
+        could_be_code = (code <= 0) | (code > 2 * usual.high - usual.low) | (code > 99)
+        columns = np.flatnonzero(in_range & could_be_code & (usual.proportion(code[0]) < 0.1))
+        if len(columns):
+            unusual[columns] |= values[columns] == code
+    n_values = np.count_nonzero(values == values, axis=1)
+    chosen = np.count_nonzero(unusual, axis=1) > 0.01 * n_values
+    if values.shape[1] >= _FEWEST_NEW_VALUES:  # pounds and kilograms overlap too much to show here
+        for index in np.flatnonzero((usual.median > 40) & (usual.median < 300)):
+            chosen[index] |= _is_weight(encoder.columns[usual.position[index]].name)
+    return np.flatnonzero(chosen & (n_values > 0)).tolist()
+
+
+def _numeric_change(name: Hashable, values: np.ndarray, usual: TrainingSummary) -> str | None:
+    """Say how one numeric column has changed, if it plainly has."""
+    known = np.sort(values[~np.isnan(values)])
+    positive = known[known > 0]
+    return (
+        _other_temperature_scale(known, usual)
+        or _new_missing_code(known, len(values), usual)
+        or _renumbered(known, usual)
+        or _other_unit(name, positive, usual)
+        or _mixed_units(positive, usual)
+    )
+
+
+def _other_temperature_scale(values: np.ndarray, usual: TrainingSummary) -> str | None:
+    """Body temperatures in Celsius and in Fahrenheit do not overlap, so one patient can tell."""
+    if usual.low >= 32 and usual.high <= 42 and usual.median >= 36:
+        before, now, lowest, highest, one_is_enough = "Celsius", "Fahrenheit", 86, 113, True
+    elif usual.low >= 90 and 98 <= usual.median <= 102 and usual.high <= 108:
+        # An oxygen saturation has much the same values, but none above 100.
+        before, now, lowest, highest = "Fahrenheit", "Celsius", 30, 43
+        one_is_enough = bool(usual.high > 100)
+    else:
+        return None
+    count = np.count_nonzero((values >= lowest) & (values <= highest))
+    if count >= max(3, 0.05 * len(values)) or (one_is_enough and count == len(values)):
+        return (
+            f"unit: it looked like degrees {before} in training, and {count:,} of "
+            f"{counted(len(values), 'value')} examined look like degrees {now}"
+        )
+    return None
+
+
+def _new_missing_code(values: np.ndarray, n_rows: int, usual: TrainingSummary) -> str | None:
+    """Look for a code for "unknown" that is at least ten times as common as it was in training."""
+    counts = np.searchsorted(values, CODES, "right") - np.searchsorted(values, CODES, "left")
+    proportions = counts / len(values)
+    spikes = (counts >= 3) & (proportions >= 0.02) & (proportions >= 10 * usual.codes)
+    for code, count, proportion in zip(
+        CODES[spikes], counts[spikes], proportions[spikes], strict=True
+    ):
+        # Zero and -1 can be real values. They are codes if they have replaced the missing values.
+        replaces_missing = (
+            code <= 0
+            and len(values) == n_rows
+            and count >= 10
+            and max(usual.missing / 2, 0.05) <= proportion <= 2 * usual.missing + 0.1
+            and usual.missing >= 0.02
+        )
+        if replaces_missing or _cannot_be_measured(code, count, values, usual):
+            return (
+                f"coding: {proportion:.0%} of its values are {code:g}, which looks like a code for "
+                f"a missing value (most training values were {usual.low:g} to {usual.high:g})"
+            )
+    return None
+
+
+def _cannot_be_measured(
+    code: float, count: int, values: np.ndarray, usual: TrainingSummary
+) -> bool:
+    """Tell whether a code stands apart from the training values and from the other new values."""
+    width = usual.high - usual.low
+    if code == 0:
+        is_count = usual.whole and usual.small <= 2
+        near_zero = np.count_nonzero((values != 0) & (values < usual.small))
+        never_zero = usual.low > 0 and usual.minimum >= 0 and usual.proportion(0) < 0.005
+        return bool(
+            never_zero and not is_count and usual.low > width / 10 and near_zero < count / 2
+        )
+    if abs(code) > 99:
+        return True
+    if code < 0:
+        beyond_training = usual.low >= 0 or code < usual.low - width
+        neighbours = (values < min(usual.low, 0)) & ~np.isin(values, CODES)
+    else:
+        beyond_training = code > usual.high + width
+        neighbours = (values > (usual.high + code) / 2) & ~np.isin(values, CODES)
+    return bool(beyond_training and np.count_nonzero(neighbours) < count / 2)
+
+
+def _renumbered(values: np.ndarray, usual: TrainingSummary) -> str | None:
+    """Look for a few numbered categories that have all moved by one, such as 0/1 to 1/2."""
+    span = usual.largest - usual.minimum
+    # Both ends must have been common, or a sicker population could lose one and gain another.
+    common_ends = usual.low == usual.minimum and usual.high == usual.largest
+    if not usual.whole or not (span == 1 or (common_ends and 1 < span <= 5)):
+        return None
+    if len(values) < (_FEWEST_NEW_VALUES if span == 1 else 30) or (values % 1).any():
+        return None
+    for step in (1, -1):
+        lowest, highest = usual.minimum + step, usual.largest + step
+        new_end = highest if step == 1 else lowest
+        within = lowest <= values[0] and values[-1] <= highest
+        if within and np.mean(values == new_end) >= (0.01 if span == 1 else 0.03):
+            return (
+                f"coding: it ran from {usual.minimum:g} to {usual.largest:g} in training, and now "
+                f"runs from {values[0]:g} to {values[-1]:g}"
+            )
+    return None
+
+
+def _other_unit(name: Hashable, values: np.ndarray, usual: TrainingSummary) -> str | None:
+    """Look for positive values that have all been multiplied by one factor."""
+    if len(values) < _FEWEST_NEW_VALUES or usual.median <= 0:
+        return None
+    first, median, third = values[
+        np.rint(np.array([0.25, 0.5, 0.75]) * (len(values) - 1)).astype(int)
+    ]
+    ratio = median / usual.median
+    factor = max(ratio, 1 / ratio)
+    if ratio > 1:
+        n_outside = np.count_nonzero(values > usual.largest)
+        n_rare = np.count_nonzero(values > usual.large)
+    elif usual.low >= 0:
+        n_outside = np.count_nonzero(values < usual.smallest)
+        n_rare = np.count_nonzero(values < usual.small)
+    else:
+        return None
+    # A subgroup can have a very different median, but it stays within the training range.
+    leaves_range = n_outside >= max(4, 0.05 * len(values)) or n_rare >= max(4, len(values) / 2)
+
+    # For a factor under 6, the spread must have been multiplied by it too.
+    scaled_iqr = ratio * usual.iqr
+    same_shape = len(values) >= 10 and scaled_iqr / 1.6 <= third - first <= scaled_iqr * 1.6
+    could_be_older = usual.median >= 15 and ratio > 1 and median <= 110
+    disjoint = n_rare >= 0.8 * len(values) and factor >= 2 and not could_be_older
+    in_pounds = _is_weight(name) and abs(np.log(factor / _POUNDS_PER_KILOGRAM)) < 0.15
+    adult_weight = 45 <= min(median, usual.median) <= 120
+
+    if (factor >= 6 and leaves_range) or (
+        same_shape and (disjoint or (in_pounds and adult_weight))
+    ):
+        return f"unit: its median is {median:.4g}, against about {usual.median:g} in training"
+    return None
+
+
+def _mixed_units(values: np.ndarray, usual: TrainingSummary) -> str | None:
+    """Look for a large part of the values far outside the range of a sizeable training table."""
+    if usual.n_values < 100 or usual.median <= 0 or usual.low < 0:
+        return None
+    too_large = values > max(2 * usual.largest, 10 * usual.median)
+    too_small = values < min(usual.smallest / 2, usual.median / 10)
+    count = max(np.count_nonzero(too_large), np.count_nonzero(too_small))
+    if count >= max(_FEWEST_NEW_VALUES, 0.15 * len(values)):
+        return (
+            f"unit in some rows: {count / len(values):.0%} of its values are far outside the "
+            f"training range, which was within {usual.smallest:g} to {usual.largest:g}"
+        )
+    return None
+
+
+def _describe_stray_values(name: Hashable, values: np.ndarray, usual: TrainingSummary) -> list[str]:
+    """Word a warning for values that look wrong, in a batch too small to be sure of a change."""
+    known = values[~np.isnan(values)]
+    if len(known) >= _FEWEST_NEW_VALUES or usual.median <= 0:
+        return []
+    is_code = (known[:, None] == CODES[(CODES < 0) | (CODES >= 99)]).any(axis=1)
+    stray = is_code & (known < usual.minimum) & ((usual.minimum >= 0) | (known < -1))
+    stray |= is_code & (known > max(usual.largest, 2 * usual.high - usual.low))
+    stray |= known > max(3 * usual.largest, 10 * usual.median)
+    if usual.low > 0:
+        stray |= (known > 0) & (known < min(usual.small / 3, usual.median / 10))
+    if usual.whole and usual.largest - usual.minimum == 1:
+        stray |= (known < usual.minimum) | (known > usual.largest)
+    if not stray.any():
+        return []
+    return [
+        f"Column {name!r} has {listed(np.unique(known[stray]))}, and most training values were "
+        f"{usual.low:g} to {usual.high:g}. Check its unit, and that it is not a code for a "
+        "missing value. It is used as it is."
+    ]
+
+
+def _is_weight(name: Hashable) -> bool:
+    return _WEIGHT.search(str(name)) is not None
