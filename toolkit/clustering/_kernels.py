@@ -252,7 +252,12 @@ class Memberships(NamedTuple):
 
     values: np.ndarray  # the memberships u, as rows × clusters, if they were kept
     weighted_sums: np.ndarray  # clusters × entries: the sum of the rows, each weighted by uᵐ
-    objective: float  # Σ uᵐ d²
+    terms: np.ndarray  # of the centres
+
+    @property
+    def objective(self) -> float:
+        """Σ uᵐ d². A squared distance is linear in the row's entries, so the sums are enough."""
+        return float((self.terms * self.weighted_sums).sum())
 
 
 def memberships(rows: Blocks, centres: np.ndarray, m: float, keep: bool) -> Memberships:
@@ -264,9 +269,9 @@ def memberships(rows: Blocks, centres: np.ndarray, m: float, keep: bool) -> Memb
     arguments = rows.entries, terms, m, part_sums, output
     cost = _BLOCKS_PER_PART * 8 * terms.size
     in_chunks("Fuzzy c-means", _sum_parts, len(part_sums), *arguments, cost=cost)
-    sums = part_sums.sum(axis=0)
+    sums = part_sums[0] if len(part_sums) == 1 else part_sums.sum(axis=0)
     values = rows.by_row(output) if keep else _NO_OUTPUT
-    return Memberships(values, sums, float((terms * sums).sum()))
+    return Memberships(values, sums, terms)
 
 
 @kernel

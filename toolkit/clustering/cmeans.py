@@ -289,12 +289,13 @@ class FuzzyCMeans(TableClusterer):
 
     def _describe_partition(self, rows: Blocks, empty: np.ndarray, separation: float) -> None:
         """Store the memberships, the validity indices, and the centres in the table's units."""
-        self.memberships_, _, objective = memberships(rows, self.points_, self.m_, keep=True)
+        final = memberships(rows, self.points_, self.m_, keep=True)
+        self.memberships_ = final.values
         self.labels_ = np.where(empty, -1, self.memberships_.argmax(axis=1))
         u = self.memberships_[~empty] if empty.any() else self.memberships_
         self.partition_coefficient_ = float(np.einsum("ij,ij->", u, u) / len(u))
         self.partition_entropy_ = float(special.entr(u).sum() / len(u))
-        within_variance = objective / rows.proportion_known.sum()
+        within_variance = final.objective / rows.proportion_known.sum()
         self.xie_beni_ = float(within_variance / max(separation**2, 1e-300))
         scaled_centres = self.points_
         if self.whitening_ is not None:
