@@ -2,22 +2,39 @@ PYTHON ?= python3
 BIN := .venv/bin
 NEWEST ?= 3.14
 # Other versions may print other last digits, so there a notebook need only run.
-ELSEWHERE := -m pytest -n 2 --dist loadscope --nbval-lax --ignore=tests/browser
+ELSEWHERE := -m pytest -n 2 --dist loadgroup --nbval-lax --ignore=tests/browser
+PLATFORMS := x86_64-pc-windows-msvc aarch64-apple-darwin x86_64-apple-darwin
+KERNEL_TESTS := tests/runtime tests/trees tests/complexity tests/clustering tests/aggregation \
+	tests/flattening tests/evaluation tests/test_neighbors.py tests/test_relevance.py
 
-.PHONY: lab test test-lowest test-conda lint notebooks docs screenshot benchmark
+.PHONY: lab test test-lowest test-conda test-generic check-wheels lint notebooks docs screenshot benchmark
 
 lab: .venv/has-test
 	$(BIN)/python -m toolkit course course --solutions
 	$(BIN)/jupyter lab --config=notebooks/.lab.json $(ARGS) course
 
 test: .venv/has-test
-	$(BIN)/pytest -n 2 --dist loadscope $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
 
 test-lowest: .venv/lowest/ready
 	NUMBA_CACHE_DIR=$(CURDIR)/.venv/lowest/cache .venv/lowest/bin/python $(ELSEWHERE) $(ARGS)
 
 test-conda: .venv/conda/ready
 	NUMBA_CACHE_DIR=$(CURDIR)/.venv/conda/cache .venv/conda/bin/python $(ELSEWHERE) $(ARGS)
+
+# Kernels compiled for the oldest processor of this family, without AVX or fused multiply-add.
+test-generic: .venv/has-test
+	NUMBA_CPU_NAME=generic NUMBA_CACHE_DIR=$(CURDIR)/.venv/generic-cache \
+		$(BIN)/pytest -n 2 --dist loadgroup $(KERNEL_TESTS) $(ARGS)
+
+# Fails if a dependency would need a compiler on Windows or on either kind of Mac.
+check-wheels: .venv/uv/ready
+	set -e; for platform in $(PLATFORMS); do for python in 3.11 3.12 3.13; do \
+		.venv/uv/bin/uv pip compile --quiet pyproject.toml --only-binary :all: \
+			--extra dask --extra formats --extra image \
+			--python-platform $$platform --python-version $$python >/dev/null; \
+		echo "Wheels resolve for $$platform on Python $$python."; \
+	done; done
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .
@@ -56,6 +73,11 @@ $(BIN)/python:
 	$(@D)/bin/uv pip install --quiet --python $(@D) --resolution lowest-direct \
 		--requirements pyproject.toml --extra dask --extra formats --extra image
 	$(@D)/bin/uv pip install --quiet --python $(@D) --editable ".[test]"
+	touch $@
+
+.venv/uv/ready:
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet uv
 	touch $@
 
 .venv/conda/ready: environment.yml pyproject.toml

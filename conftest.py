@@ -20,8 +20,12 @@ def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail any test that would be skipped")
 
 
+@pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
 def pytest_collection_modifyitems(items):
     for item in items:
+        # A file's tests stay on one worker, since they share fixtures or a notebook's kernel.
+        if not item.get_closest_marker("any_worker"):
+            item.add_marker(pytest.mark.xdist_group(item.nodeid.split("::")[0]))
         needs = [what for mark in item.iter_markers("needs") for what in mark.args]
         if item.path.suffix == ".ipynb":
             needs += item.parent.nb.metadata.get("needs", [])

@@ -17,7 +17,9 @@ EXTRAS = PROJECT["optional-dependencies"]
 def test_the_conda_environment_follows_pyproject():
     *conda, more = yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"]
     (nbval,) = [name for name in EXTRAS["test"] if "nbval" in name]
-    needed = [*PROJECT["dependencies"], *EXTRAS["image"], *EXTRAS["formats"], nbval]
+    # A line with a marker only steers pip to a wheel. conda has builds of its own.
+    everywhere = [name for name in PROJECT["dependencies"] if ";" not in name]
+    needed = [*everywhere, *EXTRAS["image"], *EXTRAS["formats"], nbval]
     python = f"python{PROJECT['requires-python']}"
     assert sorted(conda + more["pip"]) == sorted([python, *needed, "pip", "--editable ."])
 

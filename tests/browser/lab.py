@@ -6,13 +6,15 @@ import os
 import secrets
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urlparse
 
 import nbformat
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Browser, expect, sync_playwright
 
 from tests.needs import browser_path
 
@@ -25,6 +27,9 @@ _SETTINGS = {
 }
 
 _KERNEL = "jupyterapp.shell.currentWidget.sessionContext.session.kernel"
+_KERNEL_IS_IDLE = (
+    "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status == 'idle'"
+)
 # Resolves once no widget is working or drawing, and the page has been painted.
 _SETTLED = """async () => {
     const shown = (selector) => [...document.querySelectorAll(selector)].some(
@@ -43,8 +48,10 @@ def write(path, *cells):
 
 
 class Lab:
-    def __init__(self, page, url, token):
-        self.page, self._url, self._token, self.outside = page, url, token, []
+    def __init__(self, page, url, token, folder):
+        self.page = page
+        self.outside = []  # the addresses beyond this machine that the page asked for
+        self._url, self._token, self._folder = url, token, folder
         page.route(lambda url: urlparse(url).hostname != "127.0.0.1", self._block)
 
     def _block(self, route):
@@ -56,9 +63,22 @@ class Lab:
         self.page.evaluate(script, [name, arguments])
 
     def open(self, name):
-        self.page.goto(f"{self._url}lab/tree/{name}?reset&token={self._token}")
-        session = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session"
-        self.page.wait_for_function(f"{session}?.kernel?.status == 'idle'")
+        self.page.goto(f"{self._url}lab/tree/{self._folder}/{name}?reset&token={self._token}")
+        self.page.wait_for_function(_KERNEL_IS_IDLE)
+
+    def switch_to(self, name):
+        """Close the open notebook and end its kernel, then open another with no page load."""
+        if self.page.url == "about:blank":
+            return self.open(name)
+        self.page.evaluate(
+            """async () => {
+                await jupyterapp.serviceManager.sessions.shutdownAll();
+                for (const widget of [...jupyterapp.shell.widgets("main")]) widget.dispose();
+            }"""
+        )
+        self.outside.clear()
+        self.command("docmanager:open", path=f"{self._folder}/{name}")
+        self.page.wait_for_function(_KERNEL_IS_IDLE)
 
     def run_all(self):
         self.command("notebook:clear-all-cell-outputs")
@@ -144,10 +164,20 @@ class Lab:
         return self.page.locator(".jp-OutputArea select").first.select_option(index=step % 2)
 
 
+class _Running(NamedTuple):
+    root: Path
+    url: str
+    token: str
+    browser: Browser
+
+
+_running = []  # the server and browser that `jupyterlab` uses, while there are any
+
+
 @contextmanager
-def jupyterlab(folder, height=900):
-    """Serve `folder`, which also takes the server's own files."""
-    home, token = Path(folder, ".home"), secrets.token_hex()
+def _server(root, token):
+    """Serve `root`, which also takes the server's own files. Gives the address."""
+    home = root / ".home"
     for name, settings in _SETTINGS.items():
         path = home / "lab/user-settings/@jupyterlab" / f"{name}.jupyterlab-settings"
         path.parent.mkdir(parents=True)
@@ -159,12 +189,12 @@ def jupyterlab(folder, height=900):
         "--ip=127.0.0.1",
         "--port=0",
         "--expose-app-in-browser",
+        "--LabApp.extension_manager=readonly",
     ]
-    options += ["--LabApp.extension_manager=readonly"]
     with open(home / "log", "w") as log:
         server = subprocess.Popen(
             [sys.executable, "-m", "jupyterlab", *options],
-            cwd=folder,
+            cwd=root,
             env=os.environ | places | {"JUPYTER_TOKEN": token},
             stderr=log,
         )
@@ -172,13 +202,49 @@ def jupyterlab(folder, height=900):
         deadline = time.monotonic() + 90
         while not list(home.glob("jpserver-*-open.html")):
             assert server.poll() is None and time.monotonic() < deadline, (home / "log").read_text()
-            time.sleep(0.2)
-        url = json.loads(next(home.glob("jpserver-*.json")).read_text())["url"]
-        with sync_playwright() as playwright:
-            browser = playwright.chromium.launch(executable_path=browser_path())
-            page = browser.new_page(viewport={"width": 1280, "height": height})
-            page.set_default_timeout(90_000)
-            yield Lab(page, url, token)
+            time.sleep(0.05)
+        yield json.loads(next(home.glob("jpserver-*.json")).read_text())["url"]
     finally:
         server.terminate()
         server.wait()
+
+
+@contextmanager
+def server_and_browser():
+    """Start one server and one browser, unless they are running. Every `jupyterlab` shares them."""
+    if _running:
+        yield _running[0]
+        return
+    token = secrets.token_hex()
+    with (
+        tempfile.TemporaryDirectory() as root,
+        _server(Path(root), token) as url,
+        sync_playwright() as playwright,
+    ):
+        browser = playwright.chromium.launch(executable_path=browser_path())
+        _running.append(_Running(Path(root), url, token, browser))
+        try:
+            yield _running[0]
+        finally:
+            _running.clear()
+
+
+@contextmanager
+def jupyterlab(folder, height=900):
+    """A new page for the notebooks in `folder`. Their kernels end with it."""
+    with server_and_browser() as (root, url, token, browser):
+        link = root / secrets.token_hex(4)
+        link.symlink_to(Path(folder).resolve(), target_is_directory=True)
+        with browser.new_context(viewport={"width": 1280, "height": height}) as context:
+            page = context.new_page()
+            page.set_default_timeout(90_000)
+            try:
+                yield Lab(page, url, token, link.name)
+            finally:
+                page.close()
+                headers = {"Authorization": f"token {token}"}
+                for session in context.request.get(f"{url}api/sessions", headers=headers).json():
+                    if session["path"].startswith(f"{link.name}/"):
+                        context.request.delete(
+                            f"{url}api/sessions/{session['id']}", headers=headers
+                        )

@@ -1,0 +1,1 @@
+"""Tests in a real JupyterLab. As a package, they can share a server and a browser."""
