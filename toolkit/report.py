@@ -12,7 +12,9 @@ from toolkit import charts, evaluation
 from toolkit.charts.gateway import picture
 from toolkit.datasets import Dataset
 from toolkit.studies import Validation
+from toolkit.tables.checks import FEWEST_SHOWN
 from toolkit.tables.encoding import kind_of
+from toolkit.tables.roles import find_roles
 
 __all__ = ["html"]
 
@@ -37,7 +39,6 @@ _LIBRARIES = [
     "statsmodels",
     "numba",
 ]
-_FEWEST = 5
 MOST_LEVELS = 20  # text with more may be names, and is not spelled out
 
 
@@ -99,7 +100,7 @@ def html(
 
 _COHORT = (
     f"Numbers are medians with quartiles, and categories show their commonest level. A figure from "
-    f"under {_FEWEST} patients is withheld."
+    f"under {FEWEST_SHOWN} patients is withheld."
 )
 _METHODS = (
     "Every figure comes from patients that the model was not trained on, in stratified folds that "
@@ -126,7 +127,7 @@ def _image(chart: Any) -> str:
 
 
 def _cohort(data: Dataset) -> pd.DataFrame:
-    X = data.X
+    X = data.X.drop(columns=find_roles(data.X, groups=data.groups).withheld)
     parts = {"All": X} | {f"{data.label}: {k}": v for k, v in X.groupby(data.y)}
     table = pd.DataFrame(
         index=X.columns, columns=[f"{k} (n = {len(v):,})" for k, v in parts.items()]
@@ -138,16 +139,22 @@ def _cohort(data: Dataset) -> pd.DataFrame:
 
 def _describe(whole: pd.Series, parts: list[pd.Series]) -> list[str]:
     """The first part is all patients."""
-    if (kind := kind_of(whole)) == "number":
+    kind = kind_of(whole)
+    if kind == "number" and set(parts[0].unique()) == {0, 1}:
+        whole = whole.map({0: "no", 1: "yes"})
+        parts = [values.map({0: "no", 1: "yes"}) for values in parts]
+    elif kind == "number":
         quartiles = (cells.astype(float).quantile([0.5, 0.25, 0.75]) for cells in parts)
         words = ["{:.4g} ({:.4g} to {:.4g})".format(*each) for each in quartiles]
-        return [w if len(cells) >= _FEWEST else "–" for w, cells in zip(words, parts, strict=True)]
+        return [
+            w if len(cells) >= FEWEST_SHOWN else "–" for w, cells in zip(words, parts, strict=True)
+        ]
     if kind in ("date", "duration", "empty"):
         return ["–"] * len(parts)
-    if len(counts := whole.value_counts()) > MOST_LEVELS or counts.iloc[0] < _FEWEST:
+    if len(counts := whole.value_counts()) > MOST_LEVELS or counts.iloc[0] < FEWEST_SHOWN:
         return [f"{cells.nunique():,} levels" for cells in parts]
     hits = [cells == counts.index[0] for cells in parts]
-    few = [len(h) < _FEWEST or 0 < min(h.sum(), (~h).sum()) < _FEWEST for h in hits]
+    few = [len(h) < FEWEST_SHOWN or 0 < min(h.sum(), (~h).sum()) < FEWEST_SHOWN for h in hits]
     words = [f"{counts.index[0]}: {h.mean():.1%}" if len(h) else "–" for h in hits]
     # One class's share could be worked out from the others', so they go together.
     return ["–" if few[0] else words[0], *(["–"] * (len(parts) - 1) if any(few) else words[1:])]

@@ -19,7 +19,8 @@ from toolkit.tables.encoding import Encoder
 from toolkit.tables.flags import yes_or_no
 from toolkit.tables.outcomes import check_complete, complete_codes, numeric_outcome, one_a_row
 from toolkit.tables.results import Result
-from toolkit.tables.wording import is_simulated, listed, p_text
+from toolkit.tables.roles import predictors_and_patients
+from toolkit.tables.wording import counted, is_simulated, listed, p_text
 
 __all__ = ["Hazards", "Survival", "cox", "kaplan_meier"]
 
@@ -123,11 +124,12 @@ def kaplan_meier(time: Any, event: Any, subgroups: Any = None) -> Survival:
     return Survival(pd.concat(curves, ignore_index=True), table, float(chi2), float(p), summary)
 
 
-def cox(X: Any, time: Any, event: Any) -> Hazards:
+def cox(X: Any, time: Any, event: Any, groups: Any = None) -> Hazards:
     """Cox's regression with Efron's rule for ties, on the rows with no gap, which it counts.
 
     A ratio is for one unit of a number, one day of a date, or for a level against its column's
-    first.
+    first. Ids are left out. If a patient has several rows, the intervals are cluster-robust, so
+    that more rows of the same patients do not narrow them. `groups` is as for `evaluate`.
 
     Examples
     --------
@@ -140,7 +142,9 @@ def cox(X: Any, time: Any, event: Any) -> Hazards:
     from statsmodels.duration.hazard_regression import PHReg
 
     frame = as_frame(X)
-    (times, seen), (encoder, values) = _follow_up(time, event, frame), Encoder.learn(X)
+    times, seen = _follow_up(time, event, frame)
+    X, roles = predictors_and_patients(X, seen.astype(int), groups)
+    encoder, values = Encoder.learn(X)
     varies = np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)
     whole, terms = ~np.isnan(values[varies]).any(axis=0), {}
     for column, cells in zip(encoder.columns, values[:, whole], strict=True):
@@ -169,10 +173,44 @@ def cox(X: Any, time: Any, event: Any) -> Hazards:
             "estimate, as when a level has no events or a column holds the time itself. Merge or "
             "drop it."
         )
-    ratios = np.exp(np.c_[fit.params, fit.conf_int()] / spreads[:, None])
-    table = pd.DataFrame(ratios, list(terms), ["ratio", "low", "high"]).assign(p=fit.pvalues)
+    errors = fit.bse
+    whose = counted(whole.sum(), "patient", simulated=is_simulated(X))
+    if roles.patients is not None:
+        patients = roles.patients[whole]
+        errors = _clustered_errors(fit, times[whole], seen[whole], design, patients)
+        n_patients = counted(len(np.unique(patients)), "patient", simulated=is_simulated(X))
+        whose = f"{whole.sum():,} rows from {n_patients}"
+    reach = stats.norm.ppf(0.975) * errors
+    ratios = np.exp(np.c_[fit.params, fit.params - reach, fit.params + reach] / spreads[:, None])
+    table = pd.DataFrame(ratios, list(terms), ["ratio", "low", "high"])
+    table["p"] = 2 * stats.norm.sf(np.abs(fit.params / errors))
     summary = (
-        f"Cox regression on {whole.sum():,} {'simulated ' * is_simulated(X)}patients with "
-        f"{seen[whole].sum():,} events, and 95% intervals. {(~whole).sum():,} left out for gaps."
+        f"Cox regression on {whose} with {seen[whole].sum():,} events, and 95% intervals. "
+        f"{(~whole).sum():,} left out for gaps. {roles.summary()}"
     )
-    return Hazards(table, summary)
+    return Hazards(table, summary.strip())
+
+
+def _clustered_errors(
+    fit: Any, times: np.ndarray, seen: np.ndarray, design: np.ndarray, patients: np.ndarray
+) -> np.ndarray:
+    """Give Lin and Wei's robust standard errors, with each patient's score residuals summed.
+
+    The residuals are worked out here because those of statsmodels are missing for rows that are
+    censored before the first event. They follow Breslow's rule for ties.
+    """
+    risks = np.exp(design @ fit.params)
+    _, moment = np.unique(times, return_inverse=True)
+    n_events = np.bincount(moment, seen)
+
+    def at_risk(values: np.ndarray) -> np.ndarray:
+        """Sum values over the rows that are still followed at each distinct time."""
+        return pd.DataFrame(values).groupby(moment).sum().to_numpy()[::-1].cumsum(axis=0)[::-1]
+
+    total_risk = at_risk(risks[:, None])
+    means = at_risk(risks[:, None] * design) / total_risk
+    hazard = n_events[:, None] / total_risk
+    expected = design * hazard.cumsum(axis=0)[moment] - (hazard * means).cumsum(axis=0)[moment]
+    residuals = seen[:, None] * (design - means[moment]) - risks[:, None] * expected
+    influence = pd.DataFrame(residuals).groupby(patients).sum().to_numpy() @ fit.cov_params()
+    return np.sqrt((influence**2).sum(axis=0))

@@ -250,9 +250,10 @@ def test_a_cost_may_name_a_class_that_one_fold_lacks():
 def test_repeated_patients_are_noticed_when_no_groups_are_given():
     data = datasets.make_microcalcifications(40)
     X, model = data.frame[["patient", "area"]], trees.C45Classifier()
-    with pytest.warns(UserWarning) as caught:
-        result = evaluation.evaluate(model, X, data.y, n_repeats=1)
-    assert result.n_patients == 40 and "groups='patient'" in str(caught[0].message)
+    result = evaluation.evaluate(model, X, data.y, n_repeats=1)
+    assert result.n_patients == 40 and "The patient id is 'patient'" in result.summary
+    named = evaluation.evaluate(model, X, data.y, "patient", n_repeats=1)
+    pd.testing.assert_frame_equal(result.metrics, named.metrics)
 
 
 AWKWARD = pd.DataFrame(

@@ -89,9 +89,8 @@ def test_the_report_has_the_figures_and_no_patient(bench, tmp_path):
 
 
 def test_a_column_of_names_that_was_kept_is_not_spelled_out():
-    data = studies.prepare(clinic(), "éxito", "patient")
-    with pytest.warns(UserWarning, match="'name' looks like an id"):
-        validation = studies.validate(data.X, data.y, n_repeats=1)
+    data = studies.prepare(clinic(), "éxito", "patient", roles={"name": "predictor"})
+    validation = studies.validate(data.X, data.y, n_repeats=1)
     page = report.html(data, validation)
     assert "Secret " not in page and "150 levels" in page and "too small" in page
 
@@ -154,8 +153,7 @@ def test_text_that_is_mostly_numbers_can_be_read_as_numbers(tmp_path):
     crp = ["<0,5", "> 200", "hemolizada", None, *(f"{k},5" for k in range(146))]
     clinic().assign(crp=crp).to_csv(tmp_path / "crp.csv", sep=";", decimal=",", index=False)
     bench = widgets.Workbench(tmp_path / "crp.csv", outcome="éxito")
-    assert "crp" in bench.leave_out and "Text that is numbers" in bench.message
-    bench._controls["numbers"].value = ["crp"]
+    assert bench.numbers == ("crp",) and "crp" not in bench.leave_out
     expected = [0.5, 200, np.nan, np.nan, *np.arange(146) + 0.5]
     np.testing.assert_array_equal(bench.data.X["crp"], expected)
     assert "2 cell(s) lost a sign such as <, and 1 of other" in bench.data.description
@@ -217,7 +215,7 @@ def test_a_column_that_is_filled_in_after_the_window_is_no_variable():
     data = widgets.Workbench(long, **options).data
     assert "ward" not in data.X and "a patient's rows: ward" in data.description
     assert "No result lies" in widgets.Workbench(long[1::2], **options).message
-    assert "by=" in widgets.Workbench(long, **options, by=None).message
+    assert "'patient' repeats" in widgets.Workbench(long, **options, by=None).message
 
 
 def test_a_new_outcome_or_file_starts_afresh(bench, tmp_path):
@@ -226,7 +224,8 @@ def test_a_new_outcome_or_file_starts_afresh(bench, tmp_path):
     bench.shown.selected = bench.data.X["edad"] > 40
     bench.only_selected = True
     bench.update(path=str(tmp_path / "other.csv"), outcome="home")
-    assert (bench.positive, bench.only_selected, len(bench.data.frame)) == (0, False, 150)
+    assert (bench.positive, bench.only_selected, len(bench.data.frame)) == (1, False, 150)
+    bench.positive = 0
     bench.outcome = "died"
     assert bench.positive == 1
 

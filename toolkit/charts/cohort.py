@@ -11,7 +11,7 @@ from toolkit.charts.gateway import Plot, as_listed, simulated
 from toolkit.charts.keys import Names, in_words, outcome_scale, signed_scale
 from toolkit.charts.theme import BLUE, INK, PALE
 from toolkit.clustering import join_variables
-from toolkit.tables.checks import check_choice
+from toolkit.tables.checks import FEWEST_SHOWN, check_choice
 from toolkit.tables.wording import p_text
 
 if TYPE_CHECKING:
@@ -99,7 +99,9 @@ def difference_bars(plot: Plot, table: pd.DataFrame | None, names: Names = None)
     fields = ["name", "place", "size", "text", "colour"]
     base = plot.data(pd.DataFrame(rows, columns=fields), *fields).encode(as_listed("name", 275))
     x = alt.X("size:Q", title="Difference", scale={"domain": [0, 1]}, axis={"tickCount": 2})
-    subtitle = "Pale bars could be chance, after Holm's correction." if rows else "Select some."
+    subtitle = "Pale bars could be chance, after Holm's correction."
+    if not rows:
+        subtitle = f"Select at least {FEWEST_SHOWN} patients."
     return alt.layer(
         base.mark_bar().encode(x, alt.Color("colour:N", scale=None)),
         base.mark_text(align="left", x=96, limit=250).encode(alt.Text("text:N")),

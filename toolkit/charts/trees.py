@@ -14,7 +14,7 @@ from sklearn.base import is_regressor
 from toolkit.charts.gateway import Plot
 from toolkit.charts.keys import Names, in_words, outcome_scale
 from toolkit.charts.theme import BLUE, GREY, INK
-from toolkit.tables.checks import check_choice
+from toolkit.tables.outcomes import positive_index
 from toolkit.tables.wording import percent
 
 _WIDTH, _TEXT, _BAR, _LINE = 760, 440, 120, 15  # pixels
@@ -54,7 +54,7 @@ def tree(
     unfolded : the nodes to open, or "all". By default, as many as fit in 30 rows.
     selected : a node to mark
     names : what to call the columns, such as a Dataset's `dictionary`
-    positive : the class to draw in red, by default the rarest
+    positive : the class to draw in red, by default the model's positive class
 
     Examples
     --------
@@ -263,14 +263,13 @@ def _table(
 
 
 def _positive(model: Any, rows: pd.DataFrame, named: Any) -> Any:
-    """The named class, or else the rarest: at a tree's root, or over all rules."""
+    """Give the named class, or else the one that the model took for positive when it was fitted."""
     classes = model.classes_.tolist()
-    if named is not None:
-        check_choice("class", named, classes)
-        return named
+    if named is None:
+        named = getattr(model, "positive_class_", None)
     rows = rows[:1] if "parent" in rows else rows
     cases = rows["cases"].to_numpy() @ rows[[f"p({label})" for label in classes]].to_numpy()
-    return classes[::-1][cases[::-1].argmin()]
+    return classes[positive_index(classes, cases, named)]
 
 
 def _bars(plot: Plot, model: Any, rows: pd.DataFrame, positive: Any) -> alt.Chart:

@@ -16,10 +16,10 @@ from toolkit.tables.checks import as_frame, check_choice, check_number
 from toolkit.tables.coordinates import Coordinates, filled
 from toolkit.tables.distance import Space
 from toolkit.tables.encoding import Encoder
-from toolkit.tables.leaks import warn_of_leaks
 from toolkit.tables.nearest import Rows, search_cost
 from toolkit.tables.ordering import content_codes
-from toolkit.tables.outcomes import Classes, split_groups
+from toolkit.tables.outcomes import Classes
+from toolkit.tables.roles import predictors_and_patients
 
 
 class Undefined(ValueError):
@@ -58,10 +58,10 @@ class Geometry:
         random_state: int | None = 0,
         sample: int | None = None,
     ) -> None:
-        X, patients = split_groups(X, groups)
         classes = Classes.learn(y, as_frame(X))
+        X, self.roles = predictors_and_patients(X, classes.codes, groups)
+        patients = self.roles.patients
         encoder, values = Encoder.learn(X)
-        warn_of_leaks(encoder, values, classes.codes)
         self.index = as_frame(X).index
         self.labels, self._seed, self._patients = classes.labels, random_state, patients
         self._place(encoder, values, classes.codes)

@@ -117,7 +117,8 @@ def measure(
         "boundary" and "intra_inter" are the mammography paper's. The 22 of Lorena et al. (2019) are
         f1 f1v f2 f3 f4, l1 l2 l3, n1 n2 n3 n4 t1 lsc, density clscoef hubs, t2 t3 t4, and c1 c2.
         `MEASURES[name].__doc__` defines each. Higher is harder.
-    groups : patient ids, or the name of their column
+    groups : patient ids, or the name of their column. By default the patient id is found as by
+        `studies.column_roles`. False states that every row is another patient.
         Pairs of rows from one patient are skipped.
     sample : int, optional
         Measure so many patients, drawn at random. With many columns, time grows as the square of

@@ -141,7 +141,7 @@ def profile(
         f"Higher is harder. The 95% intervals are from {n_subsamples} halves, and p from "
         f"{n_shuffles} shuffles."
     )
-    return Profile(table, " ".join([summary, *notes]), geometry)
+    return Profile(table, " ".join([summary, *notes, geometry.roles.summary()]).strip(), geometry)
 
 
 def hard_rows(

@@ -6,9 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from toolkit.flattening.patients import with_column
-from toolkit.tables.checks import as_frame, check_choice, check_columns
-from toolkit.tables.wording import is_simulated
+from toolkit.tables.checks import check_choice
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -24,6 +22,7 @@ class Dataset:
     outcomes : other columns that are known only afterwards, and so are not in X
     variable_sets : named lists of features
     aside : further columns that are not in X
+    ids : other ids, names and free text, which are neither in X nor drawn
     dictionary : what columns mean, with their units
 
     Examples
@@ -43,6 +42,7 @@ class Dataset:
     outcomes: tuple[str, ...] = ()
     variable_sets: dict[str, list[str]] = field(default_factory=dict)
     aside: tuple[str, ...] = ()
+    ids: tuple[Any, ...] = ()
 
     def __post_init__(self) -> None:
         if self.simulated:
@@ -51,7 +51,7 @@ class Dataset:
     @property
     def X(self) -> pd.DataFrame:
         """The features alone: no id, and nothing that gives the outcome away."""
-        others = [self.label, *self.outcomes, *self.aside, self.by]
+        others = [self.label, *self.outcomes, *self.aside, *self.ids, self.by]
         return self.frame.drop(columns=[name for name in others if name is not None])
 
     def version(self, suffix: str) -> pd.DataFrame:
@@ -71,7 +71,7 @@ class Dataset:
     @property
     def groups(self) -> pd.Series | None:
         """Each row's patient, or None if every row is another patient."""
-        return self.frame[self.by] if self.by else None
+        return None if self.by is None else self.frame[self.by]
 
     def among(self, rows: Any) -> "Dataset":
         """The rows with these index labels alone."""
@@ -91,22 +91,3 @@ class Dataset:
     def _repr_html_(self) -> str:
         summary, description = escape(repr(self)).split("\n", 1)
         return f"<p><b>{summary}</b></p><p>{description}</p>"
-
-
-def as_dataset(table: Any, outcomes: Any = (), groups: Any = None) -> Dataset:
-    """A Dataset, or a table, whose `outcomes` are known only afterwards, the main first."""
-    if not isinstance(table, Dataset):
-        frame = as_frame(table)
-        check_columns(frame, *frame.columns)
-        table = Dataset(frame, None, "", is_simulated(frame))
-    if pd.api.types.is_list_like(groups):
-        raise ValueError("groups is the name of the column of patient ids. Add them as a column.")
-    if groups is not None:
-        aside = (*table.aside, table.by) if table.by not in (None, groups) else table.aside
-        table = replace(table, frame=with_column(table.frame, groups), by=groups, aside=aside)
-    names = list(outcomes) if pd.api.types.is_list_like(outcomes) else [outcomes]
-    if names := [name for name in names if name is not None]:
-        check_columns(table.frame, *names)
-        later = [n for n in (table.label, *table.outcomes) if n not in (None, *names)]
-        table = replace(table, label=names[0], outcomes=(*names[1:], *later))
-    return table

@@ -1,33 +1,39 @@
 """A table made ready for scoring: who the patients are, and what is true of them."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone, is_regressor
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.compose import ColumnTransformer
 from sklearn.dummy import DummyClassifier
-from sklearn.model_selection import GridSearchCV, GroupKFold, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import has_fit_parameter
 
-from toolkit.evaluation.folds import PatientFolds, deal, holders, numbered
+from toolkit.evaluation.folds import deal, holders, numbered, with_patient_folds
 from toolkit.flattening import FlattenedClassifier
 from toolkit.flattening.flatten import split_table
-from toolkit.tables.checks import as_frame, is_patient_id_name, warn
+from toolkit.tables.checks import as_frame, warn
 from toolkit.tables.encoding import Encoded, Encoder
-from toolkit.tables.estimators import TableClassifier, TableEstimator
-from toolkit.tables.leaks import already_checked, warn_of_leak, warn_of_leaks
+from toolkit.tables.estimators import TableClassifier, TableEstimator, positive_class_of
+from toolkit.tables.leaks import already_checked, leak_text
 from toolkit.tables.outcomes import (
     Classes,
     class_probabilities,
+    has_usual_positive,
     numeric_outcome,
     one_a_row,
     split_groups,
 )
+from toolkit.tables.roles import AS_GIVEN, Roles, roles_for_study
 from toolkit.tables.wording import listed
+
+GivenRoles = Mapping[Hashable, str] | Roles | None  # the user's, or those already found
+_PICKERS = (ColumnTransformer, FunctionTransformer)
 
 
 class Cohort:
@@ -39,45 +45,131 @@ class Cohort:
     truth : each row's class code or number
     classes : None for a numeric outcome
     patients : each row's patient code
+    roles : what each column was found to be
+    warnings : what a reader of the results must be told
     scored : the rows that count: all, or one for each patient if the model flattens
     """
 
-    def __init__(self, model: Any, X: Any, y: Any, groups: Any, *, fitted: bool = False) -> None:
-        parts = [model, *model.get_params().values()]
-        flattener = next((part for part in parts if isinstance(part, FlattenedClassifier)), None)
+    def __init__(
+        self,
+        model: Any,
+        X: Any,
+        y: Any,
+        groups: Any,
+        *,
+        fitted: bool = False,
+        roles: GivenRoles = None,
+    ) -> None:
         if not isinstance(X, pd.DataFrame | np.ndarray):
             X = as_frame(X).infer_objects().to_numpy()
-        y = one_a_row("y", y, as_frame(X))
-        needs_ids = flattener is not None and isinstance(groups, str) and groups == flattener.by
-        X, patients = split_groups(X, None if needs_ids else groups)
-        if patients is None and not flattener:
-            patients = _repeated_patients(as_frame(X))
-        features, self.scored, self.unit = X, np.arange(len(y)), "row"
-        if flattener:
-            features, owners, _ = split_table(X, flattener.by, None, flattener.time, None)
-            y = owners.labels(y, flattener.mixed_labels).iloc[owners.codes].set_axis(y.index)
-            self.scored, self.unit = owners.one_each(self.scored), "patient"
-            patients = owners.codes if patients is None else patients
-            if (patients[self.scored][owners.codes] != patients).any():
-                raise ValueError(
-                    f"groups would split the rows of a {flattener.by!r}. Leave it out."
-                )
+        self.model = model
+        self.X = X
+        self.y = one_a_row("y", y, as_frame(X))
+        self.scored = np.arange(len(self.y))
+        self.unit = "row"
+        self.warnings: list[str] = []
+        self._is_fitted = fitted
 
-        self.classes = None if is_regressor(model) else Classes.learn(y, as_frame(X))
-        self.truth = self.classes.codes if self.classes else numeric_outcome(y, as_frame(X))
-        if not fitted and isinstance(X, pd.DataFrame) and _encodes(model):
-            X = features = Encoded.of(X)
-        self.model, self.X, self.y, self.grouped = model, X, y, patients is not None
-        if fitted:  # no folds to deal, and its own fit has looked for leaks
-            self.patients = np.arange(len(y)) if patients is None else patients
+        flattener = next((p for p in _parts(model) if isinstance(p, FlattenedClassifier)), None)
+        if flattener is None:
+            self._learn_outcome()
+            patients = self._settle_columns(groups, roles)
         else:
-            encoder, values = Encoder.learn(features)
-            warn_of_leaks(encoder, values, self.truth)
-            self.patients = numbered(values, self.truth) if patients is None else patients
+            patients = self._settle_flattened(flattener, groups, roles)
+        if not fitted and isinstance(self.X, pd.DataFrame) and _encodes(model):
+            self.X = Encoded.of(self.X)
+
+        self.grouped = patients is not None
+        if patients is not None:
+            self.patients = patients
+        elif fitted:  # there are no folds to deal
+            self.patients = np.arange(len(self.y))
+        else:
+            self.patients = numbered(Encoder.learn(self.X)[1], self.truth)
         if self.classes:
-            self._agree_on_labels(
-                model, self.classes, any(isinstance(p, TableClassifier) for p in parts), fitted
+            is_ours = any(isinstance(part, TableClassifier) for part in _parts(model))
+            self._agree_on_labels(model, self.classes, is_ours, fitted)
+
+    def _learn_outcome(self) -> None:
+        frame = as_frame(self.X)
+        self.classes = None if is_regressor(self.model) else Classes.learn(self.y, frame)
+        self.truth = self.classes.codes if self.classes else numeric_outcome(self.y, frame)
+
+    def _settle_columns(self, groups: Any, given: GivenRoles) -> np.ndarray | None:
+        """Keep from the model the columns that may not predict, and give each row's patient."""
+        if not self._is_fitted and isinstance(self.X, pd.DataFrame) and _encodes(self.model):
+            self.X = Encoded.of(self.X)
+        self._find_roles(self.X, groups, given)
+        self._withhold(self.roles.withheld)
+        return self.roles.patients
+
+    def _settle_flattened(
+        self, flattener: FlattenedClassifier, groups: Any, given: GivenRoles
+    ) -> np.ndarray:
+        """Do the same for a model that flattens, which needs its ids and is scored by patient."""
+        names_its_ids = isinstance(groups, str) and groups == flattener.by
+        self.X, patients = split_groups(self.X, None if names_its_ids else groups)
+        features, owners, _ = split_table(self.X, flattener.by, None, flattener.time, None)
+        labels = owners.labels(self.y, flattener.mixed_labels)
+        self.y = labels.iloc[owners.codes].set_axis(self.y.index)
+        self.scored = owners.one_each(self.scored)
+        self.unit = "patient"
+        patients = owners.codes if patients is None else patients
+        if (patients[self.scored][owners.codes] != patients).any():
+            raise ValueError(f"groups would split the rows of a {flattener.by!r}. Leave it out.")
+
+        self._learn_outcome()
+        self._find_roles(features, owners.codes, given)
+        needed = _names_in(flattener.get_params(deep=False).values())
+        self._withhold([name for name in self.roles.withheld if name not in needed])
+        return patients
+
+    def _find_roles(self, X: Any, groups: Any, given: GivenRoles) -> None:
+        if isinstance(given, Roles):
+            self.roles = given
+        else:
+            self.roles = roles_for_study(X, self.truth, groups, given)
+        for name, leak in self.roles.leaks.items():
+            if leak.by_missingness and name in self.roles.left_out and not self._is_fitted:
+                raise ValueError(
+                    f"Column {name!r} is known only after the outcome. {leak.reason} A model that "
+                    "saw it would look far better than it is. Drop it. If it really is known at "
+                    f"the time of prediction, pass roles={{{name!r}: 'predictor'}} to evaluate, "
+                    "validate or prepare."
+                )
+            self.warnings.append(leak_text(name, leak))
+
+    def _withhold(self, names: list[Hashable]) -> None:
+        """Keep these columns from the model."""
+        found = [name for name in names if self.roles.left_out[name][1] != AS_GIVEN]
+        kept = []
+        if self._is_fitted:  # it must get what it was trained on
+            kept = list(getattr(self.model, "feature_names_in_", found))
+            for name in set(kept) & set(found):
+                del self.roles.left_out[name]
+        elif any(isinstance(part, _PICKERS) for part in _parts(self.model)):
+            # The model may ask for them by name or position, so they stay, with one value in them.
+            kept = found
+            self.X = self.X.copy(deep=False)
+            for name in kept:
+                self.X[name] = self.X[name].dropna().iloc[0]
+        if dropped := [name for name in names if name not in kept]:
+            self.X = as_frame(as_frame(self.X).drop(columns=dropped))
+
+    def positive_index(self, named: Any = None) -> int:
+        """Give the index of the positive class: the one named, the model's own, or the usual."""
+        assert self.classes
+        if named is None:
+            named = _own_positive(self.model, self._is_fitted)
+        index = replace(self.classes, codes=self.truth[self.scored]).positive(named)
+        labels = self.classes.labels.tolist()
+        if named is None and self._is_fitted and not has_usual_positive(labels):
+            warn(
+                "This model does not record which class was the rarest in its training table, so "
+                f"the positive class is this cohort's rarest, {labels[index]!r}. Pass positive= to "
+                "have the same class in every cohort."
             )
+        return index
 
     def _agree_on_labels(self, model: Any, classes: Classes, ours: bool, fitted: bool) -> None:
         if fitted:  # it may know classes that this cohort lacks
@@ -118,15 +210,13 @@ class Cohort:
         )
 
     def fit(self, model: Any, rows: np.ndarray) -> Any:
-        """A clone, fitted on these rows. A search's own folds keep patients whole too."""
+        """Fit a clone on these rows. Any folds inside the model keep patients whole too."""
         options = {}
-        if self.grouped and isinstance(model, GridSearchCV | RandomizedSearchCV):
-            options["groups"] = self.patients[rows]
-            if model.cv is None or isinstance(model.cv, int):
-                folds = PatientFolds if self.classes else GroupKFold
-                model = clone(model).set_params(cv=folds(n_splits=model.cv or 5))
-        elif self.grouped and has_fit_parameter(model, "groups"):
-            options["groups"] = self.patients[rows]
+        if self.grouped:
+            patients = pd.Series(self.patients[rows], self.y.index[rows])
+            model = with_patient_folds(model, patients, stratify=self.classes is not None)
+            if has_fit_parameter(model, "groups"):
+                options["groups"] = patients.to_numpy()
         return fit_fold(model, self._part(model, rows), self.y[rows], **options)
 
     def predict(self, fitted: Any, rows: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
@@ -152,37 +242,52 @@ class Cohort:
         return codes(fitted.predict(X)), scores
 
     def held_out(self, model: Any, test: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self.predict(self.fit(model, ~test), test)
+        with already_checked():
+            return self.predict(self.fit(model, ~test), test)
 
 
-def cohorts(trials: Iterable[tuple[Any, Any, Any, Any]]) -> list[Cohort]:
-    """One for each model, X, y and groups. A table that recurs is encoded and warned of once."""
-    made: list[Cohort] = []
-    tables, checked = dict[int, Encoded](), set()
+def cohorts(
+    trials: Iterable[tuple[Any, Any, Any, Any]], roles: Mapping[Hashable, str] | None = None
+) -> list[Cohort]:
+    """Make one for each model, X, y and groups. A table that recurs is examined only once."""
+    made = []
+    encoded: dict[int, Encoded] = {}
+    examined: dict[tuple[Any, ...], Roles] = {}
     for model, X, y, groups in list(trials):  # held, so that no id is used twice
-        with already_checked((id(X), id(y)) in checked):
-            made.append(Cohort(model, tables.get(id(X), X), y, groups))
-        checked.add((id(X), id(y)))
-        if isinstance(made[-1].X, Encoded) and made[-1].X.shape == X.shape:
-            tables[id(X)] = made[-1].X
+        flattens = any(isinstance(part, FlattenedClassifier) for part in _parts(model))
+        key = id(X), id(y), id(groups), flattens
+        cohort = Cohort(model, encoded.get(id(X), X), y, groups, roles=examined.get(key, roles))
+        examined[key] = cohort.roles
+        if isinstance(cohort.X, Encoded) and cohort.X.shape == X.shape:
+            encoded[id(X)] = cohort.X
+        made.append(cohort)
     return made
+
+
+def _own_positive(model: Any, is_fitted: bool) -> Any:
+    """Give the positive class that a model learned or was told, or None."""
+    if is_fitted and positive_class_of(model) is not None:
+        return positive_class_of(model)
+    told = (getattr(part, "positive", None) for part in _parts(model) if is_classifier(part))
+    return next((label for label in told if label is not None), None)
+
+
+def _parts(model: Any) -> list[Any]:
+    """List a model and the models inside it."""
+    inner = [part for part in model.get_params().values() if hasattr(part, "get_params")]
+    best = getattr(model, "best_estimator_", None)
+    return [model, *inner] if best is None else [*_parts(best), model]
+
+
+def _names_in(settings: Iterable[Any]) -> list[Hashable]:
+    """List the settings, and the items of those that are lists, that could name a column."""
+    lists = (setting if isinstance(setting, list | tuple) else [setting] for setting in settings)
+    return [item for items in lists for item in items if isinstance(item, str | int)]
 
 
 def _encodes(model: Any) -> bool:
     """Whether the table goes straight to our encoder. Other code might change it on the way."""
     return isinstance(model.steps[0][1] if isinstance(model, Pipeline) else model, TableEstimator)
-
-
-def _repeated_patients(frame: pd.DataFrame) -> np.ndarray | None:
-    """The codes of a column that is named like a patient's id, if its values repeat."""
-    for place, name in enumerate(frame.columns.tolist()):
-        if is_patient_id_name(name) and 10 <= (c := frame.iloc[:, place]).nunique() < c.count():
-            warn_of_leak(
-                f"Column {name!r} repeats, so its rows are kept together as one patient's. Pass "
-                f"groups={name!r} to say so, which also keeps it from the model."
-            )
-            return split_groups(frame, name)[1]
-    return None
 
 
 def fit_fold(model: Any, X: Any, y: pd.Series, **options: Any) -> Any:

@@ -5,12 +5,33 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import BaseCrossValidator
+from sklearn.base import clone
+from sklearn.model_selection import (
+    BaseCrossValidator,
+    GroupKFold,
+    KFold,
+    RepeatedKFold,
+    RepeatedStratifiedKFold,
+    ShuffleSplit,
+    StratifiedKFold,
+    StratifiedShuffleSplit,
+)
+from sklearn.preprocessing import TargetEncoder
 
+from toolkit.flattening import FlattenedClassifier
 from toolkit.flattening.patients import with_column
 from toolkit.tables.checks import as_frame, check_number
 from toolkit.tables.ordering import content_codes
 from toolkit.tables.outcomes import Classes, split_groups
+
+_MIX_PATIENTS = (
+    KFold,
+    RepeatedKFold,
+    RepeatedStratifiedKFold,
+    ShuffleSplit,
+    StratifiedKFold,
+    StratifiedShuffleSplit,
+)
 
 
 def holders(classes: np.ndarray, patients: np.ndarray) -> np.ndarray:
@@ -91,3 +112,63 @@ class PatientFolds(BaseCrossValidator):
         classes = Classes.learn(y, as_frame(X)).codes
         for folds in deal(classes, patients, self.n_splits, self.n_repeats, self.random_state):
             yield from (folds == fold for fold in range(self.n_splits))
+
+
+def with_patient_folds(model: Any, patients: pd.Series, stratify: bool) -> Any:
+    """Give a clone in which every search, calibration or stack keeps patients whole.
+
+    `patients` has the patient of each row that the model will be fitted on.
+    """
+    settings = model.get_params()
+    flatteners = [name for name, part in settings.items() if isinstance(part, FlattenedClassifier)]
+    replacements = {}
+    for name, cv in settings.items():
+        owner_name, _, setting = name.rpartition("__")
+        if setting != "cv" or not (cv is None or isinstance(cv, int) or hasattr(cv, "split")):
+            continue
+        if isinstance(model, FlattenedClassifier) or name.startswith(tuple(flatteners)):
+            continue  # it is given a row for each patient
+        if not isinstance(settings.get(owner_name), TargetEncoder):  # which takes a number only
+            replacements[name] = _InnerFolds(cv, patients, stratify)
+    return clone(model).set_params(**replacements) if replacements else model
+
+
+class _InnerFolds(BaseCrossValidator):
+    """The folds inside a model, which is not told who the patients are."""
+
+    def __init__(self, cv: Any, patients: pd.Series, stratify: bool) -> None:
+        self.cv = cv
+        self.patients = patients
+        self.stratify = stratify
+
+    def _splitter(self) -> Any:
+        """Keep a splitter that heeds patients or time, and replace one that would mix them."""
+        if self.cv is None or isinstance(self.cv, int):
+            n_splits = self.cv or 5
+        elif isinstance(self.cv, _MIX_PATIENTS):
+            n_splits = max(getattr(self.cv, "cvargs", vars(self.cv))["n_splits"], 2)
+        else:
+            return self.cv
+        return PatientFolds(n_splits=n_splits) if self.stratify else GroupKFold(n_splits)
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return self._splitter().get_n_splits(X, y, self._patients_of(X, y))
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Any]:
+        rows = np.zeros((X.shape[0], 1))
+        return self._splitter().split(rows, np.asarray(y), self._patients_of(X, y))
+
+    def _patients_of(self, X: Any, y: Any) -> np.ndarray:
+        if X is None or X.shape[0] == len(self.patients):
+            return self.patients.to_numpy()
+        # These are folds within folds, so the rows are found again by their index.
+        by_label = self.patients.groupby(self.patients.index.to_flat_index())
+        indexed = next(
+            (part for part in (y, X) if isinstance(part, pd.Series | pd.DataFrame)), None
+        )
+        if indexed is None or (by_label.nunique() > 1).any():
+            raise ValueError(
+                "This model has folds within folds, and its rows cannot be traced to their "
+                "patients. Give the table an index without repeats, with reset_index(drop=True)."
+            )
+        return by_label.first().loc[indexed.index.to_flat_index()].to_numpy()

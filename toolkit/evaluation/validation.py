@@ -1,7 +1,7 @@
 """Scoring a model on patients that it has not seen."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,6 +39,7 @@ class Evaluation(Result):
     predictions : the "true" and "predicted" outcome of each row, in the first repeat, and for
         classes the "score" of the positive one
     n_rows, n_patients : what it was computed on
+    warnings : each column that was used although it gives the outcome away
 
     These are None for a numeric outcome:
 
@@ -65,6 +66,7 @@ class Evaluation(Result):
     confusion: Any = None
     found: Any = None
     held_out: HeldOut | None = None
+    warnings: tuple[str, ...] = ()
 
     @property
     def basis(self) -> str:
@@ -73,10 +75,11 @@ class Evaluation(Result):
 
     def _parts(self) -> list[str | pd.DataFrame]:
         if self.confusion is None:
-            return [self.summary, self.metrics]
+            return [self.summary, *self.warnings, self.metrics]
         confusion = self.confusion.map(lambda count: f"{round(count, 1):.10g}")
         return [
             self.summary,
+            *self.warnings,
             self.metrics,
             "Confusion matrix, for one pass over the patients:",
             confusion,
@@ -90,6 +93,7 @@ def evaluate(
     groups: Any = None,
     positive: Any = None,
     *,
+    roles: Mapping[Hashable, str] | None = None,
     n_splits: int = 5,
     n_repeats: int = 3,
     random_state: int | None = 0,
@@ -108,9 +112,12 @@ def evaluate(
     model : any scikit-learn classifier or regressor
         It is cloned for each fold. A `FlattenedClassifier`, alone or in a search, is scored by
         patient, and its `by` column serves as `groups`. Any other model is scored by row.
-    groups : patient ids, or the name of their column. By default, each row is another patient.
-    positive : a class, by default the model's own or else the rarest. With more than two, it stands
-        against the rest.
+    groups : patient ids, or the name of their column. By default the patient id is found as by
+        `studies.column_roles`. False states that every row is another patient.
+    positive : a class. By default it is the model's own; else 1, True or yes; else the rarest. With
+        more than two, it stands against the rest.
+    roles : roles that overrule those of `studies.column_roles`, by column. Ids are never
+        predictors, and a column whose missingness gives the outcome away is refused.
     n_jobs : folds to run at once, through joblib
 
     Examples
@@ -121,7 +128,7 @@ def evaluate(
     >>> result.positive, result.metrics.loc["accuracy"].round(2).tolist()
     ('malignant', [0.93, 0.91, 0.95])
     """
-    cohorts = [Cohort(model, X, y, groups)]
+    cohorts = [Cohort(model, X, y, groups, roles=roles)]
     (result,) = evaluate_all("Folds", cohorts, positive, n_jobs, n_splits, n_repeats, random_state)
     return result
 
@@ -140,9 +147,10 @@ def evaluate_all(
     for cohort in cohorts:
         model = cohort.model
         if cohort.classes:
-            cohort.classes.positive(positive)  # a mistyped one should not wait for the folds
-            if positive is not None and model.get_params(deep=False).get("positive", 0) is None:
-                model = clone(model).set_params(positive=positive)  # for its threshold to serve it
+            # It is settled on the whole table, so that every fold's threshold serves one class.
+            label = cohort.classes.labels.tolist()[cohort.positive_index(positive)]
+            if model.get_params(deep=False).get("positive", 0) is None:
+                model = clone(model).set_params(positive=label)
         _check_memory(cohort, n_repeats, len(cohorts))
         dealt.append(cohort.folds(n_splits, n_repeats, random_state))
         jobs += [(cohort, model, own == fold) for own in dealt[-1] for fold in range(n_splits)]
@@ -214,16 +222,16 @@ def _report(
     )
     summary = (
         f"{name} on {n_rows:,} {'simulated ' * is_simulated(cohort.X)}rows{whose}, scored by "
-        f"{cohort.unit} {how}, with 95% intervals."
-    )
+        f"{cohort.unit} {how}, with 95% intervals. {cohort.roles.summary()}"
+    ).strip()
+    warnings = tuple(cohort.warnings)
     if not cohort.classes:
         predictions = pd.DataFrame({"true": truth, "predicted": predicted[0]}, index)
         predictions.attrs["simulated"] = is_simulated(cohort.X)
         figures = metrics.regression_figures(predicted, baseline[:, rows], truth, patients)
-        return Evaluation(figures, predictions, n_rows, n_patients, summary)
+        return Evaluation(figures, predictions, n_rows, n_patients, summary, warnings=warnings)
 
-    positive = getattr(model, "positive", None) if positive is None else positive
-    labels, place = cohort.classes.labels, replace(cohort.classes, codes=truth).positive(positive)
+    labels, place = cohort.classes.labels, cohort.positive_index(positive)
     positive, has_probabilities = labels.tolist()[place], hasattr(model, "predict_proba")
     if not (truth == place).any():
         raise ValueError(f"No row is of the positive class, {positive!r}. Name another.")
@@ -255,5 +263,14 @@ def _report(
         scores[:, :, place], predicted == place, truth == place, patients, has_probabilities
     )
     return Evaluation(
-        figures, predictions, n_rows, n_patients, summary, positive, confusion, found, held
+        figures,
+        predictions,
+        n_rows,
+        n_patients,
+        summary,
+        positive,
+        confusion,
+        found,
+        held,
+        warnings,
     )

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from toolkit.tables.checks import check_choice, is_id_name, warn
+from toolkit.tables.checks import check_choice, warn
+from toolkit.tables.identifiers import is_id_name
 from toolkit.tables.wording import listed
 
 _GAPS = {"", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A"}

@@ -5,7 +5,8 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from toolkit.tables.checks import is_id_name, warn
+from toolkit.tables.checks import warn
+from toolkit.tables.identifiers import is_id_name
 from toolkit.tables.wording import listed
 
 _LOW_CODES = (-1, -9, -99, -999, -9999)

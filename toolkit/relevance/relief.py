@@ -14,8 +14,8 @@ from toolkit.runtime.simd import WIDTH
 from toolkit.tables.checks import as_frame, check_number
 from toolkit.tables.distance import Metric, Space, pack, tied_up_to, to_block
 from toolkit.tables.encoding import Encoder
-from toolkit.tables.leaks import warn_of_leaks
-from toolkit.tables.outcomes import Classes, split_groups
+from toolkit.tables.outcomes import Classes
+from toolkit.tables.roles import predictors_and_patients
 
 
 def relieff(
@@ -52,9 +52,10 @@ def relieff(
     ['b', 'd']
     """
     check_number("n_neighbors", n_neighbors, 1, whole=True)
-    X, patients = split_groups(X, groups)
-    classes, (encoder, values) = Classes.learn(y, as_frame(X)), Encoder.learn(X)
-    warn_of_leaks(encoder, values, classes.codes)
+    classes = Classes.learn(y, as_frame(X))
+    X, roles = predictors_and_patients(X, classes.codes, groups)
+    patients = roles.patients
+    encoder, values = Encoder.learn(X)
     space = Space.learn(values, np.array([column.kind == "nominal" for column in encoder.columns]))
     points, codes, n = space.place(values), classes.codes, values.shape[1]
     order = asked = np.argsort(codes, kind="stable")

@@ -16,9 +16,10 @@ from toolkit.runtime.parallel import run
 from toolkit.tables.checks import DataWarning, as_frame, check_columns, check_number
 from toolkit.tables.coordinates import Coordinates, filled
 from toolkit.tables.encoding import Encoder, kind_of
-from toolkit.tables.leaks import already_checked, warn_of_leaks
+from toolkit.tables.leaks import already_checked
 from toolkit.tables.ordering import content_codes
 from toolkit.tables.outcomes import Classes, one_a_row
+from toolkit.tables.roles import predictors_and_patients
 from toolkit.tables.wording import is_simulated
 from toolkit.trees import C45Classifier
 
@@ -45,13 +46,15 @@ def consensus(
     ['relevance', 'reliability', 'kohonen', 'k-means']
     """
     check_number("n_variables", n_variables, 1, whole=True)
-    whole, (encoder, values) = as_frame(X), Encoder.learn(X)
+    whole = as_frame(X)
     check_columns(whole, *whole.columns)
     y = one_a_row("y", y, whole)
     if kind_of(y) == "number" and y.nunique() > 10:
         y = (y >= y.quantile(0.5, "higher")) & (y > y.min()) if y.notna().all() else y
     codes = Classes.learn(y, whole).codes
-    warn_of_leaks(encoder, values, codes)
+    X, _ = predictors_and_patients(X, codes, needs_patients=False)
+    whole = as_frame(X)
+    _, values = Encoder.learn(X)
     order = np.argsort(content_codes([*values, codes]))  # k-means and the net heed the rows' order
     space, points = Coordinates.of(whole.iloc[order])
     varied, sources = np.unique(space.sources[space.used], return_inverse=True)

@@ -9,7 +9,7 @@ from toolkit.studies.flattenings import (
     flattened_problems,
 )
 from toolkit.studies.forest import ForestStudy, compare_forest
-from toolkit.studies.preparing import prepare
+from toolkit.studies.preparing import column_roles, prepare
 from toolkit.studies.profile import Profile, profile
 from toolkit.studies.search import ComplexitySearch
 from toolkit.studies.subgroups import contrast
@@ -31,6 +31,7 @@ __all__ = [
     "ForestStudy",
     "Profile",
     "Validation",
+    "column_roles",
     "compare_balance",
     "compare_flattenings",
     "compare_forest",

@@ -76,9 +76,10 @@ def named(models: Any) -> Mapping[str, Any]:
 
 def compare(title: str, trials: Trials, **options: Any) -> Comparison:
     """`evaluate` each trial."""
-    results = evaluate_all(title, cohorts(trials.values()), **options)
+    ready = cohorts(trials.values(), options.pop("roles", None))
+    results = evaluate_all(title, ready, **options)
     figures = {key: result.metrics for key, result in zip(trials, results, strict=True)}
-    summary = f"Compared on {results[0].basis}"
+    summary = " ".join([f"Compared on {results[0].basis}", *results[0].warnings])
     return Comparison.of(figures, title, summary, next(iter(trials.values()))[1])
 
 

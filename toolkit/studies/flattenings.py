@@ -16,10 +16,10 @@ from toolkit.flattening.flatten import REDUCED_ATTRIBUTES, Flattening, split_tab
 from toolkit.runtime.parallel import run
 from toolkit.studies.flattening_trial import CLASSIFIERS, MEASURES, try_flattening
 from toolkit.tables.checks import as_frame, check_choice, check_columns, check_number
-from toolkit.tables.encoding import Encoder, kind_of
-from toolkit.tables.leaks import warn_of_leaks
+from toolkit.tables.encoding import kind_of
 from toolkit.tables.outcomes import Classes, most_probable
 from toolkit.tables.results import Result
+from toolkit.tables.roles import predictors_and_patients
 from toolkit.tables.wording import is_simulated
 
 _PAPERS_EXTREMES = [("lowest", "area")] + [
@@ -153,7 +153,7 @@ def compare_flattenings(
         features, patients, labels = split_table(table[drawn], by, label, time, mixed_labels)
     assert labels is not None
     classes, each = Classes.learn(labels, labels.to_frame()), np.arange(len(labels))
-    warn_of_leaks(*Encoder.learn(features), classes.codes[patients.codes])
+    features, _ = predictors_and_patients(features, classes.codes[patients.codes], patients.codes)
     candidates = _candidates(features, extremes, reduced, random_state)
     folds = deal(classes.codes, each, n_splits, n_repeats, random_state)
     warn_of_small_classes(classes, each, n_splits)

@@ -10,6 +10,7 @@ from toolkit.evaluation import Evaluation, evaluate_fitted
 from toolkit.evaluation.cohort import Cohort
 from toolkit.evaluation.folds import training_part
 from toolkit.tables.encoding import kind_of
+from toolkit.tables.leaks import already_checked
 
 _TRAINING = 0.7
 _MOST_CLASSES = 10  # an outcome with more whole numbers than this, or any fraction, is numeric
@@ -32,7 +33,7 @@ class Holdout:
             y.nunique() > _MOST_CLASSES or bool((y % 1).any())
         )
         model = DummyRegressor() if self.numeric else DummyClassifier()
-        cohort = Cohort(model, known[list(features)], y, None if groups is None else known[groups])
+        cohort = Cohort(model, known[list(features)], y, False if groups is None else known[groups])
         self.train = training_part(cohort.strata, cohort.patients, _TRAINING, 0)
         self.parts = [(cohort.X[r], y[r], cohort.patients[r]) for r in (self.train, ~self.train)]
         self.positive = (
@@ -44,7 +45,8 @@ class Holdout:
             raise ValueError("No variable is chosen. Choose at least one.")
         (X, y, _), test = self.parts
         model.fit(X[list(features)], y)
-        return model, evaluate_fitted(model, *test, self.positive)
+        with already_checked():
+            return model, evaluate_fitted(model, *test, self.positive)
 
     def describe(self, result: Evaluation) -> str:
         def figure(name: str, layout: str) -> str:

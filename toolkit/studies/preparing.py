@@ -1,17 +1,181 @@
-"""From a clinic's table to one that has a row for each patient."""
+"""From a clinic's table to one that has a row for each patient, and only honest predictors."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from toolkit.datasets import Dataset
 from toolkit.flattening import flatten
 from toolkit.flattening.patients import with_column
 from toolkit.io.cells import bare_numbers
-from toolkit.tables.checks import as_frame, check_columns, is_patient_id_name, warn
-from toolkit.tables.encoding import kind_of
-from toolkit.tables.wording import is_simulated
+from toolkit.tables.checks import as_frame, check_columns, warn
+from toolkit.tables.encoding import Column, kind_of
+from toolkit.tables.identifiers import holds_numbers, name_hint
+from toolkit.tables.leaks import LeakWarning
+from toolkit.tables.roles import (
+    AFTER_OUTCOME,
+    AS_GIVEN,
+    OTHER_ID,
+    PATIENT_ID,
+    PREDICTOR,
+    Roles,
+    find_roles,
+    find_unknown_codes,
+    given_roles,
+    outcome_values,
+    unknown_codes,
+)
+from toolkit.tables.wording import counted, is_simulated, listed
+
+
+def column_roles(
+    table: pd.DataFrame,
+    label: Hashable = None,
+    by: Hashable = None,
+    *,
+    roles: Mapping[Hashable, str] | None = None,
+) -> pd.DataFrame:
+    """Say what each column of a table is taken to be, and why.
+
+    `prepare`, `evaluate`, the studies and the explorers all act on this answer.
+
+    Parameters
+    ----------
+    table : DataFrame
+        The table as it was read.
+    label : column name, optional
+        The outcome. Without it, no column can be found to give the outcome away.
+    by : column name or False, optional
+        The patient id. By default it is found from the content. False states that every row is
+        another patient.
+    roles : dict, optional
+        Roles that you decide, by column: "patient id", "other id", "known only after the outcome"
+        or "predictor". Those in `table.attrs["roles"]` count too, here and in every study.
+
+    Returns
+    -------
+    DataFrame
+        A row for each column, with its "kind", its "role" and the "reason". Besides the four roles
+        above there are "outcome", "predictor with a code for unknown", and "unclear" for a column
+        that may be the patient id.
+
+    Examples
+    --------
+    >>> from toolkit.datasets import make_microcalcifications
+    >>> table = make_microcalcifications().frame.rename(columns={"patient": "Nº"})
+    >>> column_roles(table, "diagnosis").loc[["Nº", "area", "diagnosis"], "role"].to_dict()
+    {'Nº': 'patient id', 'area': 'predictor', 'diagnosis': 'outcome'}
+    """
+    frame = as_frame(table)
+    check_columns(frame, *frame.columns, *([] if label is None else [label]))
+    given = given_roles(frame, roles)
+    found = _examine(frame, label, by, given)
+    ids = found.named(PATIENT_ID, OTHER_ID)
+    cleaned, codes = _without_unknown_codes(frame, [*ids, *given])
+    if codes:  # a code may have hidden that a column is filled in for one outcome only
+        settled = False if found.patients is None else found.patients
+        found.left_out |= _examine(cleaned.drop(columns=ids), label, settled, given).left_out
+
+    rows = []
+    for name in frame:
+        role = PREDICTOR
+        reason = AS_GIVEN if name in given else "Nothing speaks against it."
+        if name == label:
+            role, reason = "outcome", AS_GIVEN
+        elif name in found.unclear:
+            role, reason = "unclear", "Rows with the same value are alike, as a patient's are."
+        elif name in found.left_out:
+            role, reason = found.left_out[name]
+        elif name in codes:
+            role = "predictor with a code for unknown"
+            reason = f"{listed(codes[name])} is taken to mean that the value is missing."
+        rows.append((_kind(cleaned[name]), role, reason))
+    return pd.DataFrame(rows, frame.columns, ["kind", "role", "reason"])
+
+
+def _kind(values: pd.Series) -> str:
+    kind = kind_of(values)
+    if kind in ("number", "nominal") and set(values.dropna().unique()) == {0, 1}:
+        return "yes/no"
+    return "number as text" if _is_number_as_text(values) else kind
+
+
+def _is_number_as_text(values: pd.Series) -> bool:
+    is_text = kind_of(values) == "nominal" and not isinstance(values.dtype, pd.CategoricalDtype)
+    return is_text and holds_numbers(Column.learn(values)[0])
+
+
+def as_dataset(table: pd.DataFrame | Dataset, outcomes: Any = (), groups: Any = None) -> Dataset:
+    """Give an explorer its Dataset, with the ids found and set aside.
+
+    `outcomes` are the columns that are known only afterwards, the main one first.
+    """
+    if not isinstance(table, Dataset):
+        frame = as_frame(table)
+        check_columns(frame, *frame.columns)
+        table = Dataset(frame, None, "", is_simulated(frame))
+    if pd.api.types.is_list_like(groups):
+        raise ValueError("groups is the name of the column of patient ids. Add them as a column.")
+    names = list(outcomes) if pd.api.types.is_list_like(outcomes) else [outcomes]
+    names = [name for name in names if name is not None]
+    if names:
+        check_columns(table.frame, *names)
+        later = [name for name in (table.label, *table.outcomes) if name not in (None, *names)]
+        table = replace(table, label=names[0], outcomes=(*names[1:], *later))
+    if groups is not None:
+        table = _with_patient_id(table, groups)
+
+    outcome = None if table.label is None else outcome_values(table.y)
+    known_patients = False if groups is False else table.groups
+    found = find_roles(as_frame(table.X), outcome, known_patients)
+    found.check_clear()
+    if found.patient_id is not None:
+        table = _with_patient_id(table, found.patient_id)
+    ids = [name for name in found.withheld if name != table.by]
+    if len(ids) == table.X.shape[1]:
+        ids = []
+    later = [name for name in found.named(AFTER_OUTCOME) if name in found.leaks]
+    later = [name for name in later if found.leaks[name].by_missingness]
+    for sentence in _why_left_out(found, later):
+        warn(sentence, LeakWarning)
+    return replace(table, ids=(*table.ids, *ids), aside=(*table.aside, *later))
+
+
+def _with_patient_id(data: Dataset, by: Hashable) -> Dataset:
+    """Set the patient id, or with False take it away. An earlier one stays out of X."""
+    ids = data.ids if data.by is None or data.by == by else (*data.ids, data.by)
+    if by is False:
+        return replace(data, by=None, ids=ids)
+    return replace(data, frame=with_column(data.frame, by), by=by, ids=ids)
+
+
+def _examine(
+    frame: pd.DataFrame, label: Hashable, groups: Any, given: Mapping[Hashable, str]
+) -> Roles:
+    """Find the roles of the columns other than the outcome."""
+    variables = frame.drop(columns=[] if label is None else label)
+    if variables.shape[1] == 0:
+        return Roles()
+    outcome = None if label is None else outcome_values(frame[label])
+    given = {name: role for name, role in given.items() if name in variables}
+    return find_roles(variables, outcome, groups, given)
+
+
+def _without_unknown_codes(
+    frame: pd.DataFrame, exempt: Sequence[Hashable]
+) -> tuple[pd.DataFrame, dict[Hashable, list[Any]]]:
+    """Make the codes for "unknown" missing, and give those that were found, by column."""
+    codes = find_unknown_codes(frame.drop(columns=[name for name in exempt if name in frame]))
+    frame = frame.copy(deep=False)
+    for name, own_codes in codes.items():
+        if isinstance(frame[name].dtype, pd.CategoricalDtype):
+            frame[name] = frame[name].cat.remove_categories(own_codes)
+        else:
+            frame[name] = frame[name].mask(frame[name].isin(own_codes))
+    return frame, codes
 
 
 def prepare(
@@ -20,66 +184,230 @@ def prepare(
     by: Hashable = None,
     *,
     leave_out: Sequence[Hashable] = (),
+    roles: Mapping[Hashable, str] | None = None,
     categories: Sequence[Hashable] = (),
     numbers: Sequence[Hashable] = (),
     decimal: str | None = None,
     method: str | None = None,
     **flattening: Any,
 ) -> Dataset:
-    """A table that is ready for every study. Its `description` says what was done.
+    """Make a table ready for every study, and record in its `description` what was done.
 
-    Patients with no outcome are left out, and counted there.
+    As `column_roles` decides, it leaves out ids, names and columns that are known only after the
+    outcome, makes codes for "unknown" missing, and reads a measurement with entries such as "<0.5"
+    as numbers. Patients with no outcome are left out, and counted.
 
     Parameters
     ----------
-    label : the outcome's column
-    by : the patient id, which becomes the index
-    leave_out : columns that are no variables: names, other ids, and all that is known only later
-    categories : columns whose numbers are codes
-    numbers, decimal : columns of text to read as numbers, and their decimal mark if it is in doubt.
-        "<0.5" becomes 0.5, and other text a gap.
-    method, flattening : `flatten`'s, if a patient has several rows. By default, "summary".
+    table : DataFrame
+        The table as it was read.
+    label : column name
+        The outcome.
+    by : column name or False, optional
+        The patient id, which becomes the index. By default it is found from the content. False
+        states that every row is another patient.
+    leave_out : list of column names, optional
+        Further columns that are not predictors, above all those that are recorded only later.
+    roles : dict, optional
+        Roles that overrule those of `column_roles`. A "predictor" is used exactly as it is.
+    categories : list of column names, optional
+        Columns whose numbers are codes.
+    numbers : list of column names, optional
+        Further columns of text to read as numbers. "<0.5" becomes 0.5, and other text missing.
+    decimal : {".", ","}, optional
+        The decimal mark of such text, if it is in doubt.
+    method : str, default="summary"
+        How `flatten` makes one row of a patient's several.
+    **flattening : dict
+        Further arguments of `flatten`, such as `time` and `window`.
+
+    Returns
+    -------
+    Dataset
+        One row for each patient, with `X`, `y` and the `description`.
 
     Examples
     --------
     >>> from toolkit.datasets import make_microcalcifications
-    >>> prepare(make_microcalcifications().frame, "diagnosis", "patient").X.shape
+    >>> prepare(make_microcalcifications().frame, "diagnosis").X.shape
     (216, 85)
     """
-    frame = as_frame(table) if by is None else with_column(table, by)
+    frame = as_frame(table) if by is None or by is False else with_column(table, by)
     check_columns(frame, label, *leave_out, *categories, *numbers)
-    if label == by:
+    if by is not False and label == by:
         raise ValueError(f"{label!r} cannot be both the outcome and the patient id.")
     flattening = {key: setting for key, setting in flattening.items() if setting is not None}
-    needed = _structure(by, label, flattening)
-    dropped, steps = [name for name in leave_out if name not in needed], []
-    _check_patients(frame, by, dropped, flattening)
-    frame = frame.copy(deep=False)
-    for name in (name for name in numbers if name not in dropped):
-        frame[name], story = bare_numbers(frame[name], decimal)
-        steps.append(story)
-    frame = frame.astype({name: "category" for name in categories if name not in dropped})
-    known = frame[label].notna()
+    given = given_roles(frame, roles)
+    structure = [name for name in _structure(label, flattening) if name in frame]
+    found = _examine(frame, label, by, given | dict.fromkeys(structure, PREDICTOR))
+    found.check_clear("by")
+    steps = []
+    if by is None and found.patient_id is not None:
+        if found.patient_id in leave_out:
+            raise _repeats(found.patient_id)
+        by = found.patient_id
+        frame = with_column(frame, by)
+        steps.append(f"The patient id is {by!r}.")
+    elif by is None or by is False:
+        if flattening:
+            raise ValueError("To flatten, name the column of the patient id as by=.")
+        by = None
+    else:
+        _check_whole_patients(frame, by, label, given | dict.fromkeys(structure, PREDICTOR))
+
+    needed = [by, *structure]
+    chosen = [name for name in leave_out if name not in needed]
+    if chosen:
+        steps.append(f"Columns left out: {', '.join(map(str, chosen))}.")
+    ids = [name for name in found.withheld if name not in needed and name not in numbers]
+    steps += _why_left_out(found, [name for name in ids if name not in chosen])
+    dropped = list(dict.fromkeys([*chosen, *ids]))
+    _warn_of_passing_time(frame, by, flattening)
+
+    as_they_are = [by, *dropped, *given, flattening.get("time"), flattening.get("since")]
+    frame, story = _read_values(frame, label, as_they_are, categories, numbers, decimal, flattening)
+    steps += story
+
+    has_outcome = frame[label].notna()
     if by is not None:
-        known = known.groupby(frame[by], dropna=False).transform("any")
-    if dropped:
-        steps.append(f"Columns left out: {', '.join(map(str, dropped))}.")
-    if not known.all():
-        steps.append(f"{(~known).sum():,} rows of patients with no outcome were left out.")
-    frame = frame[known]
-    if by is not None and (rule := flattening.get("mixed_labels")) is not None:
-        mixed = (frame.groupby(by)[label].nunique() > 1).sum()
-        steps.append(f"{mixed:,} patients' rows differ in the outcome, and {rule!r} decided.")
+        has_outcome = has_outcome.groupby(frame[by], dropna=False).transform("any")
+    if not has_outcome.all():
+        steps.append(f"{(~has_outcome).sum():,} rows of patients with no outcome were left out.")
+    frame = frame[has_outcome]
+
     if by is None:
         frame = frame.drop(columns=dropped)
-        steps.append("No patient id was given, so each row is taken to be another patient.")
+        steps.append("There is no patient id that repeats, so each row is another patient.")
     else:
-        frame, flattening_steps = _one_each(frame, by, label, method, dropped, flattening)
-        steps += flattening_steps
-    return Dataset(frame, label, " ".join(steps), is_simulated(table))
+        frame, story = _one_row_each(frame, by, label, method, dropped, flattening)
+        steps += story
+
+    frame, story = _without_leaks(frame, label, given)
+    return Dataset(frame, label, " ".join([*steps, *story]), is_simulated(table))
 
 
-def _one_each(
+def _structure(label: Hashable, flattening: dict[str, Any]) -> list[Hashable]:
+    """Name the columns that flattening needs, which are used and so never left out."""
+    names = [label, flattening.get("time"), flattening.get("since")]
+    if "variable" in flattening:
+        names += [flattening["variable"], flattening.get("value", "value")]
+    return names
+
+
+def _repeats(name: Hashable) -> ValueError:
+    return ValueError(
+        f"{name!r} repeats, so one patient would be both trained and tested on. Make it the "
+        "patient id, or keep one stay for each patient."
+    )
+
+
+def _check_whole_patients(
+    frame: pd.DataFrame, by: Hashable, label: Hashable, given: Mapping[Hashable, str]
+) -> None:
+    """Refuse a `by` that is the id of a stay, where the table shows that patients return."""
+    if name_hint(by) != "patient id":
+        stays = frame.drop_duplicates(by).drop(columns=by)
+        patient_id = _examine(stays, label, None, given).patient_id
+        if patient_id is not None:
+            raise _repeats(patient_id)
+
+
+def _why_left_out(found: Roles, names: list[Hashable]) -> list[str]:
+    sentences = []
+    for name in names:
+        role, reason = found.left_out[name]
+        what = "as known only after the outcome" if role == AFTER_OUTCOME else "as an id or a name"
+        sentences.append(f"{name!r} was left out {what}. {reason}")
+    return sentences
+
+
+def _warn_of_passing_time(frame: pd.DataFrame, by: Hashable, flattening: dict[str, Any]) -> None:
+    dates = [name for name, values in frame.items() if kind_of(values) == "date"]
+    if by is not None and dates and "window" not in flattening:
+        varies = (frame[dates].groupby(frame[by].array).nunique() > 1).any()
+        if varies.any():
+            warn(
+                f"{varies.idxmax()!r} differs between a patient's rows, and all of them are used. "
+                "Rows from after the moment of prediction give the outcome away: remove them, or "
+                "give the time of each row and a window."
+            )
+
+
+def _read_values(
+    frame: pd.DataFrame,
+    label: Hashable,
+    as_they_are: list[Hashable],
+    categories: Sequence[Hashable],
+    numbers: Sequence[Hashable],
+    decimal: str | None,
+    flattening: dict[str, Any],
+) -> tuple[pd.DataFrame, list[str]]:
+    """Turn text into numbers and codes for "unknown" into missing values, and say what was done."""
+    frame = frame.copy(deep=False)
+    steps = []
+    for name, values in list(frame.items()):
+        is_found = name not in (label, *as_they_are, *categories) and _is_number_as_text(values)
+        if is_found or name in numbers:
+            frame[name], story = bare_numbers(values, decimal)
+            steps.append(story)
+
+    # A long table's values are those of many tests, so each test has its own codes.
+    test, value = flattening.get("variable"), flattening.get("value", "value")
+    is_long = test in frame and value in frame and value not in as_they_are
+    cleaned, codes = _without_unknown_codes(
+        frame, [*as_they_are, *([test, value] if is_long else [])]
+    )
+    made_missing = {
+        name: (own_codes, frame[name].count() - cleaned[name].count())
+        for name, own_codes in codes.items()
+    }
+    if is_long:
+        is_code = np.zeros(len(frame), dtype=bool)
+        for name, rows in frame.groupby(test, observed=True).indices.items():
+            results = frame[value].iloc[rows]
+            if own_codes := unknown_codes(results):
+                is_code[rows] = results.isin(own_codes)
+                made_missing[name] = own_codes, is_code[rows].sum()
+        if is_code.any():
+            cleaned[value] = frame[value].mask(is_code)
+    details = [
+        f"{listed(own_codes)} in {name!r} ({counted(n, 'value')})"
+        for name, (own_codes, n) in made_missing.items()
+        if n
+    ]
+    if details:
+        steps.append(f"Codes for unknown were made missing: {'; '.join(details)}.")
+    return cleaned.astype(dict.fromkeys(categories, "category")), steps
+
+
+def _without_leaks(
+    frame: pd.DataFrame, label: Hashable, given: Mapping[Hashable, str]
+) -> tuple[pd.DataFrame, list[str]]:
+    """Leave out what gives the outcome away, now that each patient has one row.
+
+    The decisions stay with the table, so that no later study undoes them.
+    """
+    wanted = [name for name, role in given.items() if role == PREDICTOR]
+    prefixes = tuple(f"{name}_" for name in wanted)  # of what flattening made of them
+    kept = [name for name in frame if name in wanted or str(name).startswith(prefixes)]
+    frame.attrs["roles"] = dict.fromkeys(kept, PREDICTOR)
+    found = _examine(frame, label, False, {})
+    leaks = found.named(AFTER_OUTCOME)
+    steps = _why_left_out(found, leaks)
+    frame = frame.drop(columns=leaks)
+    if frame.shape[1] == 1:
+        raise ValueError(
+            f"No column is left to predict {label!r} from. {' '.join(steps)} To use a column all "
+            "the same, pass roles={column: 'predictor'}."
+        )
+    again = _examine(frame, label, None, {})
+    for name in [again.patient_id, *again.unclear, *again.left_out]:
+        if name in frame:
+            frame.attrs["roles"][name] = PREDICTOR
+    return frame, steps
+
+
+def _one_row_each(
     frame: pd.DataFrame,
     by: Hashable,
     label: Hashable,
@@ -92,11 +420,14 @@ def _one_each(
     The `dropped` columns are still in `frame`, since one of them may hold the units.
     """
     steps = []
+    if (rule := flattening.get("mixed_labels")) is not None:
+        mixed = (frame.groupby(by)[label].nunique() > 1).sum()
+        steps.append(f"{mixed:,} patients' rows differ in the outcome, and {rule!r} decided.")
     is_flat = frame[by].is_unique and frame[by].notna().all()
     if "variable" in flattening:
         options: dict[str, Any] = {"columns": "constant"} | flattening
         flat = flatten(frame, by, label, leave_out=dropped, **options)
-        accounted_for = [*_structure(by, label, flattening), *dropped, *flat.columns]
+        accounted_for = [by, *_structure(label, flattening), *dropped, *flat.columns]
         others = [name for name in frame if name not in accounted_for]
         if others and "columns" not in flattening:
             differs = (frame.groupby(by)[others].nunique(dropna=False) > 1).any()
@@ -122,35 +453,3 @@ def _one_each(
         counts = "; ".join(f"{what}: {n:,}" for what, n in flat.attrs["left_out"].items())
         steps.append(f"Only the rows in the window {flattening['window']} were used ({counts}).")
     return flat, steps
-
-
-def _structure(by: Hashable, label: Hashable, flattening: dict[str, Any]) -> list[Hashable]:
-    """Name the columns that flattening needs, which are used and so never left out."""
-    names = [by, label, flattening.get("time"), flattening.get("since")]
-    if "variable" in flattening:
-        names += [flattening["variable"], flattening.get("value", "value")]
-    return names
-
-
-def _check_patients(
-    frame: pd.DataFrame, by: Hashable, dropped: list[Hashable], flattening: dict[str, Any]
-) -> None:
-    """Leaving a column out must not hide that patients repeat, or that time passes."""
-    if by is None and flattening:
-        raise ValueError("To flatten, name the column of the patient id as by=.")
-    units = pd.Series(range(len(frame)), frame.index) if by is None else frame[by]
-    for name in filter(is_patient_id_name, dropped):
-        if (units.groupby(frame[name].array).nunique() > 1).any():
-            raise ValueError(
-                f"{name!r} repeats, so one patient would be both trained and tested on. Make it "
-                "the patient id, or keep one stay for each patient."
-            )
-    dates = [name for name, cells in frame.items() if kind_of(cells) == "date"]
-    if dates and "window" not in flattening:
-        varies = (frame[dates].groupby(units.array).nunique() > 1).any()
-        if varies.any():
-            warn(
-                f"{varies.idxmax()!r} differs between a patient's rows, and all of them are used. "
-                "Rows from after the moment of prediction give the outcome away: remove them, or "
-                "give the time of each row and a window."
-            )

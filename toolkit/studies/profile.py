@@ -9,9 +9,9 @@ import pandas as pd
 from toolkit import association
 from toolkit.tables.checks import as_frame, safe_to_name
 from toolkit.tables.encoding import Column, Encoder, kind_of
-from toolkit.tables.leaks import warn_of_leaks
 from toolkit.tables.outcomes import Classes, one_a_row
 from toolkit.tables.results import Result
+from toolkit.tables.roles import predictors_and_patients
 from toolkit.tables.wording import is_simulated
 
 _MOST_BARS = 14
@@ -26,7 +26,7 @@ class Profile(Result):
     table : for each variable, its "type", the share "missing", its "distinct" values, what is
         "typical", and its "association" with the outcome, which then orders the rows
     counts : the rows in each bin of each variable, by outcome
-    positive : the rarest outcome, unless one was named
+    positive : the class that was named; else 1, True or yes; else the rarest
 
     Examples
     --------
@@ -59,14 +59,20 @@ def profile(X: Any, y: Any = None, positive: Any = None) -> Profile:
     age    number     0.25         3  50 (40 to 60)
     ward  nominal     0.00         2        a (75%)
     """
-    frame, (encoder, values) = as_frame(X), Encoder.learn(X)
+    frame = as_frame(X)
     outcome = np.zeros(len(frame), dtype=int), ["all"], None
     if y is not None:
         outcome = overlay(one_a_row("y", y, frame), positive)
     (classes, names, positive), rows, counts = outcome, [], []
-    warn_of_leaks(encoder, values, None if y is None else classes)
+    known = None if y is None else classes
+    X, roles = predictors_and_patients(X, known, needs_patients=False)
+    frame = as_frame(X)
+    encoder, values = Encoder.learn(X)
     for column, cells in zip(encoder.columns, values, strict=True):
         known, (codes, labels) = cells[~np.isnan(cells)], bins(column, cells)
+        if column.kind == "number" and np.array_equal(np.unique(known), [0, 1]):
+            column = Column(column.name, "nominal", (False, True))
+            codes, labels = bins(column, cells)
         kind = "yes/no" if column.levels == (False, True) else column.kind
         typical = _typical(column, known)
         rows.append((kind, 1 - len(known) / len(cells), len(pd.unique(known)), typical))
@@ -88,6 +94,7 @@ def profile(X: Any, y: Any = None, positive: Any = None) -> Profile:
         summary += (
             f" The outcome is {positive!r} in {np.mean(classes == names.index(positive)):.1%}."
         )
+    summary = f"{summary} {roles.summary()}".strip()
     summary += " The first 12 variables follow, and .table has all." * (len(table) > 12)
     table.attrs["simulated"] = is_simulated(X)
     tallies = pd.DataFrame(counts, columns=["variable", "bin", "outcome", "rows"])

@@ -10,6 +10,7 @@ from toolkit.evaluation.metrics import holm
 from toolkit.tables.checks import as_frame
 from toolkit.tables.encoding import Column, Encoder, quantile_cuts
 from toolkit.tables.outcomes import one_a_row
+from toolkit.tables.roles import predictors_and_patients
 from toolkit.tables.wording import is_simulated
 from toolkit.trees._tree import value_text
 
@@ -36,6 +37,7 @@ def contrast(X: Any, subgroup: Any) -> pd.DataFrame:
     chosen = one_a_row("subgroup", subgroup, as_frame(X))
     if chosen.dtype.kind != "b" or chosen.hasnans or chosen.nunique() < 2:
         raise ValueError("subgroup must be True for some rows and False for all the others.")
+    X, _ = predictors_and_patients(X, None, needs_patients=False)
     return Contrasts(X).of(chosen.to_numpy(bool))
 
 
@@ -52,7 +54,8 @@ class Contrasts:
         ]
         self._sizes = [np.bincount(codes) for codes in self._codes]
 
-    def of(self, inside: np.ndarray, most: int | None = None) -> pd.DataFrame:
+    def of(self, inside: np.ndarray, most: int | None = None, fewest: int = 0) -> pd.DataFrame:
+        """Rank the variables. What is typical of fewer than `fewest` known values is withheld."""
         rows, counts = np.flatnonzero(inside), []
         for codes, sizes in zip(self._codes, self._sizes, strict=True):
             own = np.bincount(codes[rows], minlength=len(sizes))
@@ -62,7 +65,8 @@ class Contrasts:
         top, adjusted = np.lexsort((-chi2, p))[:most], np.ones(len(p))
         adjusted[tested] = holm(p[tested])
         typical = [
-            _typical(self._encoder.columns[i], self._values[i], inside, counts[i]) for i in top
+            _typical(self._encoder.columns[i], self._values[i], inside, counts[i], fewest)
+            for i in top
         ]
         figures = {"chi2": chi2, "p_adjusted": adjusted, "difference": np.sqrt(chi2 / len(inside))}
         table = pd.DataFrame(
@@ -96,12 +100,14 @@ def _test(counts: np.ndarray) -> tuple[float, float]:
 
 
 def _typical(
-    column: Column, cells: np.ndarray, inside: np.ndarray, counts: np.ndarray
+    column: Column, cells: np.ndarray, inside: np.ndarray, counts: np.ndarray, fewest: int
 ) -> list[str]:
     shares = counts / counts.sum(axis=1, keepdims=True)
     apart = np.abs(shares[0] - shares[1])
-    if (0 < apart[0] >= apart.max() - 1e-12) or (shares[:, 0] == 1).any():
+    if (0 < apart[0] >= apart.max() - 1e-12) or (counts[:, 1:].sum(axis=1) < max(fewest, 1)).any():
         return [f"{share:.0%} missing" for share in shares[:, 0]]
+    if column.kind == "number" and np.isin(cells[~np.isnan(cells)], [0, 1]).all():
+        return [f"{np.nanmean(cells[side]):.0%} yes" for side in (inside, ~inside)]
     if column.levels:
         shares = counts[:, 1:] / counts[:, 1:].sum(axis=1, keepdims=True)
         if column.levels == (False, True):

@@ -24,7 +24,9 @@ from toolkit.runtime.parallel import run
 from toolkit.studies.comparison import Comparison, compare, named
 from toolkit.studies.resampling import TrainedOnPart, equal_classes
 from toolkit.tables.checks import as_frame, check_columns, check_number
-from toolkit.tables.outcomes import numeric_outcome, split_groups
+from toolkit.tables.leaks import already_checked
+from toolkit.tables.outcomes import numeric_outcome
+from toolkit.tables.roles import predictors_and_patients
 from toolkit.tables.wording import is_simulated
 
 _BOOKS_CUTS = {"The expert's": (4, 14), "From the histogram": (9.19, 20.42)}
@@ -62,11 +64,12 @@ def compare_training_shares(
     ready = cohorts((model, X, y, groups) for model in models.values())
     first = ready[0]
     if first.classes:
-        positive = first.classes.labels[first.classes.positive(positive)]
+        positive = first.classes.labels[first.positive_index(positive)]
 
     def figures(cohort: Cohort, train: np.ndarray) -> pd.DataFrame:
         test = cohort.X[~train], cohort.y[~train], cohort.patients[~train]
-        return evaluate_fitted(cohort.fit(cohort.model, train), *test, positive).metrics
+        with already_checked():
+            return evaluate_fitted(cohort.fit(cohort.model, train), *test, positive).metrics
 
     keys, jobs = [], []
     for share, (name, cohort) in product(shares, zip(models, ready, strict=True)):
@@ -84,6 +87,7 @@ def compare_training_shares(
         f"patients and tested on the rest, in {n_repeats} repeat(s), with one split's 95% "
         "intervals."
     ) + (f" The positive class is '{positive}'." if first.classes else "")
+    summary = " ".join(filter(None, [summary, first.roles.summary(), *first.warnings]))
     return Comparison.of(done, "How much training does it take?", summary, X)
 
 
@@ -130,7 +134,7 @@ def compare_variable_sets(
     ['all (100)', 'expert (34)', "net's ranking (27)"]
     """
     frame, models, trials = as_frame(X), named(models), {}
-    n_columns = split_groups(frame, groups)[0].shape[1]
+    n_columns = Cohort(next(iter(models.values())), frame, y, groups).X.shape[1]
     steps: dict[str, list[Any]] = {f"all ({n_columns})": []}
     for label, columns in (sets or {}).items():
         columns = [columns] if isinstance(columns, str) else list(columns)
@@ -201,8 +205,10 @@ def compare_long_stays(
     >>> study.table["mae"].idxmin()[0]
     'Left out of both'
     """
-    frame, ids = split_groups(as_frame(X), groups)
+    frame = as_frame(X)
     numbers = pd.Series(numeric_outcome(days, frame), frame.index)
+    frame, roles = predictors_and_patients(frame, numbers.to_numpy(), groups)
+    ids = False if roles.patients is None else roles.patients
     models, short = named(models), (numbers <= limit).to_numpy()
     numeric = any(map(is_regressor, models.values()))
     y = numbers if numeric else stay_classes(numbers)
@@ -210,7 +216,7 @@ def compare_long_stays(
     for name, model in models.items() if numeric else ():
         trimmed = TrainedOnPart(model, lambda y: y <= limit)
         trials["Left out of training", name] = trimmed, frame, y, ids
-    fewer = frame[short], y[short], ids if ids is None else ids[short]
+    fewer = frame[short], y[short], False if roles.patients is None else roles.patients[short]
     trials |= {("Left out of both", name): (model, *fewer) for name, model in models.items()}
     options = options if numeric else {"positive": "long", **options}
     return compare(f"What if stays over {limit:g} days are left out?", trials, **options)

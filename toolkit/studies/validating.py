@@ -35,6 +35,7 @@ class Validation(Result):
     ----------
     models, evaluations : by name
     figures : the "value", "low" and "high" of each model and figure
+    warnings : each column that was used although it gives the outcome away
 
     Examples
     --------
@@ -48,13 +49,14 @@ class Validation(Result):
     evaluations: dict[str, Evaluation]
     figures: pd.DataFrame
     summary: str
+    warnings: tuple[str, ...] = ()
 
     def _parts(self) -> list[str | pd.DataFrame]:
         cells = self.figures.dropna().apply(
             lambda row: "{:.3f} ({:.3f} to {:.3f})".format(*row), axis=1
         )
         shown = cells.unstack(0).reindex(index=list(_SHOWN), columns=list(self.models))
-        return [self.summary, shown.rename(_SHOWN).fillna("–")]
+        return [self.summary, *self.warnings, shown.rename(_SHOWN).fillna("–")]
 
 
 def validate(
@@ -75,7 +77,9 @@ def validate(
     if models is None:
         models = {"C4.5 tree": C45Classifier(min_cases=10), "Random forest": ForestClassifier(200)}
     models = {BASELINE: evaluation.logistic_regression(), **named(models)}
-    ready, figures = cohorts((model, X, y, groups) for model in models.values()), {}
+    trials = [(model, X, y, groups) for model in models.values()]
+    ready = cohorts(trials, options.pop("roles", None))
+    figures = {}
     results = dict(zip(models, evaluate_all("Validating", ready, positive, **options), strict=True))
     for name, result in results.items():
         parts = [result.metrics, evaluation.calibration(result).metrics]
@@ -93,4 +97,4 @@ def validate(
         f"regression of modest strength on these {size:,} parameters needs {needed:,} patients"
         + (", so this cohort is too small." if needed > result.n_patients else ", which it has.")
     )
-    return Validation(models, results, pd.concat(figures), summary)
+    return Validation(models, results, pd.concat(figures), summary, result.warnings)

@@ -1,7 +1,6 @@
 """Checks on arguments, with errors that name the cause and the way out."""
 
 import difflib
-import re
 import sys
 import warnings
 from collections.abc import Hashable, Iterable
@@ -15,6 +14,8 @@ from sklearn.utils import check_array
 
 from toolkit.runtime.parallel import in_chunks
 from toolkit.tables.wording import listed
+
+FEWEST_SHOWN = 5  # what is true of fewer patients than this stays out of charts and reports
 
 
 class DataWarning(UserWarning):
@@ -95,19 +96,6 @@ def check_finite(frame: pd.DataFrame, values: np.ndarray) -> None:
             f"value(s), first at row {listed([frame.index[row]])}, perhaps from a division by "
             "zero. Correct them, or make them gaps with .replace([np.inf, -np.inf], np.nan)."
         )
-
-
-def is_id_name(name: Any) -> bool:
-    pattern = (
-        r"(?i:(^|[\W_])(id|mrn|nhc)$|^id[\W_]|^nhs[\W_]*(no|number)\.?$"
-        r"|^(patient|subject|record)(id|[\W_]*(no|nr|num|number)\.?)?$)|[a-z]I[Dd]$"
-    )
-    return isinstance(name, str) and bool(re.search(pattern, name))
-
-
-def is_patient_id_name(name: Any) -> bool:
-    """Of the person, and not of a visit, a sample or a ward."""
-    return is_id_name(name) and bool(re.search("(?i)pa[tc]|subj|mrn|nh[cs]|^id$", name))
 
 
 def safe_to_name(counts: np.ndarray) -> np.ndarray:

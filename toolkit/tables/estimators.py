@@ -25,11 +25,11 @@ class ColumnsMixin:
     A model that ignores some columns overrides `_used_positions`.
     """
 
-    def _remember_columns(self, X: TableLike) -> np.ndarray:
+    def _remember_columns(self, X: TableLike, outcome: np.ndarray | None = None) -> np.ndarray:
         """Learn the training columns, and give their encoded values, columns × rows."""
         self.encoder_, values = Encoder.learn(X)
         self._cache: dict[str, Any] = {}  # what is worked out from the fitted model on first use
-        self.id_columns_ = _identifying_columns(self.encoder_, values)
+        self.id_columns_ = _identifying_columns(self.encoder_, values, outcome)
         if isinstance(X, Encoded) and X.is_fold:  # it will only predict rows of the same table
             self.training_summary_ = None
         else:
@@ -110,9 +110,9 @@ class TableEstimator(ColumnsMixin, BaseEstimator):
             )
         return object.__getattribute__(self, name)  # raises the usual error
 
-    def _learn_columns(self, X: TableLike) -> np.ndarray:
+    def _learn_columns(self, X: TableLike, outcome: np.ndarray | None = None) -> np.ndarray:
         """Start a fit: learn the columns, and give their encoded values, columns × rows."""
-        values = self._remember_columns(X)
+        values = self._remember_columns(X, outcome)
         self.n_features_in_ = len(values)
         self.simulated_ = is_simulated(X)
         vars(self).pop("feature_names_in_", None)
@@ -149,7 +149,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):
     def _learn_table(self, X: TableLike, y: ColumnLike) -> tuple[np.ndarray, Classes]:
         """Start a fit: learn the columns and the classes, and warn of leaks."""
         classes = Classes.learn(y, as_frame(X))
-        values = self._learn_columns(X)
+        values = self._learn_columns(X, classes.codes)
         self.classes_ = classes.labels
         self.precedence_ = classes.precedence
         self.positive_class_ = positive_label(classes, getattr(self, "positive", None))
@@ -237,9 +237,11 @@ def columns_used_by(model: object, given: Iterable[Hashable]) -> list[Hashable]:
     return list(getattr(model, "used_columns_", given))
 
 
-def _identifying_columns(encoder: Encoder, values: np.ndarray) -> list[Hashable]:
+def _identifying_columns(
+    encoder: Encoder, values: np.ndarray, outcome: np.ndarray | None
+) -> list[Hashable]:
     """Name the columns whose levels could identify patients, and so must not reach a file."""
-    names = id_columns(encoder, values)
+    names = id_columns(encoder, values, outcome)
     for column, codes in zip(encoder.columns, values, strict=True):
         if len(column.levels) < 10 or column.name in names:
             continue

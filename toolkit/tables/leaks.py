@@ -1,19 +1,22 @@
-"""Warnings for columns that would flatter a model: ids, and the outcome under another name."""
+"""Columns that would make a model look better than it is: ids, and the outcome in another form."""
 
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import NamedTuple
 
 import numpy as np
 
-from toolkit.tables.checks import DataWarning, is_id_name, warn
+from toolkit.tables.checks import DataWarning, warn
 from toolkit.tables.encoding import Column, Encoder
+from toolkit.tables.identifiers import find_identifiers, find_patient_id, may_identify, name_hint
 
-_FEWEST = 30  # on fewer rows, honest columns look like this by chance
+_FEWEST_ROWS = 30  # on fewer rows, honest columns look like leaks by chance
+_MOST_ROWS = 20_000  # of a longer table, evenly spaced rows are examined
 
 
 class LeakWarning(DataWarning):
-    """A column looks like an id or gives the outcome away."""
+    """A column looks like an id, or gives the outcome away."""
 
 
 _checked = ContextVar("checked", default=False)
@@ -21,7 +24,7 @@ _checked = ContextVar("checked", default=False)
 
 @contextmanager
 def already_checked(when: bool = True) -> Iterator[None]:
-    """This thread looks for no leaks meanwhile, as in the folds of a table that was checked."""
+    """Examine no columns in this thread meanwhile, as in the folds of a table that was checked."""
     before = _checked.set(when or _checked.get())
     try:
         yield
@@ -34,88 +37,173 @@ def is_checked() -> bool:
     return _checked.get()
 
 
-def warn_of_leak(text: str) -> None:
-    if not _checked.get():
-        warn(text, LeakWarning)
+class Leak(NamedTuple):
+    """How a column gives the outcome away."""
+
+    by_missingness: bool
+    reason: str
+
+
+def find_leaks(encoder: Encoder, values: np.ndarray, outcome: np.ndarray) -> dict[int, Leak]:
+    """Find the columns that give the outcome for nearly every row, by their positions.
+
+    `outcome` holds class codes, or floats for a numeric outcome.
+    """
+    if len(outcome) < _FEWEST_ROWS:
+        return {}
+    if outcome.dtype.kind == "f":
+        step = len(outcome) // _MOST_ROWS + 1
+        reason = "It correlates almost perfectly with the outcome."
+        positions = np.flatnonzero(_correlates_perfectly(values[:, ::step], outcome[::step]))
+        return {int(position): Leak(False, reason) for position in positions}
+
+    leaks = {}
+    # A few rows of each class clear most columns at little cost.
+    probe = _rows_of_each_class(outcome, 40)
+    suspects = _may_separate(values[:, probe], outcome[probe])
+    if not suspects.any():
+        return leaks
+    rows = _rows_of_each_class(outcome, _MOST_ROWS)
+    for position in np.flatnonzero(suspects).tolist():
+        column_values = values[position, rows]
+        if _missingness_gives_class(np.isnan(column_values), outcome[rows]):
+            leaks[position] = Leak(True, "Whether it is filled in gives the outcome away.")
+        elif _value_gives_class(encoder.columns[position], column_values, outcome[rows]):
+            leaks[position] = Leak(False, "Its value gives the outcome for nearly every patient.")
+    return leaks
+
+
+def _rows_of_each_class(classes: np.ndarray, most: int) -> np.ndarray:
+    present = np.flatnonzero(np.bincount(classes))[:50]
+    members = (np.flatnonzero(classes == code) for code in present)
+    return np.concatenate([rows[:: len(rows) // most + 1] for rows in members])
+
+
+def _may_separate(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Mark the columns in which rows with similar values, or none, mostly share their class."""
+    is_missing = np.isnan(values)
+    members = classes[:, None] == np.unique(classes)
+    missing_rates = is_missing @ (members / members.sum(axis=0))
+
+    shuffle = np.random.default_rng(0).permutation(len(classes))  # so that ties mix the classes
+    order = shuffle[np.argsort(values[:, shuffle], axis=1)]  # missing values go last
+    n_known = len(classes) - is_missing.sum(axis=1)
+    changes = np.diff(classes[order], axis=1) != 0
+    n_changes = (changes & (np.arange(1, len(classes)) < n_known[:, None])).sum(axis=1)
+    is_orderly = n_changes <= members.shape[1] + 0.25 * n_known
+    return (np.ptp(missing_rates, axis=1) >= 0.25) | (is_orderly & (n_known >= len(classes) / 4))
+
+
+def _missingness_gives_class(is_missing: np.ndarray, classes: np.ndarray) -> bool:
+    """Tell whether a column is filled in for one class and almost no other, or the reverse."""
+    sizes = np.bincount(classes)
+    filled = np.bincount(classes, ~is_missing)
+    for size, n_filled in zip(sizes, filled, strict=True):
+        n_others = len(classes) - size
+        if min(size, n_others) < 5:
+            continue
+        own_rate = n_filled / size
+        other_rate = (filled.sum() - n_filled) / n_others
+        # A cause of death may be unknown for some who died, but is never known for a survivor.
+        low, high = sorted([own_rate, other_rate])
+        n_low = size if own_rate < other_rate else n_others
+        is_beyond_chance = (1 - np.mean(~is_missing)) ** n_low < 1e-5
+        if high - low >= 0.9 or (high >= 0.5 and low <= 0.02 and is_beyond_chance):
+            return True
+    return False
+
+
+def _value_gives_class(column: Column, values: np.ndarray, classes: np.ndarray) -> bool:
+    """Tell whether the commonest class of each level, or range, is nearly always right."""
+    known = ~np.isnan(values)
+    if known.sum() < max(_FEWEST_ROWS, 0.5 * len(values)):
+        return False
+    values = values[known]
+    classes = np.unique(classes[known], return_inverse=True)[1]
+    sizes = np.bincount(classes)
+    if np.count_nonzero(sizes >= 5) < 2:
+        return False
+
+    _, levels, counts = np.unique(values, return_inverse=True, return_counts=True)
+    if column.kind == "nominal" or len(counts) <= min(30, len(values) / 8):
+        levels = np.where(counts[levels] == 1, len(counts), levels)  # one row is always "right"
+    else:
+        medians = [np.median(values[classes == code]) for code in range(len(sizes))]
+        cuts = np.sort(values)[np.cumsum(sizes[np.argsort(medians)])[:-1] - 1]
+        levels = np.searchsorted(cuts, values, "left") + np.searchsorted(cuts, values, "right")
+
+    table = np.zeros((levels.max() + 1, len(sizes)))
+    np.add.at(table, (levels, classes), 1)
+    is_wrong = table.argmax(axis=1)[levels] != classes
+    errors = np.bincount(classes, is_wrong)
+    # A few typing errors must not hide a leak, but a strong honest predictor errs more often.
+    few_in_all = errors.sum() <= max(1, 0.02 * len(values))
+    return bool(few_in_all and (errors <= np.maximum(0.1 * sizes, 1))[sizes >= 5].all())
+
+
+def _correlates_perfectly(values: np.ndarray, outcome: np.ndarray) -> np.ndarray:
+    """Mark the columns that are the outcome in other units, or nearly."""
+    known = ~np.isnan(values)
+    n_known = known.sum(axis=1, keepdims=True)
+
+    def centred(numbers: np.ndarray) -> np.ndarray:
+        numbers = np.where(known, numbers, 0)
+        return known * (numbers - numbers.sum(axis=1, keepdims=True) / n_known)
+
+    with np.errstate(all="ignore"):
+        x = centred(values)
+        y = centred(outcome)
+        correlation = (x * y).sum(axis=1) / np.sqrt((x * x).sum(axis=1) * (y * y).sum(axis=1))
+    return (np.abs(correlation) > 0.99) & (n_known[:, 0] >= 10)
+
+
+def leak_text(name: Hashable, leak: Leak) -> str:
+    """Word the warning about a column that gives the outcome away."""
+    return (
+        f"Column {name!r} gives the outcome away. {leak.reason} Drop it, unless it is a "
+        "measurement that is known before the outcome."
+    )
 
 
 def warn_of_leaks(encoder: Encoder, values: np.ndarray, outcome: np.ndarray | None = None) -> None:
-    """Name each suspect column. `outcome` is class codes, or floats for a number.
-
-    A few spread rows clear most columns at little cost.
-    """
-    n = values.shape[1]
-    if n < _FEWEST or _checked.get():
+    """Warn of each id and leak, for an estimator, which uses whatever columns it is given."""
+    if values.shape[1] < _FEWEST_ROWS or is_checked():
         return
-    probe = np.linspace(0, n - 1, min(n, 64)).astype(int)
-    sample, levels = values[:, probe], encoder.has_levels
-    whole = (sample == np.round(sample)).all(axis=1)
-    counters = whole & ~levels & (np.ptp(sample, axis=1) >= n / 2)
-    numbers = outcome is not None and outcome.dtype.kind == "f"
-    suspects = np.zeros(len(values), dtype=bool)
+    identifiers = _identifiers(encoder, values, outcome, may_identify(encoder.columns, values))
+    for position in identifiers:
+        warn(
+            f"Column {encoder.columns[position].name!r} looks like an id, which says nothing about "
+            "a new patient. Drop it, unless it is a measurement.",
+            LeakWarning,
+        )
     if outcome is not None:
-        test = _tracks if numbers else _classes_apart
-        suspects = test(sample, outcome[probe]) | (levels & (not numbers))
-    for position, column in enumerate(encoder.columns):
-        cells = values[position]
-        if _is_id(column, cells, counters[position]):
-            cause = "looks like an id, which says nothing about a new patient"
-        elif outcome is None or not suspects[position]:
-            continue
-        elif numbers and _tracks(cells[None], outcome)[0]:
-            cause = "gives the outcome away: the two correlate almost perfectly"
-        elif not numbers and _gives_away(column, cells, outcome):
-            cause = "gives the outcome away: it alone sorts every row into its class"
-        else:
-            continue
-        warn_of_leak(
-            f"Column {column.name!r} {cause}. Drop it, unless it is a measurement that is known "
-            "before the outcome."
-        )
+        for position, leak in find_leaks(encoder, values, outcome).items():
+            if position not in identifiers:
+                warn(leak_text(encoder.columns[position].name, leak), LeakWarning)
 
 
-def id_columns(encoder: Encoder, values: np.ndarray) -> list[Hashable]:
-    """The names of the columns whose levels look like ids."""
-    columns = zip(encoder.columns, values, strict=True) if values.shape[1] >= _FEWEST else ()
-    return [c.name for c, cells in columns if c.levels and _is_id(c, cells, counter=False)]
+def id_columns(
+    encoder: Encoder, values: np.ndarray, outcome: np.ndarray | None = None
+) -> list[Hashable]:
+    """Name the text columns whose levels identify patients, and so must stay out of a file."""
+    text = [position for position, column in enumerate(encoder.columns) if len(column.levels) > 2]
+    positions = _identifiers(encoder, values, outcome, np.array(text, dtype=int))
+    return [encoder.columns[position].name for position in positions]
 
 
-def _is_id(column: Column, cells: np.ndarray, counter: bool) -> bool:
-    if is_id_name(column.name):
-        return len(np.unique(cells)) >= 10
-    if column.kind == "nominal" and len(column.levels) >= 0.9 * len(cells):
-        return len(np.unique(cells)) >= 0.9 * len(cells)
-    return counter and np.ptp(cells) < 1.2 * len(cells) and len(np.unique(cells)) == len(cells)
-
-
-def _tracks(values: np.ndarray, outcome: np.ndarray) -> np.ndarray:
-    """For each column, whether it is the outcome in other units, or nearly."""
-    known = ~np.isnan(values)
-    with np.errstate(all="ignore"):
-        x, y = (np.where(known, each, 0) for each in (values, outcome))
-        x, y = (
-            known * (z - z.sum(axis=1, keepdims=True) / known.sum(axis=1, keepdims=True))
-            for z in (x, y)
-        )
-        r = (x * y).sum(axis=1) / np.sqrt((x * x).sum(axis=1) * (y * y).sum(axis=1))
-    return (np.abs(r) > 0.99) & (known.sum(axis=1) >= 10)
-
-
-def _classes_apart(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """For each column, whether no two classes' ranges meet."""
-    parts = [values[:, classes == code] for code in np.unique(classes)]
-    low = np.sort([np.fmin.reduce(part, axis=1) for part in parts], axis=0)
-    high = np.sort([np.fmax.reduce(part, axis=1) for part in parts], axis=0)
-    return (low[1:] <= high[:-1]).sum(axis=0) == 0
-
-
-def _gives_away(column: Column, cells: np.ndarray, classes: np.ndarray) -> bool:
-    known = ~np.isnan(cells)
-    cells, classes = cells[known], classes[known]
-    if len(cells) < _FEWEST or np.count_nonzero(np.bincount(classes) >= 5) < 2:
-        return False
-    if not column.levels:
-        return bool(_classes_apart(cells[None], classes)[0])
-    levels, class_of = cells.astype(np.intp), np.zeros(len(column.levels), dtype=classes.dtype)
-    class_of[levels] = classes
-    return bool((class_of[levels] == classes).all())
+def _identifiers(
+    encoder: Encoder, values: np.ndarray, outcome: np.ndarray | None, among: np.ndarray
+) -> list[int]:
+    columns = encoder.columns
+    # Comparing rows would cost as much as a fit if every column of whole numbers were a candidate.
+    likely = [
+        position
+        for position in among.tolist()
+        if len(columns[position].levels) >= 10
+        or name_hint(columns[position].name) in ("patient id", "id", "person")
+    ]
+    found = set()
+    for position in likely:
+        candidates = find_patient_id(columns, values, outcome, [position])
+        found |= {candidate.position for candidate in candidates if candidate.is_clear}
+    return sorted(found | set(find_identifiers(columns, values, among)))

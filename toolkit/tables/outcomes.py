@@ -1,6 +1,6 @@
 """Class labels and patient ids: one value for each row of a table."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -13,37 +13,61 @@ from toolkit.tables.checks import (
     check_choice,
     check_columns,
     check_finite,
-    is_id_name,
-    is_patient_id_name,
-    warn,
 )
 from toolkit.tables.encoding import factorize, kind_of
+from toolkit.tables.flags import YES_NO, plain
+from toolkit.tables.identifiers import name_hint
 from toolkit.tables.wording import listed
+
+_ANSWERS = {
+    **YES_NO,
+    **dict.fromkeys(["positive", "pos", "present", "ja", "oui", "sim", "t"], 1),
+    **dict.fromkeys(["negative", "neg", "absent", "nein", "non", "nao", "f", "-1"], 0),
+}
 
 
 def one_a_row(what: str, given: Any, frame: pd.DataFrame) -> pd.Series:
-    """`given` as a Series with the frame's index, matched by position."""
+    """Give one value for each row of a table, as a Series with the table's index.
+
+    A Series that has the table's index in another order is matched by its index. Anything else is
+    matched by position.
+    """
     if given is None:
         raise ValueError(f"This requires {what} to be passed, but the target {what} is None.")
-    if isinstance(given, pd.Series):
-        if not given.index.equals(frame.index) and _same_rows(given.index, frame.index):
-            warn(
-                f"X and {what} have the same index in another order, and are matched by "
-                f"position. To match them by index, pass {what}.loc[X.index]."
-            )
-    elif isinstance(given, pd.api.extensions.ExtensionArray | pd.Index):
+    if isinstance(given, pd.api.extensions.ExtensionArray | pd.Index):
         given = pd.Series(given)
+    elif isinstance(given, pd.Series):
+        if len(given) == len(frame) and not given.index.equals(frame.index):
+            given = _aligned(what, given, frame.index)
     else:
-        cells = np.array(given, dtype=object) if isinstance(given, list) else np.asarray(given)
-        given = pd.Series(column_or_1d(cells, warn=True) if cells.ndim != 1 else cells)
+        values = np.array(given, dtype=object) if isinstance(given, list) else np.asarray(given)
+        given = pd.Series(column_or_1d(values, warn=True) if values.ndim != 1 else values)
     if len(given) != len(frame):
         raise ValueError(f"X has {len(frame)} rows and {what} has {len(given)}. They must match.")
     given = given.infer_objects() if given.dtype == object else given
     return given.set_axis(frame.index)
 
 
-def _same_rows(one: pd.Index, other: pd.Index) -> bool:
-    return len(one) == len(other) and bool(one.isin(other).all())
+def _aligned(what: str, given: pd.Series, index: pd.Index) -> pd.Series:
+    """Put a Series in the order of a table whose index differs, or refuse if that is in doubt."""
+    if index.nlevels != given.index.nlevels:
+        return given
+    is_shared = index.isin(given.index)
+    row_numbers = pd.RangeIndex(len(index))
+    table_is_renumbered = index.equals(row_numbers)
+    given_is_numbered = given.index.equals(row_numbers)
+    if not is_shared.all() and (table_is_renumbered or given_is_numbered or not is_shared.any()):
+        return given  # the two indexes have nothing to do with each other
+
+    # Row numbers may have been handed out afresh after sorting, and would then match by chance.
+    may_be_fresh = table_is_renumbered or (given_is_numbered and given.name is None)
+    if is_shared.all() and index.is_unique and not may_be_fresh:
+        return given.loc[index]
+    raise ValueError(
+        f"X and {what} have the same index in another order, or in part, so it is unclear which "
+        f"rows belong together. Pass {what}.loc[X.index] to match them by index, or "
+        f"{what}.to_numpy() to match them by position."
+    )
 
 
 def complete_codes(cells: pd.Series, what: str) -> tuple[np.ndarray, pd.Index]:
@@ -63,18 +87,21 @@ def check_complete(cells: pd.Series, gaps: np.ndarray, what: str) -> None:
 
 
 def split_groups(X: Any, groups: Any) -> tuple[Any, np.ndarray | None]:
-    """The features, and a code for each row's patient.
+    """Give the table without its column of patient ids, and a code for each row's patient.
 
-    `groups` is ids, or the name of their column or index. Without it, an index or index
-    level of ids that repeat serves, such as `flatten` leaves with method="all".
+    `groups` is the ids, the name of their column or index, or False if every row is another
+    patient. With None, an index serves if it repeats and is named as a patient id, or is the one
+    that `flatten` left. `roles.find_roles` also looks among the columns.
     """
     frame = as_frame(X)
+    if groups is False:
+        return X, None
     if groups is None:
-        names = [n for n in frame.index.names if is_id_name(n) or n == frame.attrs.get("by", "")]
-        names.sort(key=lambda name: not is_patient_id_name(name))
-        if not names or (groups := frame.index.get_level_values(names[0])).is_unique:
+        name = patient_index_name(frame)
+        if name is None:
             return X, None
-    elif isinstance(groups, Hashable) and not pd.api.types.is_list_like(groups):
+        groups = frame.index.get_level_values(name)
+    elif not pd.api.types.is_list_like(groups):
         if groups in frame.index.names and groups not in frame.columns:
             groups = frame.index.get_level_values(groups)
         else:
@@ -82,6 +109,37 @@ def split_groups(X: Any, groups: Any) -> tuple[Any, np.ndarray | None]:
             X, groups = frame.drop(columns=groups), frame[groups]
     codes, _ = complete_codes(one_a_row("groups", groups, frame), "patient id")
     return X, pd.factorize(codes, sort=True)[0]
+
+
+def patient_index_name(frame: pd.DataFrame) -> Hashable:
+    """Name the level of the index that repeats and is known to hold patient ids, if one is."""
+    for name in frame.index.names:
+        is_id = name_hint(name) == "patient id" or name in ("id", frame.attrs.get("by", "id"))
+        if is_id and not frame.index.get_level_values(name).is_unique:
+            return name
+    return None
+
+
+def has_usual_positive(labels: Sequence[Any]) -> bool:
+    """Tell whether an outcome is 0 and 1, False and True, or no and yes."""
+    return [_ANSWERS.get(plain(label)) for label in labels[:3]] in ([0, 1], [1, 0])
+
+
+def positive_index(labels: Sequence[Any], counts: np.ndarray, named: Any = None) -> int:
+    """Give the index of the positive class among `labels`, whose sizes are `counts`.
+
+    It is the class that the user named; else 1, True or yes, for an outcome of that kind; else the
+    rarest, and the last of equally rare ones.
+
+    >>> positive_index([0, 1], np.array([10, 90])), positive_index(["a", "b"], np.array([10, 90]))
+    (1, 0)
+    """
+    if named is not None:
+        check_choice("class", named, labels)
+        return list(labels).index(named)
+    if has_usual_positive(labels):
+        return 1 if _ANSWERS[plain(labels[1])] else 0
+    return len(labels) - 1 - int(np.asarray(counts)[::-1].argmin())
 
 
 @dataclass(frozen=True)
@@ -118,11 +176,9 @@ class Classes:
         return cls(np.asarray(labels), place[codes], precedence, levels.tolist())
 
     def positive(self, named: Any = None) -> int:
-        """The place of the named class, or else of the rarest (the last of equally rare ones)."""
-        if named is None:
-            return len(self.labels) - 1 - int(np.bincount(self.codes)[::-1].argmin())
-        check_choice("class", named, self.labels.tolist())
-        return self.labels.tolist().index(named)
+        """Give the index in `labels` of the positive class, by the rule of `positive_index`."""
+        counts = np.bincount(self.codes, minlength=len(self.labels))
+        return positive_index(self.labels.tolist(), np.where(counts > 0, counts, np.inf), named)
 
 
 def most_probable(probabilities: np.ndarray, precedence: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from toolkit.charts.keys import Names
 from toolkit.clustering import FuzzyCMeans, Joining, principal_components
 from toolkit.clustering.cmeans import NORMS
 from toolkit.datasets import Dataset
-from toolkit.datasets.dataset import as_dataset
+from toolkit.studies.preparing import as_dataset
 from toolkit.widgets.explorer import Explorer, choice
 
 _FUZZIFIERS = ["auto", 1.05, 1.1, 1.15, 1.2, 1.3, 1.4, 1.5, 1.75, 2, 2.5, 3]

@@ -27,7 +27,8 @@ class CohortExplorer(Selector):
     ----------
     table : a Dataset, or a DataFrame with a row for each patient
     outcomes : for a DataFrame, the columns that are known only afterwards, the main one first
-    positive : the class of the main outcome to look for, by default the rarest
+    positive : the class of the main outcome to look for, by default 1, True or yes, or else the
+        rarest
 
     Examples
     --------
@@ -50,8 +51,9 @@ class CohortExplorer(Selector):
         self._hold(table, outcomes, positive)
         if self._data.label is not None:
             self._inside = self._events
+        names = [name for name in self._data.frame if name not in self._data.ids]
         controls = {
-            "variable": choice("Variable", columns(self._data.frame, self._data.dictionary)),
+            "variable": choice("Variable", columns(names, self._data.dictionary)),
             "combine": choice(
                 "New bars", {f"{w} the selection": w for w in ("replace", "narrow", "widen")}
             ),

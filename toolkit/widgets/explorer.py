@@ -11,7 +11,9 @@ from IPython.display import display
 
 from toolkit.charts.gateway import picture, quick_spec
 from toolkit.charts.keys import Names, in_words
+from toolkit.datasets import Dataset
 from toolkit.tables.checks import check_choice, check_number
+from toolkit.tables.roles import OTHER_ID, Roles
 from toolkit.widgets.background import Background
 from toolkit.widgets.notices import as_alert, attempt
 from toolkit.widgets.view import ChartView
@@ -19,9 +21,9 @@ from toolkit.widgets.view import ChartView
 # Once its kernel is gone, JupyterLab shows a widget as an error and ignores a picture in the same
 # output. So the twin follows in outputs of its own, and this style shows whichever is of use.
 _CAPTION = """<style>
-.jp-OutputArea-child:not(:has(.toolkit-chart)):has(+ * .toolkit-twin),
-.jp-OutputArea-child:has(.toolkit-chart) + :has(.toolkit-twin),
-.jp-OutputArea-child:has(.toolkit-chart) + :has(.toolkit-twin) + * { display: none; }
+.jp-OutputArea-child:not(:has(.toolkit-explorer)):has(+ * .toolkit-twin),
+.jp-OutputArea-child:has(.toolkit-explorer) + :has(.toolkit-twin),
+.jp-OutputArea-child:has(.toolkit-explorer) + :has(.toolkit-twin) + * { display: none; }
 </style><small class="toolkit-twin">A saved picture. Run the cell to get its controls.</small>"""
 
 
@@ -62,6 +64,7 @@ class Explorer(ipywidgets.VBox):
             control.layout.width = "auto"
             control.observe(self._moved, "value")
         super().__init__([grid(controls.values()), self._background, self._notice, self._view])
+        self.add_class("toolkit-explorer")  # by which the page tells that it is alive
         self._controls = controls
         self.update(**{name: value for name, value in state.items() if value is not None})
 
@@ -199,6 +202,12 @@ def close_whole(widget: Any) -> None:
             part.close()
     for child in getattr(widget, "children", ()):
         close_whole(child)
+
+
+def roles_note(data: Dataset) -> str:
+    """Say which column keeps a patient's rows together, and which ids are not used."""
+    ids = dict.fromkeys(data.ids, (OTHER_ID, ""))
+    return Roles(patient_id=data.by, left_out=ids).summary()
 
 
 def grid(controls: Iterable[Any]) -> ipywidgets.GridBox:

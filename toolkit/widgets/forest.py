@@ -9,11 +9,11 @@ from ipywidgets import FloatSlider, IntSlider, SelectionSlider
 from toolkit.charts.forest import importance_panel, votes_panel
 from toolkit.charts.gateway import Plot, simulated
 from toolkit.datasets import Dataset
-from toolkit.datasets.dataset import as_dataset
 from toolkit.evaluation import metrics
+from toolkit.studies.preparing import as_dataset
 from toolkit.tables.outcomes import split_groups
 from toolkit.trees import ForestClassifier
-from toolkit.widgets.explorer import Explorer
+from toolkit.widgets.explorer import Explorer, roles_note
 
 _TREES = [5, 10, 20, 50, 100, 150, 200, 300, 500]
 
@@ -48,7 +48,9 @@ class ForestExplorer(Explorer):
         data = as_dataset(table, outcomes, groups)
         if data.label is None:
             raise ValueError('Name the outcome, as in ForestExplorer(table, "diagnosis").')
-        (self._X, self._patients), self._y = split_groups(data.X, data.groups), data.y
+        self._X, self._patients = split_groups(data.X, False if data.by is None else data.groups)
+        self._y = data.y
+        self._roles = roles_note(data)
         self._positive, self._grown, size = positive, (0, 0), self._X.shape[1]
         controls = {
             "n_estimators": SelectionSlider(
@@ -64,7 +66,8 @@ class ForestExplorer(Explorer):
     def chart(self) -> Any:
         if self._grown != (wanted := (self.n_estimators, self.max_features)):
             model = ForestClassifier(*wanted, importance=True, positive=self._positive)
-            self.model, self._grown = model.fit(self._X, self._y, self._patients), wanted
+            groups = False if self._patients is None else self._patients
+            self.model, self._grown = model.fit(self._X, self._y, groups), wanted
         model, votes = self.model, self.model.oob_votes_
         model.threshold, judged = self.threshold, votes.any(axis=1).to_numpy()
         shares = votes[judged].div(votes[judged].sum(axis=1), axis=0).to_numpy()
@@ -86,6 +89,7 @@ class ForestExplorer(Explorer):
         plot = Plot(
             f"The votes of the trees that never saw a case, for {judged.sum():,} cases",
             simulated(self._X) + ", ".join(words).capitalize() + ".",
+            self._roles,
             "Settings that are picked by these figures flatter them.",
         )
         panels = votes_panel(plot, model, votes, self._y, 300), importance_panel(plot, model)

@@ -10,10 +10,11 @@ from toolkit.charts.cohort import difference_bars
 from toolkit.charts.gateway import Plot
 from toolkit.charts.keys import in_words
 from toolkit.datasets import Dataset
-from toolkit.datasets.dataset import as_dataset
 from toolkit.evaluation.metrics import wilson
+from toolkit.studies.preparing import as_dataset
 from toolkit.studies.profile import overlay
 from toolkit.studies.subgroups import Contrasts
+from toolkit.tables.checks import FEWEST_SHOWN
 from toolkit.tables.outcomes import one_a_row
 from toolkit.tables.wording import listed
 from toolkit.widgets.explorer import Explorer
@@ -34,8 +35,11 @@ class Selector(Explorer):
 
     def _hold(self, table: pd.DataFrame | Dataset, outcomes: Any, positive: Any) -> None:
         self._data = data = as_dataset(table, outcomes)
-        if data.by:
-            raise ValueError(f"Each {data.by} has several rows here. Flatten the table first.")
+        if data.by is not None:
+            raise ValueError(
+                f"Each {data.by} has several rows here. Flatten the table first, as "
+                "studies.prepare does."
+            )
         self._contrasts, self._inside = Contrasts(data.X), np.zeros(len(data.frame), dtype=bool)
         self.tree: TreeExplorer | None = None
         self._y = self._positive = None
@@ -64,7 +68,10 @@ class Selector(Explorer):
         if self._inside.sum() < 10:
             raise ValueError(f"A tree needs 10 patients, and {self._inside.sum()} are selected.")
         data = replace(self._data, frame=self.patients)
-        return TreeExplorer(data, **{"positive": self._named_positive} | state)
+        # The positive class is that of all patients, whichever is the rarer among the selected.
+        is_class = (data.y == self._positive).any() if data.label is not None else False
+        positive = self._positive if is_class else self._named_positive
+        return TreeExplorer(data, **{"positive": positive, "groups": False} | state)
 
     @property
     def patients(self) -> pd.DataFrame:
@@ -95,7 +102,14 @@ class Selector(Explorer):
         """The panel of what sets the selection apart. Its size and outcome go in the notes."""
         inside, n = self._inside, int(self._inside.sum())
         note = f"Selected: {n:,} of {len(inside):,}."
-        names, some = self._data.dictionary, 0 < n < len(inside)
+        names = self._data.dictionary
+        # A chart gets saved and shared, and the medians of one patient are that patient's row.
+        some = min(n, len(inside) - n) >= FEWEST_SHOWN
+        if 0 < n < len(inside) and not some:
+            note += (
+                f" A group of fewer than {FEWEST_SHOWN} patients is not described here. "
+                "The rows are in .patients."
+            )
         outcome = f"{in_words(self._data.label, names)} is {self._positive!r}"
         if some and self._y is not None and (inside != self._events).any():
             share, low, high = wilson(self._events[inside].mean(), 0, n)
@@ -106,4 +120,5 @@ class Selector(Explorer):
         elif some and self._y is not None:
             note += f" For them, and for no others, {outcome}."
         plot.notes.append(note)
-        return difference_bars(plot, self._contrasts.of(inside, most) if some else None, names)
+        differences = self._contrasts.of(inside, most, FEWEST_SHOWN) if some else None
+        return difference_bars(plot, differences, names)

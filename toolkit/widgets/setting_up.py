@@ -7,8 +7,10 @@ import pandas as pd
 from ipywidgets import Checkbox, FloatText, SelectMultiple, Text
 
 from toolkit.io.cells import mostly_numbers
-from toolkit.tables.checks import is_id_name, is_patient_id_name
+from toolkit.studies import column_roles
 from toolkit.tables.encoding import kind_of
+from toolkit.tables.outcomes import positive_index
+from toolkit.tables.roles import OTHER_ID, PATIENT_ID, PREDICTOR, unknown_codes
 from toolkit.widgets.explorer import choice
 
 READING = {
@@ -20,7 +22,10 @@ READING = {
     "encoding": "Encoding",
 }
 _NONE, _STRAYS = {"(none)": None}, " is mostly numbers but "
+_FIND = {"(find it)": None, "(every row is another patient)": False}
 _HINTS = {
+    " by=": "Here, that is “Patient id”.",
+    "roles=": "Here, that is “Use as it is”.",
     _STRAYS: "Or pick it under “Text that is numbers”.",
     "mixed_labels=": "Here, tick “One positive row makes a patient positive”.",
     **{
@@ -41,9 +46,10 @@ def column_controls() -> dict[str, Any]:
         "outcome": choice("Outcome", _NONE),
         "positive": choice("Positive class", _NONE),
         "leave_out": SelectMultiple(description="Leave out", rows=5),
+        "keep": SelectMultiple(description="Use as it is", rows=5),
         "categories": SelectMultiple(description="Numbers that are codes", rows=5),
         "numbers": SelectMultiple(description="Text that is numbers", rows=3),
-        "by": choice("Patient id", _NONE),
+        "by": choice("Patient id", _FIND),
         "method": choice("Several rows: take", ["summary", "mean", "median", "medoid"]),
         "any_row": Checkbox(description="One positive row makes a patient positive", indent=False),
         "test": choice("Long table: test", _NONE),
@@ -66,32 +72,42 @@ def offer(control: Any, options: dict[str, Any], default: Any) -> None:
 
 
 def offer_columns(controls: dict[str, Any], table: pd.DataFrame) -> None:
-    """Ids, dates, and text of so many levels that it may be names, start as left out."""
-    kinds = {name: kind_of(cells) for name, cells in table.items()}
+    """Offer a new table's columns. Its ids and dates start as left out."""
+    found = column_roles(table)
+    kinds, roles = found["kind"], found["role"]
     names = {str(name): name for name in table}
-    ids = sorted(filter(is_id_name, table), key=lambda name: not is_patient_id_name(name))
-    offer(controls["by"], _NONE | names, next(iter(ids), None))
+    offer(controls["by"], _FIND | names, next(iter(found.index[roles == PATIENT_ID]), None))
     for name in ("outcome", "test", "value", "time", "since"):
         offer(controls[name], _NONE | names, None)
-    most = min(20, 0.8 * (table[ids[0]].nunique() if ids else len(table)))
-    text = [name for name in table if kinds[name] == "nominal" and table[name].nunique() > most]
-    dates = [name for name in table if kinds[name] == "date"]
+    is_left_out = roles.isin([PATIENT_ID, OTHER_ID]) | (kinds == "date")
     typed = {f"{name} ({kind})": name for name, kind in kinds.items()}
-    offer(controls["leave_out"], typed, [*ids, *text, *dates])
+    offer(controls["leave_out"], typed, found.index[is_left_out])
     offer(controls["categories"], {str(k): k for k in table if kinds[k] == "number"}, [])
-    dressed = [k for k in table if kinds[k] == "nominal" and k not in ids]
-    offer(controls["numbers"], {str(k): k for k in dressed if mostly_numbers(table[k])}, [])
+    text = [k for k in table if kind_of(table[k]) == "nominal" and roles[k] != PATIENT_ID]
+    measured = found.index[kinds == "number as text"]
+    text = [k for k in text if k in measured or mostly_numbers(table[k])]
+    offer(controls["numbers"], {str(k): k for k in text}, measured)
+    offer(controls["keep"], {}, [])
+
+
+def offer_roles(controls: dict[str, Any], table: pd.DataFrame, outcome: Any) -> None:
+    """With the outcome known, look again for the patient id, and list what can be overruled."""
+    roles = column_roles(table, outcome)["role"]
+    if controls["by"].value is None:
+        controls["by"].value = next(iter(roles.index[roles == PATIENT_ID]), None)
+    overruled = roles[~roles.isin([PREDICTOR, PATIENT_ID, "outcome"])]
+    offer(controls["keep"], {f"{name} ({role})": name for name, role in overruled.items()}, [])
 
 
 def show_needed(controls: dict[str, Any], table: pd.DataFrame | None) -> None:
     """Hide the controls that this table has no use for."""
     by = controls["by"].value
-    repeats = table is not None and by is not None and not table[by].is_unique
+    repeats = table is not None and by in table and not table[by].is_unique
     long, timed = (controls[name].value is not None for name in ("test", "time"))
     needed = dict.fromkeys(["any_row", "test", "time"], repeats or long)
     needed |= dict.fromkeys(["since", "until"], timed and needed["time"])
     needed |= {"method": repeats and not long, "value": long}
-    needed |= {name: bool(controls[name].options) for name in ("categories", "numbers")}
+    needed |= {name: bool(controls[name].options) for name in ("keep", "categories", "numbers")}
     needed |= dict.fromkeys(["outcome", "positive", "by", "leave_out"], table is not None)
     for name, shown in needed.items():
         controls[name].layout.display = None if shown else "none"
@@ -114,10 +130,13 @@ def offer_classes(control: Any, outcomes: pd.Series, anew: bool) -> None:
             f"{outcomes.name!r} has {(counts > 0).sum():,} distinct values. Choose an outcome of 2 "
             "to 20 classes."
         )
-    labels = counts[counts > 0].index.tolist()
-    offer(control, {str(label): label for label in labels}, labels[-1])
+    counts = counts[counts > 0].sort_index(key=lambda labels: labels.astype(str))
+    counts = counts.drop(unknown_codes(outcomes), errors="ignore")
+    labels = counts.index.tolist()
+    positive = labels[positive_index(labels, counts.to_numpy())]
+    offer(control, {str(label): label for label in labels}, positive)
     if anew:  # a 1 in one outcome says nothing of another's
-        control.value = labels[-1]
+        control.value = positive
 
 
 def preparation(state: dict[str, Any], table: pd.DataFrame) -> dict[str, Any]:
@@ -125,11 +144,14 @@ def preparation(state: dict[str, Any], table: pd.DataFrame) -> dict[str, Any]:
     by = state["by"]
     options = {} if by is None else {"by": by}
     for name in ("leave_out", "categories", "numbers"):
-        if names := [column for column in state[name] if column != by]:
+        overruled = state["keep"] if name == "leave_out" else ()
+        if names := [column for column in state[name] if column not in (by, *overruled)]:
             options[name] = names
+    if state["keep"]:
+        options["roles"] = dict.fromkeys(state["keep"], PREDICTOR)
     if state["numbers"] and state["decimal"]:
         options["decimal"] = state["decimal"]
-    if state["test"] is None and (by is None or table[by].is_unique):
+    if state["test"] is None and (by not in table or table[by].is_unique):
         return options
     if state["any_row"]:
         options["mixed_labels"] = state["positive"]

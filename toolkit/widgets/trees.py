@@ -10,11 +10,11 @@ from ipywidgets import IntSlider, SelectionSlider, SelectMultiple
 from toolkit import charts
 from toolkit.charts.trees import unfolded_at_first
 from toolkit.datasets import Dataset
-from toolkit.datasets.dataset import as_dataset
 from toolkit.studies.holdout import Holdout
+from toolkit.studies.preparing import as_dataset
 from toolkit.tables.checks import check_choice
 from toolkit.trees import C45Classifier, C45RulesClassifier, RegressionTree
-from toolkit.widgets.explorer import Explorer, choice, columns
+from toolkit.widgets.explorer import Explorer, choice, columns, roles_note
 
 _PRUNING = {"none": None, "light": 0.5, "usual": 0.25, "firm": 0.1, "hard": 0.01}
 _LISTED = 10_000  # patients in the dropdown
@@ -31,8 +31,9 @@ class TreeExplorer(Explorer):
     ----------
     table : a Dataset, which knows its outcomes and variable sets, or a DataFrame
     outcomes : for a DataFrame, every column that is known only afterwards. None is a variable.
-    groups : the column of patient ids, if a patient has several rows
-    positive : the class of the main outcome to find, by default the rarest, as for the others
+    groups : the column of patient ids, which by default is found, or False if every row is another
+        patient
+    positive : the class of the main outcome to find, by default 1, True or yes, or else the rarest
 
     Attributes
     ----------
@@ -66,6 +67,7 @@ class TreeExplorer(Explorer):
         self._frame, self._groups, names = data.frame, data.by, data.X.columns.tolist()
         self._sets: dict[str, Any] = {"all": names, **data.variable_sets}
         self._names, variables = data.dictionary, columns(names, data.dictionary)
+        self._roles = roles_note(data)
         self._positives = {data.label: positive}
         self._holdouts: dict[Hashable, Holdout] = {}
         self._settings: Any = None
@@ -134,7 +136,7 @@ class TreeExplorer(Explorer):
         self._fit()
         patient = None if self.patient is None else self._frame.loc[[self.patient]][:1]
         holdout = self._holdouts[self.outcome]
-        notes = [holdout.describe(self.evaluation)]
+        notes = [holdout.describe(self.evaluation), self._roles]
         if self._selected is not None:
             partly = (self.shares < 1).sum()
             notes.append(

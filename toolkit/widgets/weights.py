@@ -15,9 +15,9 @@ from toolkit.aggregation.learning import Reading
 from toolkit.charts.gateway import simulated
 from toolkit.charts.keys import in_words
 from toolkit.datasets import Dataset
-from toolkit.datasets.dataset import as_dataset
 from toolkit.evaluation import Evaluation, evaluate_fitted
 from toolkit.studies.holdout import Holdout
+from toolkit.studies.preparing import as_dataset
 from toolkit.tables.checks import DataWarning, check_choice
 from toolkit.tables.encoding import Column
 from toolkit.widgets.explorer import Explorer, choice

@@ -12,6 +12,7 @@ from ipywidgets import HTML, Accordion, Checkbox, FileUpload, HBox, Text, Toggle
 from toolkit import charts, io, report, studies
 from toolkit.charts.gateway import quick_spec
 from toolkit.datasets import Dataset
+from toolkit.io.writing import whole_or_nothing
 from toolkit.widgets import setting_up
 from toolkit.widgets.explorer import Explorer, close_whole, grid
 from toolkit.widgets.notices import as_html, as_text, attempt
@@ -26,10 +27,11 @@ _STEPS = ["read", "prepare", "narrow"]
 class Workbench(Explorer):
     """Open a file, say what its columns are, and run every study on it.
 
-    The controls are `outcome`, `positive`, `by`, `leave_out`, `categories` and `numbers`; for
-    several rows a patient, `any_row`, `time`, `since`, `until`, and `method` or else a long table's
-    `test` and `value`; `view`, which is "profile", "complexity", "trees", "map", "clusters", "wowa"
-    or "models"; `only_selected`; and `path` with `read_table`'s keywords, as text.
+    The controls are `outcome`, `positive`, `by`, `leave_out`, `keep`, `categories` and `numbers`;
+    for several rows per patient, `any_row`, `time`, `since`, `until`, and `method` or else a long
+    table's `test` and `value`; `view`, which is "profile", "complexity", "trees", "map",
+    "clusters", "wowa" or "models"; `only_selected`; and `path` with `read_table`'s keywords, as
+    text. `keep` holds columns to use as they are, whatever `studies.column_roles` found.
 
     Parameters
     ----------
@@ -184,6 +186,10 @@ class Workbench(Explorer):
                 self.table[self.outcome],
                 self._keys.get("outcome") != self.outcome,
             )
+            if self._keys.get("roles") != (self._keys["read"], id(self.table), self.outcome):
+                setting_up.offer_roles(self._controls, self.table, self.outcome)
+                setting_up.show_needed(self._controls, self.table)
+        self._keys["roles"] = self._keys["read"], id(self.table), self.outcome
         self._keys["outcome"] = self.outcome
 
     def _prepare(self) -> None:
@@ -296,7 +302,8 @@ class Workbench(Explorer):
         self._redraw()  # the click may have cut a view short
         page, names = self.report(), (Path(f"report-{n}.html") for n in count(1))
         path = next(name for name in names if not name.exists())
-        path.write_text(page, encoding="utf-8")
+        with whole_or_nothing(path) as file:
+            file.write(page.encode())
         self._story.value += as_text(f"The report is {path}, in the notebook's folder.", "b")
 
     def __repr__(self) -> str:
