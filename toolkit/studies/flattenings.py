@@ -217,14 +217,14 @@ def flattened_problems(
     check_columns(as_frame(table), label)
     features, patients, labels = split_table(table, by, label, time, mixed_labels)
     problems = {}
-    for way in one_each(features, extremes, random_state):
+    for way in one_row_each(features, extremes, random_state):
         flat = way.apply(features, patients).copy()
         flat[label] = labels
         problems[family, way.name] = Dataset(flat, label, f"By {way.name}.", is_simulated(table))
     return problems
 
 
-def one_each(
+def one_row_each(
     features: pd.DataFrame, extremes: Mapping[Hashable, str] | None, random_state: int | None
 ) -> list[Flattening]:
     return [way for way in _candidates(features, extremes, [], random_state) if way.method != "all"]

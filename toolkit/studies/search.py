@@ -12,7 +12,7 @@ from toolkit.flattening import FlattenedClassifier, Flattening
 from toolkit.flattening.patients import Patients
 from toolkit.runtime.parallel import run
 from toolkit.runtime.progress import Progress
-from toolkit.studies.flattenings import one_each
+from toolkit.studies.flattenings import one_row_each
 from toolkit.tables.checks import check_choice, check_number
 from toolkit.tables.leaks import already_checked
 
@@ -82,7 +82,7 @@ class ComplexitySearch(FlattenedClassifier):
             path = self._path(self._geometry(flat, labels))
             return [(value, way, list(flat.columns[kept])) for value, kept in path]
 
-        ways = one_each(features, self.extremes, self.random_state)
+        ways = one_row_each(features, self.extremes, self.random_state)
         found = run("Flattenings", measured, [(way,) for way in ways], self.n_jobs)
         leaders = [(way,) for _, way, _ in sorted(found, key=lambda row: row[0])[: self.n_best]]
         for path in run("Searching", narrowed, leaders, self.n_jobs):
