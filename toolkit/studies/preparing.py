@@ -279,7 +279,6 @@ def prepare(
         frame = frame.drop(columns=dropped)
         steps.append("There is no patient id that repeats, so each row is another patient.")
     else:
-<<<<<<< ours
         frame, story = _one_row_each(frame, by, label, method, dropped, flattening)
         steps += story
 
@@ -351,11 +350,6 @@ def _read_values(
         if is_found or name in numbers:
             frame[name], story = bare_numbers(values, decimal)
             steps.append(story)
-=======
-        frame, flattening_steps = _one_row_each(frame, by, label, method, dropped, flattening)
-        steps += flattening_steps
-    return Dataset(frame, label, " ".join(steps), is_simulated(table))
->>>>>>> theirs
 
     # A long table's values are those of many tests, so each test has its own codes.
     test, value = flattening.get("variable"), flattening.get("value", "value")
@@ -385,7 +379,6 @@ def _read_values(
         steps.append(f"Codes for unknown were made missing: {'; '.join(details)}.")
     return cleaned.astype(dict.fromkeys(categories, "category")), steps
 
-<<<<<<< ours
 
 def _without_leaks(
     frame: pd.DataFrame, label: Hashable, given: Mapping[Hashable, str]
@@ -414,8 +407,6 @@ def _without_leaks(
     return frame, steps
 
 
-=======
->>>>>>> theirs
 def _one_row_each(
     frame: pd.DataFrame,
     by: Hashable,
