@@ -6,7 +6,7 @@ dependencies:
   - python>=3.11
   - altair>=6.0
   - anywidget>=0.9.18
-  - charset-normalizer>=3.4
+  - chardet>=7.0
   - ipywidgets>=8.1.5
   - joblib>=1.4
   - jupyterlab>=4.4
@@ -17,6 +17,7 @@ dependencies:
   - platformdirs>=4.2
   - pooch>=1.8
   - psutil>=7.0
+  - pyarrow>=18
   - scikit-learn>=1.7
   - scipy>=1.15
   - statsmodels>=0.14.6
@@ -25,7 +26,6 @@ dependencies:
   - vl-convert-python>=1.9
   - xlsxwriter>=3.2
   - scikit-image>=0.25
-  - pyarrow>=18
   - nbval>=0.11
   - pip
   - pip:

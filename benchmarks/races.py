@@ -272,5 +272,7 @@ RACES = [
     ("ReliefF", relieff, (20_000, 30, "10 classes"), 2),
     ("ReliefF", relieff, (5_000, 40, "mixed"), 2),
     ("Cross-validation", folds, (1_000, 20), 1),
-    ("Reading CSV", reading, (100_000, 20, "mixed"), 1),
+    ("Reading CSV", reading, (300_000, 20, "mixed"), 0.5),
+    ("Reading CSV", reading, (100_000, 20), 0),
+    ("Reading CSV", reading, (500, 4_000, "mixed"), 0),
 ]

@@ -11,7 +11,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from toolkit.io import read_table
-from toolkit.io.limits import LIMITS
+from toolkit.io.sources import LIMITS
 from toolkit.runtime import budget
 from toolkit.tables.checks import DataWarning
 
@@ -29,6 +29,7 @@ CLEAN = pd.DataFrame(
 WRITERS = {
     "csv": lambda table, path: table.to_csv(path, index=False),
     "csv.gz": lambda table, path: table.to_csv(path, index=False),
+    "csv.zip": lambda table, path: table.to_csv(path, index=False),
     "xlsx": lambda table, path: table.to_excel(path, index=False, startrow=2, startcol=1),
     "ods": lambda table, path: table.to_excel(path, index=False),
     "sav": pyreadstat.write_sav,
@@ -87,9 +88,9 @@ def test_sheets_formula_errors_and_typed_commas(tmp_path):
         CLEAN.to_excel(book, sheet_name="visits")
         labs = pd.DataFrame({"a": [1.234, "2,5", 3], "b": [1, "#DIV/0!", 2]})
         labs.to_excel(book, sheet_name="labs", index=False)
+    with pytest.raises(ValueError, match="sheet='visits'"):
+        read_table(path)
     with pytest.warns(DataWarning, match="1 formula error"):
-        with pytest.raises(ValueError, match="sheet='visits'"):
-            read_table(path)
         table = read_table(path, sheet="labs", decimal=",")
     assert_frame_equal(table, pd.DataFrame({"a": [1.234, 2.5, 3], "b": [1, np.nan, 2]}))
 
@@ -102,7 +103,7 @@ def test_the_old_excel_format_and_its_errors():
     assert caught[0].filename == __file__
 
 
-def test_value_labels_and_declared_gaps(tmp_path):
+def test_value_labels_and_declared_missing_values(tmp_path):
     pyreadstat.write_sav(
         pd.DataFrame({"sex": [2, 1, 9], "pain": [0, 4, 7]}),
         path := tmp_path / "a.sav",

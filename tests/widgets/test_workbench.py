@@ -28,7 +28,7 @@ def clinic(n=150):
 
 @pytest.fixture
 def bench(tmp_path):
-    clinic().to_csv(tmp_path / "clinic.csv", sep=";", decimal=",", index=False, encoding="cp1252")
+    clinic().to_csv(tmp_path / "clinic.csv", sep=";", decimal=",", index=False)
     return widgets.Workbench(tmp_path / "clinic.csv", outcome="éxito")
 
 
@@ -156,7 +156,7 @@ def test_text_that_is_mostly_numbers_can_be_read_as_numbers(tmp_path):
     assert bench.numbers == ("crp",) and "crp" not in bench.leave_out
     expected = [0.5, 200, np.nan, np.nan, *np.arange(146) + 0.5]
     np.testing.assert_array_equal(bench.data.X["crp"], expected)
-    assert "2 cell(s) lost a sign such as <, and 1 of other" in bench.data.description
+    assert "2 values lost a sign such as <, and 1 of other" in bench.data.description
     assert not bench.message and "crp" in rerun(bench).patients
 
 

@@ -1,26 +1,32 @@
-"""From a path or an upload to a table."""
+"""`read_table`, which recognises a file's format and hands it to that format's reader."""
 
 import re
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 
-import charset_normalizer
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from toolkit.io.arff import parse_arff
-from toolkit.io.binary import READERS, parse_parquet, parse_statistical
-from toolkit.io.c45 import parse_c45
-from toolkit.io.cells import Spelling
-from toolkit.io.delimited import parse_delimited
-from toolkit.io.limits import check_limit
-from toolkit.io.sheets import parse_workbook
-from toolkit.io.sources import Source, bytes_of, name_of
-from toolkit.io.suspects import warn_of_suspects
-from toolkit.tables.checks import warn
+from toolkit.io.arff import read_arff, read_c45
+from toolkit.io.columns import TEXT, mask_missing, spelling_variants, warn_of_variants
+from toolkit.io.delimited import read_delimited
+from toolkit.io.sources import NaValues, ReadOptions, Source, as_utf8, check_limit, load, name_of
+from toolkit.io.spreadsheets import read_workbook
+from toolkit.io.statistical import READERS, read_parquet, read_statistical
+from toolkit.tables.checks import check_choice, check_columns, check_number, warn
+from toolkit.tables.identifiers import is_id_name
+from toolkit.tables.roles import unknown_codes
 
-_ARFF = re.compile(r"(?:\s|%.*)*+@relation\s", re.IGNORECASE)
-_SIGNATURES = {b"$FL2": ".sav", b"$FL3": ".sav", b"<stata_dta>": ".dta"}
-_SIGNATURES |= {b"HEADER RECORD*******": ".xpt", b"PAR1\x15": ".parquet"}
+_ARFF = re.compile(rb"(?:\s|%.*)*+@relation\s", re.IGNORECASE)
+_SIGNATURES = {
+    b"$FL2": ".sav",
+    b"$FL3": ".sav",
+    b"<stata_dta>": ".dta",
+    b"HEADER RECORD*******": ".xpt",
+    b"PAR1\x15": ".parquet",
+}
 
 
 def read_table(
@@ -31,102 +37,163 @@ def read_table(
     header_line: int | None = None,
     decimal: str | None = None,
     date_format: str | None = None,
+    na_values: NaValues | None = None,
+    text_columns: str | Sequence[str] | None = None,
     sheet: str | None = None,
     names: Source | None = None,
 ) -> pd.DataFrame:
-    """Read CSV, Excel, ODS, ARFF, C4.5, SPSS, Stata, SAS transport or Parquet.
+    """Read a table from CSV, Excel, ODS, ARFF, C4.5, SPSS, Stata, SAS transport or Parquet.
 
-    `path` may also be a binary file object or an entry of a `FileUpload`'s `.value`. The keywords
-    settle what a file leaves ambiguous.
-
-    A CSV file may have any usual separator, decimal commas, a title above its header, and empty
-    rows. Ids keep their leading zeros, and "None" stays a category.
-
-    An ARFF file is read as Weka reads it. Nominal attributes become categoricals with their
-    declared levels, and a relational attribute gives a row for each instance in each bag.
+    The separator, encoding, header and decimal mark of a CSV file are found from its content.
+    Titles, units and totals are left out, ids keep their leading zeros, and "None" stays text.
+    Where a file is ambiguous, the error names the line and the argument that settles it.
 
     Parameters
     ----------
-    encoding : needed for other than UTF-8, UTF-16 and Windows-1252
-    sep : the character between cells
-    header_line : the line with the column names, counted from 1, or 0 if there is none
-    decimal : "." or ","
-    date_format : as in `datetime.strptime`, such as "%d/%m/%Y"
-    sheet : the name of the sheet, if several hold data
-    names : C4.5's .names file, if it is not beside the .data file
+    path : str, path, binary file or upload
+        The file, which may be gzipped or zipped. An upload is an entry of a `FileUpload`'s `value`.
+    encoding : str, default=None
+        The text encoding, such as "cp1252". By default it is detected.
+    sep : str, default=None
+        The character between values. By default a comma, semicolon, tab or bar is detected.
+    header_line : int, default=None
+        The line with the column names, counted from 1, or 0 if there is none.
+    decimal : {".", ","}, default=None
+        The decimal mark of values such as 1.020, in which it could also be a thousands mark.
+    date_format : str, default=None
+        The format of dates as in `datetime.strptime`, such as "%d/%m/%Y". A time may follow.
+    na_values : str, number, list or dict, default=None
+        Further values that mean missing, such as `[-1, "unknown"]`. A dict gives them by column.
+    text_columns : str or list of str, default=None
+        Columns to keep as they are typed. Only empty values and `na_values` are missing in them.
+    sheet : str, default=None
+        The name of the sheet to read, if several hold data.
+    names : str, path, binary file or upload, default=None
+        C4.5's .names file, if it is not beside the .data file.
+
+    Returns
+    -------
+    DataFrame
+        Columns of numbers, booleans, dates, text, or categories where the file declares levels.
+        The variable labels of an SPSS, Stata or SAS file are in `attrs["labels"]`.
 
     Examples
     --------
-    >>> import pathlib, tempfile
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     path = pathlib.Path(folder, "clinic.csv")
-    ...     _ = path.write_text("Breast clinic\\n\\npatient;area\\n007;0,25\\n012;1,5\\n")
-    ...     read_table(path)
-      patient  area
-    0     007  0.25
-    1     012  1.50
+    >>> from io import BytesIO
+    >>> file = BytesIO(b"Breast clinic\\n\\npatient;area;grade\\n007;0,25;2\\n012;1,5;9\\n")
+    >>> read_table(file, na_values={"grade": 9})
+      patient  area  grade
+    0     007  0.25    2.0
+    1     012  1.50    NaN
     """
-    name, spelling = name_of(path), Spelling(decimal, date_format)
+    if decimal:
+        check_choice("decimal mark", decimal, ".,")
+    if header_line is not None:
+        check_number("header_line", header_line, 0, whole=True)
+    if sep and len(sep) != 1:
+        raise ValueError(f'sep must be one character, such as ";" or "\\t", not {sep!r}.')
+    if isinstance(text_columns, str):
+        text_columns = [text_columns]
+    options = ReadOptions(
+        encoding=encoding,
+        sep=sep,
+        header_line=header_line,
+        decimal=decimal,
+        date_format=date_format,
+        sheet=sheet,
+        na_values=() if na_values is None else na_values,
+        text_columns=() if text_columns is None else tuple(text_columns),
+    )
+    file_name = name_of(path)
     try:
-        table = _parse(path, names, sheet, encoding, sep, header_line, spelling)
-        for label, column in table.select_dtypes("category").items():
-            check_limit("declared levels", len(column.cat.categories), f"Column {label!r}")
+        table = _read(path, names, options)
+        check_columns(table, *options.text_columns)
+        if isinstance(na_values, Mapping):
+            check_columns(table, *na_values)
+        if na_values is not None:
+            table = mask_missing(table, options)
+        for name in options.text_columns:
+            table[name] = table[name].convert_dtypes().astype("str")
+        for name, column in table.select_dtypes("category").items():
+            check_limit("declared levels", len(column.cat.categories), f"Column {name!r}")
+            _warn_of_spellings(column)
+    except UnicodeError as error:
+        raise ValueError(
+            f"{file_name}: This does not read as text ({error}). Name its encoding, as in "
+            'encoding="cp1250".'
+        ) from None
     except ValueError as error:
-        raise ValueError(f"{name}: {error}") from None
-    warn_of_suspects(table)
+        raise ValueError(f"{file_name}: {error}") from None
+    _warn_of_unknown_codes(table)
     return table
 
 
-def _parse(
-    source: Source,
-    names: Source | None,
-    sheet: str | None,
-    encoding: str | None,
-    sep: str | None,
-    header_line: int | None,
-    spelling: Spelling,
-) -> pd.DataFrame:
-    suffix = Path(name_of(source).lower().removesuffix(".gz")).suffix
-    if suffix in (".names", ".data", ".test") and names is None:
-        if isinstance(source, str | PathLike):
-            path = Path(source).expanduser()
-            if suffix == ".names":
-                source, names = path.with_suffix(".data"), path
-            elif not (sep or header_line is not None) and path.with_suffix(".names").exists():
-                names = path.with_suffix(".names")
-        elif suffix == ".names":
-            raise ValueError("It holds no rows. Pass the .data file, and this one as names=.")
-    raw = bytes_of(source)
+def _read(source: Source, names: Source | None, options: ReadOptions) -> pd.DataFrame:
+    """Choose the reader by the file's first bytes, or else by its suffix."""
+    if names is None:
+        source, names = _find_c45_pair(source, options)
+    suffix, content = load(source)
     if names is not None:
-        return parse_c45(_decode(bytes_of(names), encoding), _decode(raw, encoding))
-    suffix = next((kind for start, kind in _SIGNATURES.items() if raw.startswith(start)), suffix)
-    if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return parse_workbook(raw, sheet, header_line, spelling)
+        declarations = as_utf8(load(names)[1], options.encoding).decode()
+        return read_c45(declarations, as_utf8(content, options.encoding).decode())
+
+    for signature, its_suffix in _SIGNATURES.items():
+        if content.startswith(signature):
+            suffix = its_suffix
+    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return read_workbook(content, options)
     if suffix in READERS:
-        return parse_statistical(raw, suffix, encoding, spelling)
+        return read_statistical(content, suffix, options)
     if suffix == ".parquet":
-        return parse_parquet(raw, spelling)
-    text = _decode(raw, encoding)
-    if suffix == ".arff" or _ARFF.match(text):
-        return parse_arff(text)
-    if suffix == ".data" and not sep and header_line is None:
+        return read_parquet(content, options)
+
+    content = as_utf8(content, options.encoding)
+    if suffix == ".arff" or _ARFF.match(content):
+        table = read_arff(content.decode())
+        for _, column in table.select_dtypes("str").items():
+            _warn_of_spellings(column)
+        return table
+    if suffix == ".data" and not options.sep and options.header_line is None:
         warn(
             "With no .names file, this is read as CSV with a header. Pass names= if it has one, "
             "or header_line= (0 for no header)."
         )
-    return parse_delimited(text, sep, header_line, spelling)
+    return read_delimited(content, options)
 
 
-def _decode(raw: bytes, encoding: str | None) -> str:
-    if encoding:
-        return raw.decode(encoding).removeprefix("\ufeff")
-    matches = charset_normalizer.from_bytes(
-        raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=0.9
-    )
-    match = min(matches, key=lambda m: "utf_8" not in m.could_be_from_charset, default=None)
-    if match is None:
-        raise ValueError(
-            "This does not read as UTF-8, UTF-16 or Windows-1252 text. Name its encoding, as in "
-            'encoding="cp1250".'
+def _find_c45_pair(source: Source, options: ReadOptions) -> tuple[Source, Source | None]:
+    """Give the file of rows and, if there is one beside it, C4.5's .names file."""
+    suffix = Path(name_of(source).lower().removesuffix(".gz")).suffix
+    if not isinstance(source, str | PathLike):
+        if suffix == ".names":
+            raise ValueError("It holds no rows. Pass the .data file, and this one as names=.")
+        return source, None
+    path = Path(source).expanduser()
+    if suffix == ".names":
+        return path.with_suffix(".data"), path
+    is_csv = options.sep or options.header_line is not None
+    if suffix in (".data", ".test") and not is_csv and path.with_suffix(".names").exists():
+        return path, path.with_suffix(".names")
+    return path, None
+
+
+def _warn_of_spellings(column: pd.Series) -> None:
+    """Levels that a file declares are never merged."""
+    levels = pa.array([str(level) for level in column.dropna().unique()], TEXT)
+    warn_of_variants(column.name, spelling_variants(levels))
+
+
+def _warn_of_unknown_codes(table: pd.DataFrame) -> None:
+    found = []
+    for name, column in table.select_dtypes("number", exclude="timedelta").items():
+        # A code is a whole number beyond the other values, which rules out most columns quickly.
+        values = column.to_numpy(float, na_value=np.nan)
+        extremes = np.fmin.reduce(values), np.fmax.reduce(values)
+        if any(extreme.is_integer() for extreme in extremes) and not is_id_name(name):
+            found += [f"{code:g} in {name!r}" for code in unknown_codes(column)]
+    if found:
+        more = f" and {len(found) - 8} more" if len(found) > 8 else ""
+        warn(
+            f"Some numbers look like codes for unknown: {'; '.join(found[:8])}{more}. If so, list "
+            "them in na_values=."
         )
-    return str(match)

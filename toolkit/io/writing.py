@@ -1,15 +1,17 @@
 """Writing files whole, and tables whose text stays text in a spreadsheet."""
 
+import datetime
 import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import numpy as np
 import pandas as pd
 
 from toolkit.tables.checks import check_choice
@@ -17,7 +19,7 @@ from toolkit.tables.checks import check_choice
 
 @contextmanager
 def whole_or_nothing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only once it is complete."""
+    """Open a file that replaces `path` only once it is complete."""
     path = path.expanduser().resolve()
     if not path.parent.is_dir():
         raise FileNotFoundError(f"There is no folder {str(path.parent)!r}. Create it first.")
@@ -35,36 +37,85 @@ def whole_or_nothing(path: Path) -> Iterator[BinaryIO]:
 
 
 def write_table(table: pd.DataFrame, path: str | PathLike[str]) -> None:
-    """Write a table and its index as .csv or .xlsx. A file that is there is replaced whole.
+    """Write a table and its index as a CSV file or an Excel workbook.
 
-    No text becomes a formula. In a CSV file, text that would has an apostrophe before it.
+    No text becomes a formula: in a CSV file, text that would gets an apostrophe before it. Excel
+    has no time zones and keeps only 15 digits, so there a time with a zone, or a column of longer
+    whole numbers, is written as text.
+
+    Parameters
+    ----------
+    table : DataFrame
+        The table to write. Its index becomes the first column.
+    path : str or path
+        A name that ends in .csv or .xlsx. An existing file is replaced only by a complete new one.
 
     Examples
     --------
     >>> import pathlib, tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     write_table(pd.DataFrame({"ward": ["=1+1"]}), path := pathlib.Path(folder, "a.csv"))
-    ...     path.read_text("utf-8-sig").split()
-    ['index,ward', "0,'=1+1"]
+    ...     path = pathlib.Path(folder, "wards.csv")
+    ...     write_table(pd.DataFrame({"ward": ["north", "=1+1"]}), path)
+    ...     print(path.read_text("utf-8-sig"))
+    index,ward
+    0,north
+    1,'=1+1
     """
-    path, table = Path(path), table.reset_index(allow_duplicates=True)
-    check_choice("file ending", ending := path.suffix.lower(), [".csv", ".xlsx"])
+    path = Path(path)
+    suffix = path.suffix.lower()
+    check_choice("file ending", suffix, [".csv", ".xlsx"])
+    table = table.reset_index(allow_duplicates=True)
     if table.columns.nlevels > 1:
         table.columns = [" ".join(map(str, names)).strip() for names in table.columns]
     with whole_or_nothing(path) as file:
-        if ending == ".csv":
-            safe = table.astype(object).map(_as_text).rename(columns=_as_text)
-            safe.to_csv(file, index=False, encoding="utf-8-sig", lineterminator="\r\n")
+        if suffix == ".csv":
+            _write_csv(table, file)
         else:
-            with pd.ExcelWriter(file, engine="xlsxwriter") as writer:
-                # Its own options would still let "{=...}" through as a formula.
-                writer.book.add_worksheet("Sheet1").add_write_handler(str, _write_text)
-                table.to_excel(writer, index=False)
+            _write_excel(table, file)
 
 
-def _as_text(cell: Any) -> Any:
-    return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", cell) else cell
+def _write_csv(table: pd.DataFrame, file: BinaryIO) -> None:
+    safe = _map_values(table, _escape_formula)
+    safe.to_csv(file, index=False, encoding="utf-8-sig", lineterminator="\r\n")
 
 
-def _write_text(sheet: Any, row: int, column: int, text: str, *look: Any) -> Any:
-    return sheet.write_string(row, column, text, *look) if text else None
+def _write_excel(table: pd.DataFrame, file: BinaryIO) -> None:
+    table = _map_values(table, _fit_for_excel)
+    for index, (_, column) in enumerate(table.items()):
+        if any(map(_is_long_integer, column)):
+            table.isetitem(index, column.map(str, na_action="ignore"))
+    with pd.ExcelWriter(file, engine="xlsxwriter") as writer:
+        # xlsxwriter's own options would still let "{=...}" through as a formula.
+        writer.book.add_worksheet("Sheet1").add_write_handler(str, _write_text)
+        table.to_excel(writer, index=False)
+
+
+def _map_values(table: pd.DataFrame, convert: Callable[[object], object]) -> pd.DataFrame:
+    """Convert each name and value. `DataFrame.map` could turn long integers into floats."""
+    values = np.frompyfunc(convert, 1, 1)(table.astype(object).to_numpy())
+    return pd.DataFrame(values, columns=map(convert, table.columns), dtype=object)
+
+
+def _escape_formula(value: object) -> object:
+    if isinstance(value, str) and re.match(r"\s*[=+\-@]|[\t\r]", value):
+        return f"'{value}"
+    return value
+
+
+def _fit_for_excel(value: object) -> object:
+    if isinstance(value, datetime.datetime | datetime.time) and value.tzinfo is not None:
+        return value.isoformat()
+    if isinstance(value, str) and len(value) > 32_767:
+        raise ValueError(
+            f"The text that starts {value[:20]!r} has {len(value):,} characters, and an Excel cell "
+            "holds 32,767. Write a .csv file instead."
+        )
+    return value
+
+
+def _is_long_integer(value: object) -> bool:
+    return isinstance(value, int | np.integer) and abs(int(value)) >= 10**15
+
+
+def _write_text(sheet: Any, row: int, column: int, text: str, *cell_format: Any) -> int | None:
+    return sheet.write_string(row, column, text, *cell_format) if text else None

@@ -10,7 +10,7 @@ import pandas as pd
 from toolkit.datasets import Dataset
 from toolkit.flattening import flatten
 from toolkit.flattening.patients import with_column
-from toolkit.io.cells import bare_numbers
+from toolkit.io.columns import bare_numbers
 from toolkit.tables.checks import as_frame, check_columns, warn
 from toolkit.tables.encoding import Column, kind_of
 from toolkit.tables.identifiers import holds_numbers, name_hint

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 from ipywidgets import Checkbox, FloatText, SelectMultiple, Text
 
-from toolkit.io.cells import mostly_numbers
+from toolkit.io.columns import mostly_numbers
 from toolkit.studies import column_roles
 from toolkit.tables.encoding import kind_of
 from toolkit.tables.outcomes import positive_index

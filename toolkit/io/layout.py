@@ -1,0 +1,355 @@
+"""Finding the table among the titles, units and totals of a CSV file or a sheet."""
+
+import re
+from collections.abc import Iterable, Set
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from toolkit.io.columns import (
+    DATE,
+    MISSING_AMONG_NUMBERS,
+    NUMBER,
+    NUMBER_WITH_SIGNS,
+    TEXT,
+    convert_columns,
+    matches,
+)
+from toolkit.io.sources import ReadOptions, check_limit
+from toolkit.runtime.progress import Progress
+from toolkit.tables.checks import warn
+from toolkit.tables.wording import listed
+
+_is_number = re.compile(NUMBER).fullmatch
+_is_measurement = re.compile(f"{NUMBER_WITH_SIGNS}|{DATE}").fullmatch
+_is_missing = re.compile(MISSING_AMONG_NUMBERS).fullmatch
+_is_filler = re.compile(r"(?i)[-–—]*|units?|[(\[].*[)\]]").fullmatch
+_is_unit = re.compile(
+    r"(?i)[(\[].*|(?!n/a$).*[/%°].*|[kmµμnpcd]?(g|l|m|mol|s)[23²³]?|fl|mmhg|kpa|bpm|i?u|lbs?|in"
+    r"|y|yrs?|years?|months?|weeks?|d|days?|h|hours?|min|sec|points|units?"
+).fullmatch
+_STATISTIC = (
+    r"(grand |sub)?totals?|sum|mean|average|avg|median|std?\.? ?dev\w*|standard deviation|std"
+    r"|minimum|maximum|count|summe|gesamt|mittelwert|moyenne|somme|totale|promedio|media|suma"
+)
+_SHORT_STATISTIC = r"s\.?d\.?|sem?|min|max|n|iqr|range"  # These can also be names or codes.
+
+
+class Row(NamedTuple):
+    """A row's values, and the line of the file where it starts."""
+
+    line: int
+    values: list[str]
+
+
+@dataclass
+class Grid:
+    """The text below a header, by column."""
+
+    columns: list[pa.ChunkedArray]
+    lines: np.ndarray
+    short_lines: list[int] = field(default_factory=list)  # those that ended before the last column
+
+    @classmethod
+    def from_rows(cls, rows: Iterable[Row], width: int, n_lines: int) -> "Grid":
+        """Gather rows of any length, in batches so that few Python strings exist at once."""
+        rows = iter(rows)
+        batches = []
+        lines = []
+        short_lines = []
+        with Progress("Reading", n_lines) as progress:
+            while batch := list(islice(rows, 250)):
+                values = []
+                for row in batch:
+                    if any(map(str.strip, row.values[width:])):
+                        raise ValueError(
+                            f"Line {row.line} has {len(row.values)} values and the header has "
+                            f"{width}. Put quotes around a value that holds the separator, or pass "
+                            "sep= or header_line= if those were misread."
+                        )
+                    if len(row.values) < width:
+                        short_lines.append(row.line)
+                    lines.append(row.line)
+                    values += row.values[:width] + [""] * (width - len(row.values))
+                check_limit("cells", len(lines) * width)
+                batches.append(pa.array(values, TEXT))
+                progress.advance(len(batch))
+        text = pa.concat_arrays(batches)
+        text = pc.if_else(pc.equal(text, ""), None, text)
+        columns = [text.take(np.arange(index, len(text), width)) for index in range(width)]
+        return cls([pa.chunked_array([column]) for column in columns], np.array(lines), short_lines)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "Grid":
+        if isinstance(rows, slice):
+            columns = [column[rows] for column in self.columns]
+        else:
+            columns = [column.filter(rows) for column in self.columns]
+        return Grid(columns, self.lines[rows], self.short_lines)
+
+    def rows(self) -> list[list[str]]:
+        columns = [column.to_pylist() for column in self.columns]
+        return [[(value or "").strip() for value in row] for row in zip(*columns, strict=True)]
+
+    def without(self, row: list[str]) -> "Grid":
+        """Leave out every row that equals this one."""
+        equal = np.ones(len(self), bool)
+        for column, value in zip(self.columns, row, strict=True):
+            candidates = column if equal.all() else column.filter(equal)
+            same = pc.equal(pc.ascii_trim_whitespace(candidates), value).fill_null(not value)
+            equal[equal.copy()] = same.to_numpy()
+            if not equal.any():
+                return self
+        return self[~equal]
+
+
+def has_number(values: Iterable[str]) -> bool:
+    """Tell whether any of the values is a number or a date."""
+    return any(_is_measurement(value.strip()) for value in values)
+
+
+def table_from_grid(
+    names: list[str], grid: Grid, options: ReadOptions, stored_numbers: Set[str] = frozenset()
+) -> pd.DataFrame:
+    """Leave out the rows that are not patients, and give each column its name and type."""
+    grid = grid.without([""] * len(names)).without(names)
+    if not len(grid):
+        raise ValueError(f"The table is empty: it has a header ({listed(names)}) and no rows.")
+    if options.header_line != 0:
+        names, grid = _read_second_header(names, grid)
+        grid = _without_footer(grid)
+    short_lines = np.intersect1d(grid.short_lines, grid.lines) if grid.short_lines else []
+    if len(short_lines):
+        warn(
+            f"Line(s) {listed(map(int, short_lines))} have fewer values than the header, and end "
+            "in missing values. If they are notes or were cut off, remove them."
+        )
+    return convert_columns(_name_columns(names, grid), grid.lines, options, stored_numbers)
+
+
+# The header
+
+
+def find_header(rows: list[Row], header_line: int | None) -> tuple[list[str], list[Row]]:
+    """Split a file's first rows into the column names and the rows below them."""
+    if not rows:
+        raise ValueError("The file is empty: it has no header and no rows.")
+    check_limit("columns", max(len(row.values) for row in rows))
+    if header_line == 0:
+        return [""] * len(rows[0].values), rows
+    index = 0 if header_line else _header_index(rows)
+    names = [name.strip() for name in rows[index].values]
+    if index == len(rows) - 1:
+        raise ValueError(f"The table is empty: it has a header ({listed(names)}) and no rows.")
+    return names, rows[index + 1 :]
+
+
+def _header_index(rows: list[Row]) -> int:
+    """The header is the first row that fills most columns, with two exceptions."""
+    filled = [list(filter(None, map(str.strip, row.values))) for row in rows]
+    usual_width = sorted(map(len, filled))[len(filled) // 2]
+    index = next(i for i, values in enumerate(filled) if len(values) > usual_width / 2)
+
+    # A label with its value, such as "Ward, north", may stand above a narrow table.
+    if len(filled[index]) == 2:
+        wider = [i for i in range(index + 1, min(index + 6, len(rows) - 1)) if len(filled[i]) > 2]
+        if wider:
+            are_names = not any(re.match(r"\W*\d", value) for value in filled[wider[0]])
+            if are_names and any(map(_is_number, filled[wider[0] + 1])):
+                index = wider[0]
+
+    # Headings for groups of columns may stand above names that are incomplete without them.
+    if index and len(rows[index - 1].values) == len(rows[index].values):
+        pairs = zip(rows[index - 1].values, rows[index].values, strict=True)
+        names_a_column = any(above and above == name for above, name in pairs)
+        names_a_column |= bool(rows[index - 1].values[0] and not rows[index].values[0])
+        has_repeats = len(set(filled[index])) < len(filled[index])
+        are_headings = len(filled[index - 1]) > 1 and not has_number(filled[index - 1])
+        if are_headings and (names_a_column or has_repeats):
+            index -= 1
+
+    titles = [rows[i].line for i in range(index) if len(filled[i]) > 1]
+    if titles:
+        warn(
+            f"Line(s) {listed(titles)} were taken for a title, and line {rows[index].line} for the "
+            "header. If that is wrong, pass header_line=."
+        )
+    numbers = list(filter(_is_number, filled[index]))
+    has_decimals = any("." in number or "," in number for number in numbers)
+    if numbers == filled[index] or (has_decimals and 2 * len(numbers) >= len(filled[index])):
+        raise ValueError(
+            f"Line {rows[index].line} should name the columns but holds "
+            f"{listed(filled[index], 4)}. Pass header_line= with the header's line number, or 0 if "
+            'there is no header. For one column with decimal commas, pass sep=";".'
+        )
+    return index
+
+
+def _read_second_header(names: list[str], grid: Grid) -> tuple[list[str], Grid]:
+    """Recognise a first row that has only words above the numbers: units, or more names."""
+    (first,) = grid[:1].rows()
+    if len(grid) < 3 or len(names) < 2 or has_number(first):
+        return names, grid
+    below = zip(*grid[1:21].rows(), strict=True)
+    known = [[value for value in values if not _is_missing(value)] for values in below]
+    is_numeric = [bool(values) and all(map(_is_measurement, values)) for values in known]
+    above_numbers = [value for value, numeric in zip(first, is_numeric, strict=True) if numeric]
+    words = [value for value in above_numbers if not _is_missing(value)]
+    if not words and not (above_numbers and all(map(_is_filler, first))):
+        return names, grid
+
+    # A heading spans the columns to its right that have no heading of their own.
+    headings = list(names)
+    for index in range(1, len(names)):
+        if first[index] and not names[index]:
+            headings[index] = headings[index - 1]
+    spanned = [i for i in range(1, len(names)) if first[i] and headings[i] == headings[i - 1] != ""]
+
+    n_units = sum(bool(_is_unit(word)) for word in words)
+    has_no_id = _is_filler(first[0]) or first[0] == names[0]
+    like_a_patient = any(
+        value in values and not _is_filler(value)
+        for value, values in zip(first, known, strict=True)
+    )
+    all_labelled = len(set(words)) == len(above_numbers) >= 3 and is_numeric[0]
+    is_header = has_no_id or all_labelled or n_units > len(above_numbers) / 2
+    if like_a_patient or not is_header:
+        return names, grid
+    if not spanned and (n_units or not words):
+        warn(f"Line {grid.lines[0]} holds units and was left out.")
+        return names, grid[1:].without(first)
+
+    joined = []
+    for heading, name in zip(headings, first, strict=True):
+        adds_nothing = name == heading or not name.strip("-–—")
+        joined.append(heading if adds_nothing else f"{heading} {name}".strip())
+    warn(f"Line {grid.lines[0]} was read as a second row of the header, giving {listed(joined)}.")
+    return joined, grid[1:].without(first)
+
+
+def _name_columns(names: list[str], grid: Grid) -> dict[str, pa.ChunkedArray]:
+    """Give each column its own name, and leave out those with no name and no values."""
+    columns: dict[str, pa.ChunkedArray] = {}
+    taken = set(names)
+    renamed = []
+    for position, (name, column) in enumerate(zip(names, grid.columns, strict=True), 1):
+        if not name and matches(pc.drop_null(column).unique(), r"\s*").all():
+            continue
+        if not name or name in columns:
+            stem, number = (name, 2) if name else ("column", position)
+            while f"{stem}_{number}" in taken:
+                number += 1
+            if name:
+                renamed.append(f"{stem}_{number}")
+            name = f"{stem}_{number}"
+            taken.add(name)
+        columns[name] = column
+    if renamed:
+        warn(f"Some column names are repeated, so the later ones became {listed(renamed)}.")
+    return columns
+
+
+# The footer
+
+
+def _without_footer(grid: Grid) -> Grid:
+    """Leave out the last rows if they are summary statistics or notes."""
+    tail = grid[max(len(grid) - 30, 0) :].rows()
+    n_candidates = 0
+    while n_candidates < len(tail) - 2 and _may_be_footer(tail[-n_candidates - 1], tail[0]):
+        n_candidates += 1
+    for n_footer in range(n_candidates, 0, -1):
+        body = grid[: len(grid) - n_footer]
+        if _starts_footer(tail[-n_footer:], body, tail[:-n_footer]):
+            lines = grid.lines[-n_footer:]
+            where = f"Line {lines[0]} holds" if n_footer == 1 else f"Lines {listed(lines)} hold"
+            warn(f"{where} totals, other statistics or notes, which were left out.")
+            return body
+    return grid
+
+
+def _may_be_footer(row: list[str], patient: list[str]) -> bool:
+    """A footer row is a note, or numbers with the name of a statistic or with no label at all."""
+    label, *others = filter(None, row) if any(row) else [""]
+    if _is_note(row):
+        return True
+    if any(re.search(r"[^\W\d]{2}", value) and not _is_missing(value) for value in others):
+        return False
+    if _names_statistic(label, f"{_STATISTIC}|{_SHORT_STATISTIC}"):
+        return True
+    return bool(_is_number(label)) and (not row[0] or _as_number(label) > _as_number(patient[0]))
+
+
+def _starts_footer(footer: list[list[str]], body: Grid, last_patients: list[list[str]]) -> bool:
+    """Tell whether the first of these rows differs from the patients above it."""
+    row = footer[0]
+    index = next((i for i, value in enumerate(row) if value), 0)
+    label = row[index]
+    if _is_note(row):
+        return not any(" " in patient[0] for patient in last_patients)
+    if _is_number(label):
+        return _summarises(row, body, last_patients)
+    if pc.any(pc.equal(pc.utf8_trim_whitespace(body.columns[index]), label)).as_py():
+        return False
+    above = [patient[index] for patient in last_patients]
+    if _names_statistic(label, _STATISTIC) or all(_is_number(value or "0") for value in above):
+        return True
+    return _summarises([*row[:index], "", *row[index + 1 :]], body, last_patients)
+
+
+def _is_note(row: list[str]) -> bool:
+    is_sentence = re.search(r"^[#*]\D|[^\W\d]{2}\S* \S", row[0])
+    return len(row) > 1 and bool(is_sentence) and not any(row[1:])
+
+
+def _names_statistic(label: str, statistics: str) -> bool:
+    """Match labels such as "Total:", "Mean ± SD" and "Total (n = 40)", but not "Total protein"."""
+    more = rf"[\W_]+({_STATISTIC}|{_SHORT_STATISTIC}|\d+)"
+    return bool(re.fullmatch(rf"(?i)({statistics})({more})*\W*", label))
+
+
+def _summarises(row: list[str], body: Grid, last_patients: list[list[str]]) -> bool:
+    """Tell whether every number in the row is the same statistic of the column above it."""
+    indices = [index for index, value in enumerate(row) if not _is_missing(value)]
+    if len(body) < 3 or not indices or not all(_is_number(row[index]) for index in indices):
+        return False
+    statistics = {"sum", "mean", "median", "std", "min", "max", "count"}
+    if row[0] or not all(patient[0] for patient in last_patients):
+        # No missing id sets this row apart, so only a sum can, and a sum exceeds its last terms.
+        statistics = {"sum"}
+        for index in indices:
+            if (
+                _as_number(row[index])
+                < np.nansum([_as_number(p[index]) for p in last_patients]) * 0.99
+            ):
+                return False
+    elif len(indices) == 1:
+        statistics = {"sum"} if row[indices[0]].isdigit() else {"sum", "mean", "std"}
+
+    n_beyond_chance = 0
+    for index in indices:
+        text = pc.replace_substring(body.columns[index], ",", ".").to_pandas()
+        numbers = pd.to_numeric(text, errors="coerce")
+        value = _as_number(row[index])
+        n_decimals = len(re.sub(r"^[^.,]*[.,]?", "", row[index]))
+        rounding = 0.51 * 10.0**-n_decimals + 1e-9 * abs(value)
+        actual = {name: (text if name == "count" else numbers).agg(name) for name in statistics}
+        statistics = {name for name in statistics if abs(actual[name] - value) <= rounding}
+        if not statistics:
+            return False
+        n_beyond_chance += value > max(numbers.max(), 9)
+    return not row[0] or n_beyond_chance >= 2
+
+
+def _as_number(text: str) -> float:
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        return np.nan
