@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from tests.needs import data_folder
 from toolkit import complexity, datasets, flattening
 from toolkit.datasets import microcalcifications
-from toolkit.io.outlines import measure_outlines
+from toolkit.io.masks import measure_outlines
 
 
 @settings(max_examples=10)

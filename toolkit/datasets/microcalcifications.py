@@ -8,7 +8,7 @@ from sklearn.utils import gen_batches
 
 from toolkit.datasets.dataset import Dataset
 from toolkit.datasets.download import read_constants
-from toolkit.io.outlines import measure_outlines
+from toolkit.io.masks import measure_outlines
 from toolkit.tables.checks import check_number
 
 _DICTIONARY = read_constants("dictionaries.toml")["microcalcifications"]

@@ -125,10 +125,10 @@ def table_from_grid(
     if options.header_line != 0:
         names, grid = _read_second_header(names, grid)
         grid = _without_footer(grid)
-    short_lines = np.intersect1d(grid.short_lines, grid.lines) if grid.short_lines else []
-    if len(short_lines):
+    short_lines = [line for line in grid.short_lines if grid.lines[0] <= line <= grid.lines[-1]]
+    if short_lines:
         warn(
-            f"Line(s) {listed(map(int, short_lines))} have fewer values than the header, and end "
+            f"Line(s) {listed(short_lines)} have fewer values than the header, and end "
             "in missing values. If they are notes or were cut off, remove them."
         )
     return convert_columns(_name_columns(names, grid), grid.lines, options, stored_numbers)

@@ -1,31 +1,47 @@
-"""A row of shape attributes for each object in a mask."""
+"""Shape attributes of the objects in a mask. A point (x, y) is the complex number x + iy."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from scipy.ndimage import gaussian_filter1d
 
-from toolkit.io.outlines import measure_outlines
 from toolkit.tables.checks import warn
+from toolkit.tables.types import TableLike
 from toolkit.tables.wording import listed
 
+if TYPE_CHECKING:
+    from skimage.measure._regionprops import RegionProperties
+
 _SMOOTHING = 1.75  # steps along an outline: less leaves the staircase, more rounds off corners
+_CALIPER_ANGLES = np.linspace(0, np.pi, 64, endpoint=False)
 
 
-def measure_mask(mask: Any, pixel_size: float | tuple[float, float]) -> pd.DataFrame:
-    """A row for each label of a 2-D mask, with the 21 attributes of `make_microcalcifications`.
+def measure_mask(mask: TableLike, pixel_size: float | tuple[float, float]) -> pd.DataFrame:
+    """Measure the size and shape of each object in a 2-D mask.
 
-    0 is the background. In a mask whose only other value is True, 1 or 255, the objects are
-    numbered from the top. Pixels that meet at a corner are joined. A label in several pieces is
-    refused, and an object on the border draws a warning. `pixel_size` is in mm: one number, or
-    (height, width). x runs right and y up from the lower left corner, and angles run anticlockwise.
+    Area, bounding box and axes come from the pixels. Lengths come from an outline that is smoothed
+    to remove the pixels' staircase. x runs right and y up from the lower left corner, and angles
+    run anticlockwise. This needs scikit-image, which the extra `image` installs.
 
-    Area, box and axes come from the pixels, and lengths from an outline smoothed of its staircase.
-    Needs scikit-image, which the extra `image` installs.
+    Parameters
+    ----------
+    mask : array of int or bool, of shape (height, width)
+        0 for the background, and a label for each object. If the only other value is True, 1 or
+        255, the objects are numbered from the top. Pixels that meet at a corner are joined. A label
+        in several pieces is refused, and an object on the border gives a warning.
+    pixel_size : float or (float, float)
+        The side of a pixel in mm, or its height and width.
+
+    Returns
+    -------
+    DataFrame
+        A row for each label, with the 21 attributes of `make_microcalcifications`.
 
     Examples
     --------
+    A disc with a radius of 1 mm has an area of π and a perimeter of 2π.
+
     >>> y, x = np.ogrid[-25:26, -25:26]
     >>> disc = measure_mask(x**2 + y**2 < 20**2, pixel_size=0.05)
     >>> disc[["area", "perimeter", "compactness", "holes"]].round(1)
@@ -40,7 +56,8 @@ def measure_mask(mask: Any, pixel_size: float | tuple[float, float]) -> pd.DataF
             "Measuring a mask needs scikit-image. Install it with `pip install scikit-image`, or "
             'with `pip install ".[image]"` in a clone of the toolkit.'
         ) from error
-    mask, (height, width) = _checked(mask), pixel_sides(pixel_size)
+    mask = _check_mask(mask)
+    height, width = pixel_sides(pixel_size)
     regions = measure.regionprops(measure.label(mask, connectivity=2))
     labels = pd.Index([int(mask[tuple(region.coords[0])]) for region in regions], name="label")
     if set(labels) <= {1} or set(labels) == {255}:
@@ -51,33 +68,92 @@ def measure_mask(mask: Any, pixel_size: float | tuple[float, float]) -> pd.DataF
             "so have no one outline. Give each piece its own label with "
             "skimage.measure.label(mask). If this is a grey image, threshold it first."
         )
-    if cut := [
+    on_border = [
         label
         for label, region in zip(labels, regions, strict=True)
         if 0 in region.bbox[:2] or np.equal(region.bbox[2:], mask.shape).any()
-    ]:
+    ]
+    if on_border:
         warn(
-            f"Label(s) {listed(cut)} touch the border, so only the part in view is measured. "
+            f"Label(s) {listed(on_border)} touch the border, so only the part in view is measured. "
             "Crop more widely, or leave them out with skimage.segmentation.clear_border(mask)."
         )
-    rows = [_row(region, len(mask), height, width) for region in regions]
-    none = measure_outlines(np.empty((0, 3), complex), np.empty(0, int), np.empty(0), np.empty(0))
-    columns = {name: np.concatenate([row[name] for row in [none, *rows]]) for name in none}
+    # The empty result gives the columns and their types, even if the mask has no object.
+    empty = measure_outlines(np.empty((0, 3), complex), np.empty(0, int), np.empty(0), np.empty(0))
+    rows = [empty] + [_measure_region(region, len(mask), height, width) for region in regions]
+    columns = {name: np.concatenate([row[name] for row in rows]) for name in empty}
     return pd.DataFrame(columns, labels).sort_index()
 
 
-def pixel_sides(pixel_size: Any) -> tuple[float, float]:
-    """A pixel's height and width."""
+def measure_outlines(
+    outlines: np.ndarray,
+    holes: np.ndarray,
+    hole_area: np.ndarray,
+    hole_perimeter: np.ndarray,
+    axis: np.ndarray | None = None,
+) -> dict[str, np.ndarray]:
+    """Give the 21 attributes of outlines that were traced or simulated.
+
+    `outlines` has a row of points for each shape, running anticlockwise. The holes' area and
+    perimeter are totals for each shape. `axis` is the principal axis in radians, by default that
+    of the outline's own points.
+    """
+    centred = outlines - outlines.mean(axis=1, keepdims=True)
+    area = _signed_area(centred) - hole_area
+    outer_perimeter = _perimeter(centred)
+    perimeter = outer_perimeter + hole_perimeter
+
+    if axis is None:
+        axis = np.angle((centred**2).sum(axis=1)) / 2
+    along_axis = centred * np.exp(-1j * axis[:, None])
+    length = np.ptp(along_axis.real, axis=1)
+    breadth = np.ptp(along_axis.imag, axis=1)
+
+    # A Feret diameter is the distance between the jaws of a caliper held at some angle.
+    feret_x = np.ptp(outlines.real, axis=1)
+    feret_y = np.ptp(outlines.imag, axis=1)
+    rotations = np.exp(1j * _CALIPER_ANGLES)
+    ferets = np.array([np.ptp((along_axis * rotation).real, axis=1) for rotation in rotations])
+    feret_min = np.min([ferets.min(axis=0), feret_x, feret_y, breadth], axis=0)
+    feret_max = np.max([ferets.max(axis=0), feret_x, feret_y], axis=0)
+    convex_perimeter = np.minimum(np.pi * ferets.mean(axis=0), outer_perimeter)  # Cauchy's formula
+    return {
+        "area": area,
+        "perimeter": perimeter,
+        "compactness": perimeter**2 / (4 * np.pi * area),
+        "box_min_x": outlines.real.min(axis=1),
+        "box_min_y": outlines.imag.min(axis=1),
+        "box_max_x": outlines.real.max(axis=1),
+        "box_max_y": outlines.imag.max(axis=1),
+        "feret_x": feret_x,
+        "feret_y": feret_y,
+        "feret_min": feret_min,
+        "feret_max": feret_max,
+        "feret_mean": convex_perimeter / np.pi,
+        "feret_elongation": feret_max / feret_min,
+        "convex_perimeter": convex_perimeter,
+        "roughness": perimeter / convex_perimeter,
+        "length": length,
+        "breadth": breadth,
+        "elongation": length / breadth,
+        "holes": holes,
+        "principal_axis": np.degrees(axis) % 180,
+        "secondary_axis": (np.degrees(axis) + 90) % 180,
+    }
+
+
+def pixel_sides(pixel_size: float | tuple[float, float]) -> tuple[float, float]:
+    """Give a pixel's height and width."""
     sides = np.atleast_1d(pixel_size)
-    numbers = sides.dtype.kind in "iuf" and sides.shape in [(1,), (2,)]
-    if not numbers or not (np.isfinite(sides) & (sides > 0)).all():
+    are_numbers = sides.dtype.kind in "iuf" and sides.shape in [(1,), (2,)]
+    if not are_numbers or not (np.isfinite(sides) & (sides > 0)).all():
         raise ValueError(
             f"pixel_size must be a positive number of mm, or (height, width), not {pixel_size!r}."
         )
     return float(sides[0]), float(sides[-1])
 
 
-def _checked(mask: Any) -> np.ndarray:
+def _check_mask(mask: TableLike) -> np.ndarray:
     mask = np.asarray(mask)
     if mask.ndim != 2 or not mask.size:
         raise ValueError(
@@ -97,41 +173,58 @@ def _checked(mask: Any) -> np.ndarray:
     return mask != 0 if mask.dtype == bool else mask  # Pillow stores True as the byte 255
 
 
-def _row(region: Any, n_rows: int, height: float, width: float) -> dict[str, np.ndarray]:
+def _measure_region(
+    region: "RegionProperties", n_rows: int, height: float, width: float
+) -> dict[str, np.ndarray]:
+    """Trace and measure one object in a mask of `n_rows` rows, with pixels of the given size."""
     from skimage.measure import find_contours
 
-    steps = _SMOOTHING * np.sqrt(max(height / width, width / height))  # oblong pixels, long stairs
-    traced = find_contours(np.pad(region.image[::-1], 1), 0.5, fully_connected="high")
-    rings = [_smoothed(ring[:-1] @ [1j, 1], steps) for ring in traced]
-    rings = [ring.real * width + 1j * ring.imag * height for ring in rings]
-    outer, *holes = sorted(rings, key=_area, reverse=True)
-    hole_area = sum(-_area(hole) for hole in holes)
-    hole_perimeter = sum(np.abs(hole - np.roll(hole, 1)).sum() for hole in holes)
-    figures = len(holes), hole_area, hole_perimeter, _axis(region.coords, height, width)
-    row = measure_outlines(outer[None], *(np.array([each]) for each in figures))
+    smoothing = _SMOOTHING * np.sqrt(max(height / width, width / height))  # more if they are oblong
+    outlines = []
+    for contour in find_contours(np.pad(region.image[::-1], 1), 0.5, fully_connected="high"):
+        points = contour[:-1, 1] + 1j * contour[:-1, 0]  # The last point repeats the first.
+        smooth = _smooth_outline(points, smoothing)
+        outlines.append(smooth.real * width + 1j * smooth.imag * height)
+    outer, *holes = sorted(outlines, key=lambda outline: float(_signed_area(outline)), reverse=True)
+
+    attributes = measure_outlines(
+        outer[None],
+        holes=np.array([len(holes)]),
+        hole_area=np.array([sum(-_signed_area(hole) for hole in holes)]),
+        hole_perimeter=np.array([sum(_perimeter(hole) for hole in holes)]),
+        axis=np.array([_principal_axis(region.coords, height, width)]),
+    )
     top, left, bottom, right = np.array(region.bbox)[:, None]
-    row |= {"box_min_x": left * width, "box_min_y": (n_rows - bottom) * height}
-    return row | {"box_max_x": right * width, "box_max_y": (n_rows - top) * height}
+    attributes["box_min_x"] = left * width
+    attributes["box_min_y"] = (n_rows - bottom) * height
+    attributes["box_max_x"] = right * width
+    attributes["box_max_y"] = (n_rows - top) * height
+    return attributes
 
 
-def _area(ring: np.ndarray) -> float:
-    """Positive for an outer outline, which runs anticlockwise, and negative for a hole."""
-    return (ring.conj() * np.roll(ring, -1)).imag.sum() / 2
+def _signed_area(outline: np.ndarray) -> np.ndarray:
+    """The shoelace formula: positive for an anticlockwise outline, and negative for a hole."""
+    return (outline.conj() * np.roll(outline, -1, axis=-1)).imag.sum(axis=-1) / 2
 
 
-def _smoothed(ring: np.ndarray, steps: float) -> np.ndarray:
-    """A traced outline without its staircase, scaled to the area of the pixels that it encloses."""
-    centre = ring.mean()
-    steps = min(steps, len(ring) / 8)  # or a speck would shrink to a point
-    smooth = gaussian_filter1d(np.repeat(ring - centre, 3), 3 * steps, mode="wrap")
-    smooth = 2 * smooth - gaussian_filter1d(smooth, 3 * steps, mode="wrap")  # restores the bends
-    pixels = abs(_area(ring)) + 0.5  # tracing cuts corners, by half a pixel in all
-    return centre + smooth * np.sqrt(pixels / abs(_area(smooth)))
+def _perimeter(outline: np.ndarray) -> np.ndarray:
+    return np.abs(np.roll(outline, -1, axis=-1) - outline).sum(axis=-1)
 
 
-def _axis(pixels: np.ndarray, height: float, width: float) -> float:
-    """The direction in which the pixels spread most, or 0 if there is none."""
+def _smooth_outline(outline: np.ndarray, smoothing: float) -> np.ndarray:
+    """Remove a traced outline's staircase, and scale it to the area of the pixels inside it."""
+    centre = outline.mean()
+    sigma = 3 * min(smoothing, len(outline) / 8)  # More would shrink a speck to a point.
+    smooth = gaussian_filter1d(np.repeat(outline - centre, 3), sigma, mode="wrap")
+    smooth = 2 * smooth - gaussian_filter1d(smooth, sigma, mode="wrap")  # This restores the bends.
+    n_pixels = abs(_signed_area(outline)) + 0.5  # Tracing cuts corners, by half a pixel in all.
+    return centre + smooth * np.sqrt(n_pixels / abs(_signed_area(smooth)))
+
+
+def _principal_axis(pixels: np.ndarray, height: float, width: float) -> float:
+    """Give the direction in which the pixels spread most, or 0 if there is none."""
     points = (pixels - pixels.mean(axis=0)) @ [-1j * height, width]
-    moment = (points**2).mean() + (width**2 - height**2) / 12  # with each pixel's own spread
+    second_moment = (points**2).mean() + (width**2 - height**2) / 12  # with each pixel's own spread
     # Rounding error would turn a level bar's 0° into 180°, and give a square any axis at all.
-    return float(np.angle(np.round(moment / (height * width * len(pixels)), 12) + 0j) / 2)
+    rounded = np.round(second_moment / (height * width * len(pixels)), 12) + 0j
+    return float(np.angle(rounded) / 2)

@@ -33,7 +33,7 @@ def read_statistical(content: bytes, suffix: str, options: ReadOptions) -> pd.Da
         _, metadata = read(metadataonly=True)
         check_shape(metadata.number_rows or 0, metadata.number_columns, bytes_per_value=30)
         table, metadata = read()
-        check_shape(*table.shape, bytes_per_value=16)  # SAS does not declare its number of rows.
+        check_shape(len(table), table.shape[1], bytes_per_value=16)  # SAS declares no rows.
 
         # pyreadstat makes a time of day out of a duration, which loses its whole days.
         durations = [name for name in table if pd.api.types.infer_dtype(table[name]) == "time"]
