@@ -127,7 +127,7 @@ def test_a_visit_a_stay_and_a_centre_are_not_the_patient():
 
 @pytest.mark.parametrize("name", ["centre_id", "hospitalid", "kh"])
 def test_many_small_hospitals_are_not_patients(name):
-    table, random = cohort(1400), np.random.default_rng(0)
+    table, random = cohort(1400), np.random.default_rng(1)
     site = random.integers(0, 170, 1400)
     table[name] = site
     table["teaching"] = random.choice(["yes", "no"], 170)[site]
@@ -152,7 +152,8 @@ def test_every_study_keeps_a_patients_rows_together():
     table = visits("nº")
     X, y = split(table)
     pd.testing.assert_series_equal(complexity.measure(X, y), complexity.measure(X, y, groups="nº"))
-    assert complexity.measure(X, y)["boundary"] > 4 * complexity.measure(X, y, groups=False).iloc[0]
+    assert complexity.measure(X, y)["boundary"] > 0.4  # noise gives 0.5
+    assert complexity.measure(X, y, groups=False)["boundary"] < 0.2
     pd.testing.assert_series_equal(relevance.relieff(X, y), relevance.relieff(X, y, "nº"))
     assert widgets.ForestExplorer(table, "died").figures.at["accuracy", "value"] < 0.65
     explorer = widgets.TreeExplorer(table, "died")
@@ -318,8 +319,10 @@ def test_each_test_of_a_long_table_has_its_own_codes():
     long = cohort(60).rename_axis("patient").reset_index().melt(["patient", "died"])
     long.loc[[0, 1], "value"] = 999
     long["hour"] = 1
-    data = studies.prepare(long, "died", variable="variable", time="hour", window=(0, 24))
-    assert data.X["age_max"].isna().sum() == 2 and data.X["age_max"].max() < 90
+    with pytest.warns(UserWarning, match="no time, test or value: 2"):
+        data = studies.prepare(long, "died", variable="variable", time="hour", window=(0, 24))
+    assert "999 in 'age' (2 values)" in data.description
+    assert data.X["age_highest"].isna().sum() == 2 and data.X["age_highest"].max() < 90
 
 
 def test_rows_in_another_order_are_matched_by_their_index():

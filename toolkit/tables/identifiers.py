@@ -351,23 +351,27 @@ def _compare_rows(
     # same measurement in another form.
     trend_closer, trend_farther = _sign_test(values, is_nominal, row, next_id, any_id)
     follows = trend_closer > 2.5 * trend_farther + 3
-    counts = (n_compared >= max(0.15 * len(row), 1)) & ~follows
-    counts[position] = False
+    is_telling = (n_compared >= max(0.15 * len(row), 1)) & ~follows
+    is_telling[position] = False
 
-    is_number = np.array([column.kind != "nominal" for column in columns])
-    is_shared = counts & is_number & (scores >= 0.95) & (n_compared >= max(0.8 * len(row), 15))
-    surplus = (closer - farther)[counts].sum()
-    is_beyond_chance = surplus >= 5 * np.sqrt(max(n_compared[counts].sum(), 1))
-    # Half of the columns must agree, and one be a measurement: a hospital's rows share its region
-    # and its type, and a diagnosis's rows share its chapter, but not the patients' own values.
+    is_measurement = is_telling & ~is_nominal & (n_compared >= 0.8 * len(row))
+    is_shared = is_measurement & (scores >= 0.95) & (n_compared >= 15)
+    surplus = (closer - farther)[is_telling].sum()
+    is_beyond_chance = surplus >= 5 * np.sqrt(max(n_compared[is_telling].sum(), 1))
+    # Most columns must agree, and most measurements too: a hospital's rows share its region and
+    # its type, and a diagnosis's rows share its chapter, but not the patients' own values.
     resemblance = 0.0
-    if is_beyond_chance and counts.sum() >= 2:
-        resemblance = float(min(scores[counts].mean(), np.quantile(scores[counts], 0.4)))
+    if is_beyond_chance and is_telling.sum() >= 2:
+        kinds = [scores[chosen] for chosen in (is_telling, is_measurement) if chosen.any()]
+        resemblance = float(min(np.quantile(own_scores, 0.4) for own_scores in kinds))
 
     share_outcome = False
     if outcome is not None:
         is_class = np.array([outcome.dtype.kind != "f"])
-        other_id = any_id if columns[position].kind == "nominal" else next_id
+        # Ids are often handed out class by class, so the next id is no fair comparison for them.
+        column = columns[position]
+        is_no_measurement = column.kind == "nominal" or is_id_name(column.name) or resemblance > 0.1
+        other_id = any_id if is_no_measurement else next_id
         same, differs = _sign_test(outcome[None], is_class, row, same_id, other_id)
         is_equal = np.mean(outcome[row] == outcome[same_id]) >= 0.95
         share_outcome = bool(is_equal and same[0] >= 12 + 12 * differs[0])
