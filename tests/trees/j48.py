@@ -1,8 +1,9 @@
-"""Random mixed tables with gaps, and Weka's J48 as a black box to compare with.
+"""Random mixed tables with missing values, and Weka's J48 as a black box to compare with.
 
 `python -m tests.trees.j48 WEKA_JAR [ARFF ...]` checks our trees, leaf weights and probabilities
 against J48 itself, and that j48_trees.txt still holds J48's trees. With `--record` it writes that
-file, which lets the ordinary tests make the same comparison without Java.
+file, which lets the ordinary tests make the same comparison without Java. J48 runs in one JVM,
+through RunJ48.java, which needs a JDK.
 """
 
 import argparse
@@ -11,7 +12,6 @@ import random
 import re
 import subprocess
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +21,7 @@ from toolkit.trees import C45Classifier
 
 N_TABLES = 300
 RECORD = Path(__file__).with_name("j48_trees.txt")
+RUNNER = Path(__file__).with_name("RunJ48.java")
 
 
 def random_case(seed):
@@ -30,19 +31,19 @@ def random_case(seed):
     n_classes, header, columns = rng.choice([2, 2, 3, 5]), [], []
     scores = [[0.0] * n_classes for _ in range(n)]
     for c in range(rng.randint(1, 9)):
-        hidden, gaps = [rng.random() for _ in range(n)], rng.choice([0, 0, 0.05, 0.2, 0.5])
+        hidden, missing = [rng.random() for _ in range(n)], rng.choice([0, 0, 0.05, 0.2, 0.5])
         if rng.random() < 0.5:
             steps = rng.choice([1, 2, 5, 20, 1000])
-            cells = [f"{int(h * steps) / 10 - 3:.1f}" for h in hidden]
+            values = [f"{int(h * steps) / 10 - 3:.1f}" for h in hidden]
             header.append(f"@attribute c{c} numeric")
         else:
             k = rng.choice([2, 2, 3, 4, 7, 15])
-            cells = [f"v{int(h**1.5 * k)}" for h in hidden]
+            values = [f"v{int(h**1.5 * k)}" for h in hidden]
             levels = [f"v{level}" for level in range(k + (rng.random() < 0.3))]
             rng.shuffle(levels)
             header.append(f"@attribute c{c} {{{','.join(levels)}}}")
-        gaps = 1 if rng.random() < 0.02 else gaps
-        columns.append(["?" if rng.random() < gaps else cell for cell in cells])
+        missing = 1 if rng.random() < 0.02 else missing
+        columns.append(["?" if rng.random() < missing else value for value in values])
         effects = [[rng.random() for _ in range(n_classes)] for _ in range(3)]
         for row, h in zip(scores, hidden, strict=True):
             row[:] = [s + e for s, e in zip(row, effects[int(h * 3)], strict=True)]
@@ -82,30 +83,37 @@ def _weights(text):
     ]
 
 
-def _j48(jar, path, settings, *more):
-    options = ["-M", str(settings.get("min_cases", 2))]
-    options += (
-        ["-C", str(settings.get("confidence", 0.25))] if settings.get("prune", True) else ["-U"]
-    )
-    java = ["java", "-XX:TieredStopAtLevel=1", "-cp", jar, "weka.classifiers.trees.J48"]
-    return subprocess.check_output([*java, "-t", path, *options, *more], text=True)
+def _options(path, settings):
+    options = ["-t", str(path), "-M", str(settings.get("min_cases", 2))]
+    if settings.get("prune", True):
+        return [*options, "-C", str(settings.get("confidence", 0.25))]
+    return [*options, "-U"]
 
 
-def compare(jar, path, settings, probabilities):
-    """Check one file against J48, and return the digest of J48's tree."""
-    theirs = _j48(jar, path, settings, "-no-cv").split("-" * 18)[1].split("Number of Leaves")[0]
+def run_j48(jar, cases):
+    """For each file and its settings, what J48 prints as its tree and as its predictions."""
+    commands = []
+    for path, settings in cases:
+        options = _options(path, settings)
+        commands.append([*options, "-no-cv"])
+        commands.append([*options, "-T", str(path), "-p", "0", "-distribution"])
+    lines = "".join("\t".join(command) + "\n" for command in commands)
+    printed = subprocess.check_output(["java", "-cp", jar, RUNNER], input=lines, text=True)
+    outputs = printed.split("\0")[:-1]
+    trees = [text.split("-" * 18)[1].split("Number of Leaves")[0] for text in outputs[::2]]
+    return trees, outputs[1::2]
+
+
+def compare(path, settings, their_tree, their_predictions):
+    """Check our tree, its leaf weights and its probabilities on one file against J48's."""
     model, X, y = our_model(path, settings)
     ours = model.export_text()
-    assert shape(ours) == shape(theirs), f"{path} {settings}\n{ours}\n{theirs}"
-    np.testing.assert_allclose(_weights(ours), _weights(theirs), atol=0.0101, err_msg=str(path))
-    if probabilities:
-        lines = _j48(jar, path, settings, "-T", path, "-p", "0", "-distribution").splitlines()
-        given = [line.split()[-1].replace("*", "").split(",") for line in lines if "*" in line]
-        expected = np.array(given, dtype=float)[:, y.cat.categories.get_indexer(model.classes_)]
-        np.testing.assert_allclose(
-            model.predict_proba(X), expected, atol=0.00051, err_msg=str(path)
-        )
-    return digest(theirs)
+    assert shape(ours) == shape(their_tree), f"{path} {settings}\n{ours}\n{their_tree}"
+    np.testing.assert_allclose(_weights(ours), _weights(their_tree), atol=0.0101, err_msg=str(path))
+    lines = [line for line in their_predictions.splitlines() if "*" in line]
+    given = [line.split()[-1].replace("*", "").split(",") for line in lines]
+    expected = np.array(given, dtype=float)[:, y.cat.categories.get_indexer(model.classes_)]
+    np.testing.assert_allclose(model.predict_proba(X), expected, atol=0.00051, err_msg=str(path))
 
 
 def main():
@@ -114,16 +122,18 @@ def main():
     parser.add_argument("files", nargs="*")
     parser.add_argument("--record", action="store_true")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(2) as pool:
-        jobs = []
+    with tempfile.TemporaryDirectory() as folder:
+        cases = []
         for seed in range(N_TABLES):
             text, settings = random_case(seed)
-            Path(folder, f"{seed}.arff").write_text(text)
-            jobs.append((Path(folder, f"{seed}.arff"), settings, seed % 4 == 1))
-        jobs += [
-            (file, {"prune": prune}, True) for file in arguments.files for prune in (True, False)
-        ]
-        digests = list(pool.map(lambda job: compare(arguments.jar, *job), jobs))[:N_TABLES]
+            path = Path(folder, f"{seed}.arff")
+            path.write_text(text)
+            cases.append((path, settings))
+        cases += [(file, {"prune": prune}) for file in arguments.files for prune in (True, False)]
+        trees, predictions = run_j48(arguments.jar, cases)
+        for (path, settings), tree, predicted in zip(cases, trees, predictions, strict=True):
+            compare(path, settings, tree, predicted)
+    digests = [digest(tree) for tree in trees[:N_TABLES]]
     if arguments.record:
         RECORD.write_text("\n".join(digests) + "\n")
     assert RECORD.read_text().split() == digests, "j48_trees.txt does not hold J48's trees"

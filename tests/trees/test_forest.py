@@ -1,14 +1,18 @@
 """The forest, against brute force, scikit-learn and known signals."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_selection import SelectFromModel
 from sklearn.metrics import roc_auc_score
+from sklearn.tree import DecisionTreeClassifier
 
 from tests.reference import mixed_table
-from toolkit import datasets, evaluation
+from toolkit import datasets, evaluation, io
 from toolkit.trees import ForestClassifier
 from toolkit.trees import forest as forest_module
 from toolkit.trees._tree import LEAF
@@ -161,3 +165,52 @@ def test_only_the_tests_of_levels_keep_a_row_of_them():
     forest = ForestClassifier(60, importance=True).fit(X, y)
     tree = forest.woods_.fitted.tree
     assert len(tree.groups) == (tree.column == 0).sum() and forest.oob_error_ < 0.02
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_feature_importances_are_scikit_learns_for_the_same_tree(seed):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(400, 5))
+    X[:, 1] = 7  # a constant column keeps its position
+    y = np.digitize(X[:, 0] + X[:, 2] * X[:, 4] + random.normal(size=400), [-1, 1])
+    # With one patient, the bootstrap sample is the whole table.
+    forest = ForestClassifier(3, max_features=1.0, min_cases=25).fit(X, y, np.zeros(400))
+    peer = DecisionTreeClassifier(criterion="entropy", min_samples_leaf=25).fit(X, y)
+    np.testing.assert_allclose(forest.feature_importances_, peer.feature_importances_)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_feature_importances_by_walking_each_tree(seed):
+    X, y = mixed_table(seed, 80, n_classes=3)
+    forest = ForestClassifier(6).fit(X, y)
+    tree = forest.woods_.fitted.tree
+
+    def impurity(node):
+        return tree.counts[node].sum() * stats.entropy(tree.counts[node])
+
+    expected = np.zeros((6, X.shape[1]))
+    for number, (start, stop) in enumerate(pairwise(forest.woods_.roots)):
+        for node in range(start, stop):
+            if tree.column[node] != LEAF:
+                decrease = impurity(node) - sum(map(impurity, tree.children(node)))
+                expected[number, tree.column[node]] += decrease
+    expected /= expected.sum(axis=1, keepdims=True)
+    np.testing.assert_allclose(forest.feature_importances_, expected.mean(axis=0))
+
+
+def test_feature_importances_select_columns_and_survive_saving(tmp_path):
+    X, _ = mixed_table(0, 300, n_nominal=0)
+    y = X["number 1"] > np.random.default_rng(1).normal(0, 0.3, 300)
+    assert not hasattr(ForestClassifier(), "feature_importances_")
+    selector = SelectFromModel(ForestClassifier(20)).fit(X, y)
+    assert selector.get_feature_names_out().tolist() == ["number 1"]
+    io.save_model(selector.estimator_, tmp_path / "forest.json")
+    loaded = io.load_model(tmp_path / "forest.json")
+    np.testing.assert_array_equal(
+        loaded.feature_importances_, selector.estimator_.feature_importances_
+    )
+
+
+def test_a_forest_without_splits_finds_no_column_important():
+    forest = ForestClassifier(5, min_cases=50).fit(*mixed_table(0, 20))
+    assert forest.feature_importances_.tolist() == [0] * 5

@@ -98,6 +98,7 @@ class Grouping(NamedTuple):
     merged_at: np.ndarray  # by level: the number of groups just before it joined its neighbour
     losses: np.ndarray  # by group: the rise in impurity if it were merged with the next
     pooled: np.ndarray  # a sum of several rows of the table
+    regression: bool
 
     @classmethod
     def allocate(cls, data: TrainingData) -> Self:
@@ -109,6 +110,7 @@ class Grouping(NamedTuple):
             merged_at=np.empty(n_levels, dtype=np.int64),
             losses=np.empty(n_levels),
             pooled=np.empty(max(2, data.n_classes)),
+            regression=data.n_classes == 1,
         )
 
 
@@ -125,7 +127,7 @@ def group_by_gain_ratio(
     for label in range(len(counts)):
         if counts[label] > counts[commonest] + TOLERANCE:
             commonest = label
-    n_levels = _sort_levels(table, commonest, False, grouping)
+    n_levels = _sort_levels(table, commonest, grouping)
     weight = total(counts)
     min_weight = min_cases - TOLERANCE
 
@@ -157,16 +159,13 @@ def group_by_gain_ratio(
             best_ratio = ratio
             best_n_groups = n_groups
 
-        closest = 0
-        for group in range(n_groups - 1):
-            if grouping.losses[group] < grouping.losses[closest] - TOLERANCE:
-                closest = group
+        closest = _first_minimum(grouping.losses[: n_groups - 1])
         left = total(table[grouping.first_levels[closest]])
         right = total(table[grouping.first_levels[closest + 1]])
         gain -= grouping.losses[closest]
         information -= xlogx(left + right) - xlogx(left) - xlogx(right)
         n_large += int(left + right > min_weight) - int(left > min_weight) - int(right > min_weight)
-        _merge_with_next(table, closest, n_groups, False, grouping)
+        _merge_with_next(table, closest, n_groups, grouping)
 
     _assign_branches(n_levels, best_n_groups, column, grouping)
     return best_gain / (weight * LN2), best_information / (weight * LN2)
@@ -180,7 +179,7 @@ def group_small_levels(
 
     Returns the reduction in squared error, and the number of levels that occur at the node.
     """
-    n_levels = _sort_levels(table, SUM, True, grouping)
+    n_levels = _sort_levels(table, SUM, grouping)
     n_groups = n_levels
     while n_groups > 1:
         closest = -1
@@ -192,7 +191,7 @@ def group_small_levels(
                 closest = group
         if closest < 0:
             break
-        _merge_with_next(table, closest, n_groups, True, grouping)
+        _merge_with_next(table, closest, n_groups, grouping)
         n_groups -= 1
     if n_groups < 2:
         return np.nan, n_levels
@@ -202,22 +201,31 @@ def group_small_levels(
     known[:] = 0.0
     error_after = 0.0
     for level in grouping.first_levels[:n_groups]:
-        error_after += _impurity(table[level], True)
+        error_after += _impurity(table[level], grouping)
         known[WEIGHT] += table[level, WEIGHT]
         known[SUM] += table[level, SUM]
-    return _impurity(known, True) - error_after, n_levels
+    return _impurity(known, grouping) - error_after, n_levels
 
 
 @kernel(inner=True)
-def _impurity(totals: np.ndarray, regression: bool) -> float:
+def _first_minimum(losses: np.ndarray) -> int:
+    smallest = 0
+    for group in range(len(losses)):
+        if losses[group] < losses[smallest] - TOLERANCE:
+            smallest = group
+    return smallest
+
+
+@kernel(inner=True)
+def _impurity(totals: np.ndarray, grouping: Grouping) -> float:
     """The total entropy or, for regression, the squared error less a term that no split changes."""
-    if regression:
+    if grouping.regression:
         return -totals[SUM] * totals[SUM] / totals[WEIGHT]
     return total_entropy(totals)
 
 
 @kernel(inner=True)
-def _sort_levels(table: np.ndarray, key: int, regression: bool, grouping: Grouping) -> int:
+def _sort_levels(table: np.ndarray, key: int, grouping: Grouping) -> int:
     """Make a group of each level that occurs, sorted by `table[level, key]` per unit of weight.
 
     Returns the number of these levels.
@@ -225,7 +233,7 @@ def _sort_levels(table: np.ndarray, key: int, regression: bool, grouping: Groupi
     rates = grouping.losses  # which is free until the levels are sorted
     n_levels = 0
     for level in range(len(table)):
-        weight = table[level, WEIGHT] if regression else total(table[level])
+        weight = table[level, WEIGHT] if grouping.regression else total(table[level])
         if weight < TOLERANCE:
             continue
         rate = table[level, key] / weight
@@ -241,26 +249,23 @@ def _sort_levels(table: np.ndarray, key: int, regression: bool, grouping: Groupi
     for group in range(n_levels):
         grouping.first_levels[group] = grouping.levels[group]
     for group in range(n_levels - 1):
-        grouping.losses[group] = _merging_loss(table, group, regression, grouping)
+        grouping.losses[group] = _merging_loss(table, group, grouping)
     return n_levels
 
 
 @kernel(inner=True)
-def _merging_loss(table: np.ndarray, group: int, regression: bool, grouping: Grouping) -> float:
+def _merging_loss(table: np.ndarray, group: int, grouping: Grouping) -> float:
     """The rise in impurity if a group were merged with the next."""
     left = table[grouping.first_levels[group]]
     right = table[grouping.first_levels[group + 1]]
     merged = grouping.pooled
     for i in range(len(left)):
         merged[i] = left[i] + right[i]
-    loss = _impurity(merged, regression) - _impurity(left, regression)
-    return loss - _impurity(right, regression)
+    return _impurity(merged, grouping) - _impurity(left, grouping) - _impurity(right, grouping)
 
 
 @kernel(inner=True)
-def _merge_with_next(
-    table: np.ndarray, group: int, n_groups: int, regression: bool, grouping: Grouping
-) -> None:
+def _merge_with_next(table: np.ndarray, group: int, n_groups: int, grouping: Grouping) -> None:
     kept = grouping.first_levels[group]
     absorbed = grouping.first_levels[group + 1]
     for i in range(table.shape[1]):
@@ -270,7 +275,7 @@ def _merge_with_next(
         grouping.first_levels[later] = grouping.first_levels[later + 1]
         grouping.losses[later] = grouping.losses[later + 1]
     for neighbour in range(max(group - 1, 0), min(group + 1, n_groups - 2)):
-        grouping.losses[neighbour] = _merging_loss(table, neighbour, regression, grouping)
+        grouping.losses[neighbour] = _merging_loss(table, neighbour, grouping)
 
 
 @kernel(inner=True)

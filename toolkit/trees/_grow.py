@@ -65,12 +65,12 @@ def grow_subtree(
     plain tuples, because returning a `Node` would run Python code that an interrupt could break.
     """
     tree.column[0] = LEAF
-    n_nodes = 1
+    stack = [root[:]]
+    n_nodes = len(stack)
     max_nodes = len(tree.column) - len(workspace.branch_weights)
     n_sorted = len(root.records) // len(root.rows)
     branch_of = np.empty(data.values.shape[1] if n_sorted else 0, dtype=np.int32)
     work = 0
-    stack = [root[:]]
     while len(stack) and work < max_work and n_nodes < max_nodes:
         node = Node(*stack.pop())
         work += len(node.rows) * len(data.values)

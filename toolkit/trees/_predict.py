@@ -266,11 +266,16 @@ def _permutation_errors(
     vote = np.empty(fitted.estimates.shape[1])
     tested = np.empty(rows.shape[1], np.bool_)
     values = np.empty(rows.shape[1])
+    held_out = np.empty(len(rows), dtype=np.int64)
     for number in range(start, stop):
         root = ensemble.roots[number]
-        held_out = np.flatnonzero(out_of_bag[number])
+        n_held_out = 0
+        for row in range(len(rows)):
+            if out_of_bag[number, row]:
+                held_out[n_held_out] = row
+                n_held_out += 1
         random_state = ~seeds[number : number + 1]  # not the numbers that grew the tree
-        for row in held_out:
+        for row in held_out[:n_held_out]:
             for column in range(len(values)):
                 values[column] = rows[row, column]
             vote[:] = 0
@@ -279,7 +284,7 @@ def _permutation_errors(
             correct = vote[classes[row]]
             for column in range(len(values)):
                 if tested[column]:  # no other column can change this row's vote
-                    donor = held_out[random_below(random_state, len(held_out))]
+                    donor = held_out[random_below(random_state, n_held_out)]
                     values[column] = rows[donor, column]
                     vote[:] = 0
                     _descend(fitted, group_rows, root, values, stack, None, vote)

@@ -176,7 +176,9 @@ def nominal_split(
 
     known = workspace.known
     for label in range(len(known)):
-        known[label] = total(table[:, label])
+        known[label] = 0.0
+        for level in range(len(table)):
+            known[label] += table[level, label]
     weight = total(node.counts)
     known_weight = total(known)
     entropy_after = conditional_entropy(table, known_weight)
