@@ -54,7 +54,7 @@ screenshot: .venv/has-test
 # One peer pins an old NumPy, and another builds only beside NumPy and with no nvcc on the path.
 benchmark: .venv/has-test .venv/has-benchmark
 	PATH=/usr/bin:/bin $(BIN)/python -m pip install --quiet --no-deps --no-build-isolation somoclu
-	$(BIN)/python -m pip install --quiet --no-deps fuzzy-c-means fast-select
+	$(BIN)/python -m pip install --quiet --no-deps fasterrisk fuzzy-c-means fast-select
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ARGS)
 
 $(BIN)/python:
