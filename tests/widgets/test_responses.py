@@ -13,7 +13,7 @@ import pytest
 from toolkit import charts, datasets, widgets
 from toolkit.aggregation import WOWAClassifier
 from toolkit.runtime.progress import Progress
-from toolkit.widgets import view
+from toolkit.widgets import display
 
 ICU, APNEA = datasets.make_icu(150), datasets.make_apnea()
 MAKERS = {
@@ -32,7 +32,7 @@ MAKERS = {
 
 
 def live():
-    if view.ChartView._carrier is None:  # all widgets share it, so it stays
+    if display.ChartView._carrier is None:  # all widgets share it, so it stays
         widgets.MembershipEditor()
     return len(ipywidgets.widgets.widget._instances)
 
@@ -102,7 +102,7 @@ class Slow(widgets.Explorer):
 
 @pytest.fixture
 def slow(monkeypatch):
-    monkeypatch.setattr("toolkit.widgets.background.PATIENCE", 0)
+    monkeypatch.setattr("toolkit.widgets.display.PATIENCE", 0)
     explorer = Slow()
     explorer._controls["n"].value = 1  # as the page does
     assert explorer.started.wait(30)
@@ -136,25 +136,25 @@ def test_a_cell_that_runs_meanwhile_keeps_its_warnings_and_tables(recwarn, slow)
 def test_the_script_is_built_once_and_needs_no_folder(tmp_path, monkeypatch):
     built = []
     monkeypatch.setattr("vl_convert.javascript_bundle", lambda *_: built.append(1) or "é")
-    monkeypatch.setattr(view, "CACHE", tmp_path / "new")
-    assert [view._script() for _ in range(2)] == ["é", "é"] and len(built) == 1
+    monkeypatch.setattr(display, "CACHE", tmp_path / "new")
+    assert [display._script() for _ in range(2)] == ["é", "é"] and len(built) == 1
     (tmp_path / "file").touch()
-    monkeypatch.setattr(view, "CACHE", tmp_path / "file" / "below")
-    assert view._script() == "é"
+    monkeypatch.setattr(display, "CACHE", tmp_path / "file" / "below")
+    assert display._script() == "é"
 
 
 @pytest.mark.parametrize("n_kept", [0, 1, 4, -1])  # 1 falls inside a character
 def test_a_truncated_script_is_built_again(tmp_path, monkeypatch, n_kept):
     built = []
     monkeypatch.setattr("vl_convert.javascript_bundle", lambda *_: built.append(1) or "é = 1;")
-    monkeypatch.setattr(view, "CACHE", tmp_path)
-    view._script()
+    monkeypatch.setattr(display, "CACHE", tmp_path)
+    display._script()
     (path,) = tmp_path.iterdir()
     path.write_bytes(path.read_bytes()[:n_kept])
-    assert [view._script() for _ in range(2)] == ["é = 1;"] * 2 and len(built) == 2
+    assert [display._script() for _ in range(2)] == ["é = 1;"] * 2 and len(built) == 2
 
 
-@pytest.mark.parametrize("draw", [charts.to_png, charts.to_svg, lambda chart: view._script()])
+@pytest.mark.parametrize("draw", [charts.to_png, charts.to_svg, lambda chart: display._script()])
 def test_a_vega_lite_that_vl_convert_lacks_is_named(monkeypatch, draw):
     monkeypatch.setattr("altair.SCHEMA_VERSION", "v7.1.0")
     with pytest.raises(RuntimeError, match=r"Vega-Lite 7\.1, but .* --upgrade vl-convert-python"):

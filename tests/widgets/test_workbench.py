@@ -10,7 +10,7 @@ import pytest
 from toolkit import datasets, evaluation, report, studies, widgets
 from toolkit.charts.gateway import quick_spec
 from toolkit.runtime.progress import Progress
-from toolkit.widgets.views import VIEWS
+from toolkit.widgets.workbench_steps import VIEWS
 
 SCRIPT = "<script>alert(1)</script>"
 
@@ -127,7 +127,7 @@ def test_a_view_can_be_cancelled_and_no_choice_is_lost(bench, monkeypatch):
                 started.set()
                 progress.advance(0)
 
-    monkeypatch.setattr("toolkit.widgets.background.PATIENCE", 0)
+    monkeypatch.setattr("toolkit.widgets.display.PATIENCE", 0)
     monkeypatch.setitem(VIEWS, "models", VIEWS["models"]._replace(make=endless))
     bench._controls["view"].value = "models"  # as a click does, which does not wait
     assert started.wait(30)

@@ -15,29 +15,28 @@ if "rfc3987_syntax" not in sys.modules:
     finally:
         del sys.modules["rfc3987_syntax"]
 
-from toolkit.charts.answers import (
-    answer_shares,
-    decisions,
-    genetic_progress,
-    memberships,
-    reliability_curves,
-)
-from toolkit.charts.clusters import dendrogram, fuzzy_clusters
+from toolkit.charts.clustering import component_planes, dendrogram, fuzzy_clusters, som_map
 from toolkit.charts.cohort import associations, contrast, distributions
-from toolkit.charts.domains import competence_map, complexity_profile
-from toolkit.charts.flattening import gains_over_random, measure_against_error, patient_rows
-from toolkit.charts.forest import accuracy_by_trees, forest_votes, split_accuracies
-from toolkit.charts.gateway import Plot, to_png, to_svg
-from toolkit.charts.geometry import class_geometry
-from toolkit.charts.maps import component_planes, som_map
-from toolkit.charts.masks import labelled_mask
-from toolkit.charts.outcomes import (
+from toolkit.charts.complexity import class_geometry, competence_map, complexity_profile
+from toolkit.charts.evaluation import (
     calibration,
+    comparison,
     decision_curve,
+    decisions,
     observed_against_expected,
-    survival_curves,
+    predicted_against_true,
+    roc_curves,
 )
-from toolkit.charts.performance import comparison, predicted_against_true, roc_curves
+from toolkit.charts.flattening import (
+    gains_over_random,
+    labelled_mask,
+    measure_against_error,
+    patient_rows,
+)
+from toolkit.charts.forest import accuracy_by_trees, forest_votes, split_accuracies
+from toolkit.charts.fuzzy import answer_shares, genetic_progress, memberships, reliability_curves
+from toolkit.charts.gateway import Plot, to_png, to_svg
+from toolkit.charts.survival import survival_curves
 from toolkit.charts.trees import rules, tree
 
 __all__ = [

@@ -7,12 +7,11 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from toolkit.charts.gateway import Plot, as_listed, simulated
-from toolkit.charts.keys import Names, in_words, outcome_scale, signed_scale
-from toolkit.charts.theme import BLUE, INK, PALE
+from toolkit.charts.gateway import Plot, as_listed
+from toolkit.charts.theme import BLUE, INK, PALE, Names, in_words, outcome_scale, signed_scale
 from toolkit.clustering import join_variables
 from toolkit.tables.checks import FEWEST_SHOWN, check_choice
-from toolkit.tables.wording import p_text
+from toolkit.tables.wording import p_text, simulated_note
 
 if TYPE_CHECKING:
     from toolkit.studies import Profile
@@ -34,7 +33,7 @@ def distributions(
     """
     counts, positive, panels = profile.counts, profile.positive, []
     note = f"The figure beside a bar is its share of {positive!r}." * (positive is not None)
-    plot = Plot("Distributions", simulated(profile.table) + note)
+    plot = Plot("Distributions", simulated_note(profile.table) + note)
     classes = sorted(counts["outcome"].unique().tolist(), key=lambda name: name != positive)
     colour: Any = alt.ColorValue(BLUE)
     if positive is not None:
@@ -128,7 +127,7 @@ def contrast(table: pd.DataFrame, most: int = 12, *, names: Names = None) -> alt
     >>> contrast(studies.contrast(X, X["shock"])).title.text
     'What sets them apart?'
     """
-    plot = Plot("What sets them apart?", simulated(table))
+    plot = Plot("What sets them apart?", simulated_note(table))
     return plot.finish(alt.hconcat(difference_bars(plot, table[:most], names)))
 
 
@@ -149,7 +148,7 @@ def associations(matrix: pd.DataFrame, most: int = 40, *, names: Names = None) -
     )
     plot = Plot(
         "Which variables say the same thing?",
-        simulated(matrix) + note + "Pairs with a nominal variable have no sign.",
+        simulated_note(matrix) + note + "Pairs with a nominal variable have no sign.",
     )
     labels = [in_words(name, names) for name in order]
     cells = pd.DataFrame({"x": np.tile(labels, len(labels)), "y": np.repeat(labels, len(labels))})

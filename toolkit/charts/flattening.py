@@ -1,5 +1,7 @@
-"""Pictures for the mammography study."""
+"""Charts of a patient's rows, of the masks that they come from, and of the flattening study."""
 
+import base64
+import io
 import json
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
@@ -7,11 +9,13 @@ from typing import TYPE_CHECKING, Any
 import altair as alt
 import numpy as np
 import pandas as pd
+from PIL import Image, ImageColor
 
-from toolkit.charts.gateway import Plot, simulated
+from toolkit.charts.gateway import Plot
 from toolkit.charts.theme import BLUE, GREY, INK, ORANGE, marked, model_colours
+from toolkit.io.masks import measure_mask, pixel_sides
 from toolkit.tables.checks import check_choice
-from toolkit.tables.wording import is_simulated
+from toolkit.tables.wording import is_simulated, simulated_note
 
 if TYPE_CHECKING:
     from toolkit.studies import FlatteningStudy
@@ -40,7 +44,7 @@ def patient_rows(
     >>> len(patient_rows(rows, rows.mean().to_frame().T, "area", "holes").layer)
     2
     """
-    plot, layers = Plot(title, simulated(rows) + note), []
+    plot, layers = Plot(title, simulated_note(rows) + note), []
     if unplaced := int(rows[[x, y]].isna().any(axis=1).sum()):
         plot.notes.append(f"{unplaced} of {len(rows)} rows have a gap here and are not drawn.")
     across, up = ((names or {}).get(name, str(name)) for name in (x, y))
@@ -84,7 +88,7 @@ def gains_over_random(study: "FlatteningStudy") -> alt.FacetChart:
     )
     plot = Plot(
         "Which flattenings beat a random row?",
-        simulated(table),
+        simulated_note(table),
         "Lines are 95% intervals for one comparison. The verdict allows for making many.",
     )
     fields = {"name": "flattening", "low": "gain_low", "high": "gain_high"}
@@ -179,3 +183,39 @@ def measure_against_error(
     return plot.finish(
         alt.layer(*layers, width=660 // len(panels), height=300).facet(column=columns)
     )
+
+
+def labelled_mask(
+    mask: Any, pixel_size: float | tuple[float, float], *, note: str = ""
+) -> alt.LayerChart:
+    """The objects of a mask to scale, each under the label of its row in `io.measure_mask`.
+
+    Examples
+    --------
+    >>> labelled_mask(np.pad([[1, 0, 2]], 2), 0.05).title.text
+    'A mask of 2 objects'
+    """
+    rows = measure_mask(mask, pixel_size).reset_index()
+    rows["middle"] = (rows["box_min_x"] + rows["box_max_x"]) / 2
+    height, width = np.multiply(np.shape(mask), pixel_sides(pixel_size)).tolist()
+    zoom = min(620 / width, 400 / height)
+    image, png = Image.fromarray((np.asarray(mask) > 0).astype(np.uint8)), io.BytesIO()
+    image.putpalette([255, 255, 255, *ImageColor.getrgb(BLUE)])
+    # Whole blocks of pixels, since a renderer would blur a small image as it enlarged it.
+    blocks = max(1, 1240 // max(image.size))
+    image.resize((image.width * blocks, image.height * blocks)).save(png, "PNG")
+    url = "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
+    plot = Plot(f"A mask of {len(rows):,} object{'s' * (len(rows) != 1)}", note)
+    on_top = alt.Axis(zindex=1, grid=False)
+    axes = (
+        alt.X("x:Q", title="x (mm)", scale={"domain": [0, width], "nice": False}, axis=on_top),
+        alt.Y("y:Q", title="y (mm)", scale={"domain": [0, height], "nice": False}, axis=on_top),
+    )
+    frame = pd.DataFrame({"x": [0], "y": 0, "x2": width, "y2": height, "url": url})
+    pixels = plot.data(frame, *frame.columns).mark_image(aspect=False)
+    labels = plot.data(rows, "label", x="middle", y="box_max_y").mark_text(dy=-9, fontSize=13)
+    layers = (
+        pixels.encode(*axes, x2="x2", y2="y2", url="url:N"),
+        labels.encode(*axes, text="label:N"),
+    )
+    return plot.finish(alt.layer(*layers, width=width * zoom, height=height * zoom))

@@ -6,11 +6,10 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from toolkit.charts.gateway import Plot, as_listed, simulated
-from toolkit.charts.keys import outcome_scale
-from toolkit.charts.theme import BLUE, CATEGORIES, GREY, INK, RED, marked
+from toolkit.charts.gateway import Plot, as_listed
+from toolkit.charts.theme import BLUE, CATEGORIES, GREY, INK, RED, marked, outcome_scale
 from toolkit.tables.outcomes import one_a_row
-from toolkit.tables.wording import listed
+from toolkit.tables.wording import listed, simulated_note
 from toolkit.trees import ForestClassifier
 
 if TYPE_CHECKING:
@@ -33,7 +32,7 @@ def forest_votes(forest: ForestClassifier, X: Any, y: Any) -> alt.LayerChart:
     'The votes for 69 cases'
     """
     votes = forest.votes(X)
-    plot = Plot(f"The votes for {len(votes):,} cases", simulated(X))
+    plot = Plot(f"The votes for {len(votes):,} cases", simulated_note(X))
     return plot.finish(votes_panel(plot, forest, votes, one_a_row("y", y, votes), 360))
 
 
@@ -99,7 +98,7 @@ def accuracy_by_trees(study: "ForestStudy") -> alt.LayerChart:
     """
     plot = Plot(
         "How many trees are enough?",
-        simulated(study.accuracies)
+        simulated_note(study.accuracies)
         + f"The mean of {len(study.accuracies)} splits. The band is ± 1 standard deviation.",
     )
     ticks = [n * 10**power for power in range(5) for n in (1, 2, 5)]
@@ -126,7 +125,7 @@ def split_accuracies(study: "ForestStudy", reported: float | None = None) -> alt
     """
     plot = Plot(
         "One split can be lucky",
-        simulated(study.accuracies)
+        simulated_note(study.accuracies)
         + "A disc's area counts the splits. Below: the mean and its 95% interval.",
     )
     counts = study.accuracies.round(3).melt().value_counts().reset_index()

@@ -17,7 +17,6 @@ from PIL import Image
 
 from toolkit.charts.theme import theme
 from toolkit.tables.checks import check_columns
-from toolkit.tables.wording import is_simulated
 
 MOST_ROWS = 5000
 _SHARPNESS = 2  # pixels of a picture for each one on the page
@@ -69,11 +68,6 @@ class Plot:
         lines = [line for note in self.notes for line in textwrap.wrap(note, 110)]
         chart.title = alt.Title(self.title, subtitle=lines or alt.Undefined)
         return chart
-
-
-def simulated(table: Any) -> str:
-    """The words that open a note on simulated data."""
-    return "Simulated data. " * is_simulated(table)
 
 
 def as_listed(field: str, limit: int = 130) -> alt.Y:

@@ -12,8 +12,7 @@ import pandas as pd
 from sklearn.base import is_regressor
 
 from toolkit.charts.gateway import Plot
-from toolkit.charts.keys import Names, in_words, outcome_scale
-from toolkit.charts.theme import BLUE, GREY, INK
+from toolkit.charts.theme import BLUE, GREY, INK, Names, in_words, outcome_scale
 from toolkit.tables.outcomes import positive_index
 from toolkit.tables.wording import percent
 

@@ -10,13 +10,11 @@ import ipywidgets
 from IPython.display import display
 
 from toolkit.charts.gateway import picture, quick_spec
-from toolkit.charts.keys import Names, in_words
+from toolkit.charts.theme import Names, in_words
 from toolkit.datasets import Dataset
 from toolkit.tables.checks import check_choice, check_number
 from toolkit.tables.roles import OTHER_ID, Roles
-from toolkit.widgets.background import Background
-from toolkit.widgets.notices import as_alert, attempt
-from toolkit.widgets.view import ChartView
+from toolkit.widgets.display import Background, ChartView, as_alert, attempt
 
 # Once its kernel is gone, JupyterLab shows a widget as an error and ignores a picture in the same
 # output. So the twin follows in outputs of its own, and this style shows whichever is of use.

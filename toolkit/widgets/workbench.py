@@ -13,13 +13,12 @@ from toolkit import charts, io, report, studies
 from toolkit.charts.gateway import quick_spec
 from toolkit.datasets import Dataset
 from toolkit.io.writing import whole_or_nothing
-from toolkit.widgets import setting_up
+from toolkit.widgets import workbench_steps
+from toolkit.widgets.cohort import Selector
+from toolkit.widgets.display import ChartView, as_html, as_text, attempt
 from toolkit.widgets.explorer import Explorer, close_whole, grid
-from toolkit.widgets.notices import as_html, as_text, attempt
-from toolkit.widgets.patients import Selector
 from toolkit.widgets.trees import TreeExplorer
-from toolkit.widgets.view import ChartView
-from toolkit.widgets.views import VIEWS, call, steps
+from toolkit.widgets.workbench_steps import VIEWS, call, steps
 
 _STEPS = ["read", "prepare", "narrow"]
 
@@ -66,7 +65,7 @@ class Workbench(Explorer):
         self._warnings: dict[str, list[str]] = {}
         self._story, self._code, self._stage = HTML(), HTML(), VBox()
         path = Text(description="File", placeholder="Its path, then Enter", continuous_update=False)
-        reading, columns = setting_up.reading_controls(), setting_up.column_controls()
+        reading, columns = workbench_steps.reading_controls(), workbench_steps.column_controls()
         columns["numbers"].observe(self._keep_numbers, "value")
         titles = [(view.title, name) for name, view in VIEWS.items()]
         views = ToggleButtons(options=titles, description="View", style={"button_width": "auto"})
@@ -102,7 +101,7 @@ class Workbench(Explorer):
 
     def update(self, **state: Any) -> None:
         """Set controls, the earlier steps first, and wait for the result."""
-        self._set({n: state.pop(n) for n in ("path", *setting_up.READING) if n in state})
+        self._set({n: state.pop(n) for n in ("path", *workbench_steps.READING) if n in state})
         if not self._guarded(self._read) and self.table is None and "outcome" in state:
             raise ValueError(self.message)
         self._set({"outcome": state.pop("outcome")} if "outcome" in state else {})
@@ -126,7 +125,9 @@ class Workbench(Explorer):
         problem, warned = attempt(step)
         if warned:
             self._warnings[step.__name__] = warned
-        self._say(setting_up.with_hints(chain(problem, *self._warnings.values()), self.numbers))
+        self._say(
+            workbench_steps.with_hints(chain(problem, *self._warnings.values()), self.numbers)
+        )
         return not problem
 
     def _is_new(self, step: str, key: Any) -> bool:
@@ -159,7 +160,7 @@ class Workbench(Explorer):
             self._keys.pop("narrow", None)  # so that no report is of earlier choices
 
     def _read(self) -> None:
-        options = {name: text for name in setting_up.READING if (text := getattr(self, name))}
+        options = {name: text for name in workbench_steps.READING if (text := getattr(self, name))}
         if "header_line" in options:
             options["header_line"] = int(options["header_line"])
         if self._is_new("read", key := (self.path, options)):
@@ -170,30 +171,30 @@ class Workbench(Explorer):
             name = "" if given else self.path or source["name"]
             self._opening = ["table = " + call("io.read_table", repr(name), options)] * bool(name)
             with self._quietly():
-                setting_up.offer_columns(self._controls, self.table)
+                workbench_steps.offer_columns(self._controls, self.table)
             self._keys["read"] = key
 
     def _classes(self) -> None:
-        setting_up.show_needed(self._controls, self.table)
+        workbench_steps.show_needed(self._controls, self.table)
         if self.outcome is None:
             raise ValueError(
                 "Choose the outcome, and leave out all that is known only after it. Hold Ctrl or ⌘ "
                 "to add to a list."
             )
         with self._quietly():
-            setting_up.offer_classes(
+            workbench_steps.offer_classes(
                 self._controls["positive"],
                 self.table[self.outcome],
                 self._keys.get("outcome") != self.outcome,
             )
             if self._keys.get("roles") != (self._keys["read"], id(self.table), self.outcome):
-                setting_up.offer_roles(self._controls, self.table, self.outcome)
-                setting_up.show_needed(self._controls, self.table)
+                workbench_steps.offer_roles(self._controls, self.table, self.outcome)
+                workbench_steps.show_needed(self._controls, self.table)
         self._keys["roles"] = self._keys["read"], id(self.table), self.outcome
         self._keys["outcome"] = self.outcome
 
     def _prepare(self) -> None:
-        options = setting_up.preparation(self.state, self.table)
+        options = workbench_steps.preparation(self.state, self.table)
         if self._is_new("prepare", (self.outcome, options)):
             self._whole = studies.prepare(self.table, self.outcome, **options)
             patients = self._keys["read"], self.by, id(self._source)

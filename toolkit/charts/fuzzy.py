@@ -1,4 +1,4 @@
-"""Pictures of fuzzy answers, and of the scores made from them."""
+"""Charts of fuzzy answers, and of the WOWA scores made from them."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -8,15 +8,13 @@ import numpy as np
 import pandas as pd
 
 from toolkit.aggregation import CURVES
-from toolkit.charts.gateway import Plot, as_listed, simulated
-from toolkit.charts.keys import Names, in_words, line_key
-from toolkit.charts.performance import roc_panel
-from toolkit.charts.theme import BLUE, GREY, INK, RED
+from toolkit.charts.gateway import Plot, as_listed
+from toolkit.charts.theme import GREY, INK, RED, Names, in_words, line_key
 from toolkit.fuzzy import FuzzySet, LinguisticVariable
 from toolkit.tables.explanation import answer_text
 
 if TYPE_CHECKING:
-    from toolkit.evaluation import Evaluation
+    pass
 
 
 def memberships(
@@ -182,40 +180,3 @@ def genetic_progress(model: Any, beside: Mapping[str, Any] | None = None) -> alt
         *line_key("variable", list(history)),
     )
     return plot.finish(alt.layer(lines, width=560, height=240))
-
-
-def decisions(result: "Evaluation", title: str = "Decisions", *notes: str) -> alt.HConcatChart:
-    """The ROC curve with the threshold's point on it, beside the confusion matrix.
-
-    Examples
-    --------
-    >>> from toolkit import datasets, evaluation, trees
-    >>> data = datasets.load_wdbc()
-    >>> len(decisions(evaluation.evaluate(trees.C45Classifier(), data.X, data.y)).hconcat)
-    2
-    """
-    figures = [
-        "{} {:.2f} ({:.2f} to {:.2f})".format(label, *result.metrics.loc[label.lower()])
-        for label in ("AUC", "sensitivity", "specificity")
-    ]
-    said = simulated(result.predictions) * all("Simulated" not in note for note in notes)
-    plot, value = Plot(title, said, *notes, ", ".join(figures) + "."), result.metrics["value"]
-    point = pd.DataFrame({"x": [1 - value["specificity"]], "y": value["sensitivity"]})
-    roc = roc_panel(plot, {"": result}, 240, legend=None)
-    roc += (
-        plot.data(point, "x", "y")
-        .mark_point(color=RED, size=110, opacity=1)
-        .encode(x="x:Q", y="y:Q")
-    )
-    cells = (
-        result.confusion.stack().rename("n").reset_index().astype({"true": str, "predicted": str})
-    )
-    order = sorted(cells["true"].unique(), key=lambda name: name != str(result.positive))
-    base = plot.data(cells, "true", "predicted", "n").encode(
-        alt.X("predicted:N", title="Called", sort=order, axis={"orient": "top", "labelAngle": 0}),
-        alt.Y("true:N", title="Truth", sort=order),
-    )
-    shade = alt.Opacity("n:Q", scale={"range": [0.05, 0.5], "zero": True}, legend=None)
-    text = base.mark_text(fontSize=18).encode(alt.Text("n:Q", format=",.0f"))
-    matrix = alt.layer(base.mark_rect(color=BLUE).encode(shade), text, width=220, height=220)
-    return plot.finish(alt.hconcat(roc, matrix, spacing=40))
