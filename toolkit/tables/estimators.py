@@ -13,7 +13,7 @@ from toolkit.runtime import parallel
 from toolkit.tables.checks import as_frame
 from toolkit.tables.encoding import Encoded, Encoder, UnseenLevels
 from toolkit.tables.leaks import id_columns, is_checked, warn_of_leaks
-from toolkit.tables.new_patients import TrainingSummary, check_new_rows, evenly_spaced
+from toolkit.tables.new_patients import NewRowCheck, TrainingSummary, evenly_spaced
 from toolkit.tables.outcomes import Classes, most_probable, one_a_row
 from toolkit.tables.types import ColumnLike, TableLike
 from toolkit.tables.wording import is_simulated, percent
@@ -59,9 +59,7 @@ class ColumnsMixin:
     @property
     def _used_summary(self) -> TrainingSummary | None:
         summary = self.training_summary_
-        if summary is not None and "summary" not in self._cache:
-            self._cache["summary"] = summary.select(self._used[summary.position])
-        return self._cache.get("summary")
+        return None if summary is None else summary.select(self._used[summary.position])
 
     def _encode(self, X: TableLike) -> np.ndarray:
         """Check new rows and encode them. Columns that the model does not use become NaN."""
@@ -89,8 +87,10 @@ class ColumnsMixin:
     def _check_new_rows(self, X: TableLike, sample: np.ndarray, unseen: list[UnseenLevels]) -> None:
         if is_checked() or (isinstance(X, Encoded) and X.is_fold):
             return
-        ids = vars(self).get("id_columns_", ())  # a model from a file has none
-        check_new_rows(self.encoder_, self._used_summary, sample, unseen, ids)
+        if "check" not in self._cache:
+            ids = vars(self).get("id_columns_", ())  # a model from a file has none
+            self._cache["check"] = NewRowCheck(self.encoder_, self._used_summary, ids)
+        self._cache["check"].run(sample, unseen)
 
 
 class TableEstimator(ColumnsMixin, BaseEstimator):

@@ -21,7 +21,7 @@ from toolkit.tables.wording import counted, listed
 CODES = np.array([0, -1, -9, -99, -999, -9999, 9, 99, 888, 999, 9999, 99999], dtype=float)
 
 _TRAINING_SAMPLE = 2000  # evenly spaced rows that are summarised
-_NEW_SAMPLE = 1000  # evenly spaced new rows that are examined
+_NEW_SAMPLE = 600  # evenly spaced new rows that are examined
 _FEWEST_TRAINING_VALUES = 20  # fewer do not show what is usual in a column
 _FEWEST_NEW_VALUES = 5  # fewer may be extreme patients, so they draw a warning at most
 _POUNDS_PER_KILOGRAM = 2.2046
@@ -108,8 +108,7 @@ class TrainingSummary(NamedTuple):
         minimum, low, high = quantiles([0, 0.05, 0.95], n_values)
         positive = quantiles([0, 0.002, 0.25, 0.5, 0.75, 0.998, 1], n_positive)
         smallest, small, first, median, third, large, largest = positive
-        whole_values = np.where(ordered == np.rint(ordered), ordered, np.nan)
-        is_whole = ~np.isnan(whole_values)
+        is_whole = ordered == np.rint(ordered)  # which holds for the missing values too
         n_codes = np.zeros((len(position), len(CODES)))
         for index, code in enumerate(CODES):
             in_range = (minimum <= code) & (code <= largest)
@@ -150,47 +149,94 @@ def _significant(values: np.ndarray, digits: int, rounding: np.ufunc) -> np.ndar
     return np.where(exponent < 0, multiples / 10.0**-exponent, multiples * 10.0**exponent)
 
 
-def check_new_rows(
-    encoder: Encoder,
-    summary: TrainingSummary | None,
-    sample: np.ndarray,
-    unseen: list[UnseenLevels],
-    id_columns: Sequence[Hashable] = (),
-) -> None:
-    """Refuse new rows in which a column has plainly changed, and warn where it may have.
+class NewRowCheck:
+    """Refuses new rows in which a column has plainly changed, and warns where one may have.
 
-    `sample` holds evenly spaced encoded rows. A model without a `summary` refuses nothing.
+    Without a `summary` it refuses nothing. The levels of `id_columns` are expected to be new.
     """
-    changes: dict[Hashable, str] = {}
-    doubts = [_describe_unseen(each) for each in unseen]
-    if summary is not None:
-        for each in unseen:
-            if each.column.name not in id_columns and _is_recoded(each):
-                changes[each.column.name] = (
-                    f"coding: it held {listed(each.column.levels, 4)} in training, and now holds "
-                    f"{listed([*each.matched, *each.levels], 4)}"
-                )
-        for index in _worth_examining(encoder, summary, sample[summary.position]):
-            usual = summary.select(index)
-            name = encoder.columns[usual.position].name
-            values = sample[usual.position]
-            change = _numeric_change(name, values, usual)
-            if change:
-                changes[name] = change
-            elif not _is_allowed(name):
-                doubts += _describe_stray_values(name, values, usual)
-    refused = [name for name in changes if not _is_allowed(name)]
-    if refused:
-        found = [f"Column {name!r} seems to have changed its {changes[name]}." for name in refused]
-        if len(refused) > 5:
-            found[5:] = [f"The same goes for {listed(refused[5:])}."]
-        raise ValueError(
-            f"{' '.join(found)} The predictions would be wrong. Convert the values to match the "
-            "training table, with NaN for a missing value. If they are right as they are, predict "
-            f"inside `with evaluation.allow_changed_columns({listed(refused, len(refused))}):`."
-        )
-    for doubt in doubts:
-        warn(doubt)
+
+    def __init__(
+        self, encoder: Encoder, summary: TrainingSummary | None, id_columns: Sequence[Hashable]
+    ) -> None:
+        self.names = encoder.names
+        self.id_columns = id_columns
+        self.screen = None if summary is None else _Screen(self.names, summary)
+
+    def run(self, sample: np.ndarray, unseen: list[UnseenLevels]) -> None:
+        """Check evenly spaced encoded rows, and the unseen levels of all rows."""
+        doubts = [_describe_unseen(levels) for levels in unseen]
+        changes: dict[Hashable, str] = {}
+        if self.screen is not None:
+            for levels in unseen:
+                name = levels.column.name
+                if name not in self.id_columns and not _is_allowed(name) and _is_recoded(levels):
+                    changes[name] = (
+                        f"coding: it held {listed(levels.column.levels, 4)} in training, and now "
+                        f"holds {listed([*levels.matched, *levels.levels], 4)}"
+                    )
+            for usual in self.screen.suspects(sample):
+                name = self.names[usual.position]
+                if _is_allowed(name):
+                    continue
+                change = _numeric_change(name, sample[usual.position], usual)
+                if change:
+                    changes[name] = change
+                doubts += _describe_stray_values(name, sample[usual.position], usual)
+        if changes:
+            raise ValueError(_describe_changes(changes))
+        for doubt in doubts:
+            warn(doubt)
+
+
+class _Screen:
+    """Picks out the few columns worth examining, since the rules take longer than a prediction."""
+
+    def __init__(self, names: list[Hashable], summary: TrainingSummary) -> None:
+        self.summary = summary
+        self.lowest = np.where(summary.low > 0, summary.small, summary.minimum)[:, None]
+        self.highest = summary.large[:, None]
+        self.smallest = summary.small[:, None]
+        # The codes that lie inside a column's range are counted too.
+        in_range = (self.lowest <= CODES) & (self.highest >= CODES)
+        beyond_most = (2 * summary.high - summary.low)[:, None] < CODES
+        is_watched = in_range & (summary.codes < 0.1) & ((CODES <= 0) | (CODES >= 99) | beyond_most)
+        self.code_columns, code_indices = np.nonzero(is_watched)
+        self.codes = CODES[code_indices, None]
+        self.code_limits = np.maximum(0.01, 5 * summary.codes[is_watched])
+        is_weight = [_is_weight(names[position]) for position in summary.position]
+        self.is_weight = np.array(is_weight, dtype=bool)
+
+    def suspects(self, sample: np.ndarray) -> list[TrainingSummary]:
+        """Give the columns in which over 1% of the values are outside the range, or are a code."""
+        values = sample[self.summary.position]
+        is_outside = (values < self.lowest) | (values > self.highest)
+        is_outside |= (values > 0) & (values < self.smallest)
+        is_code = values[self.code_columns] == self.codes
+        may_be_pounds = self.is_weight & (sample.shape[1] >= _FEWEST_NEW_VALUES)
+        if not (is_outside.any() or is_code.any() or may_be_pounds.any()):
+            return []
+        n_values = _count_by_row(values == values)
+        is_suspect = _count_by_row(is_outside) > 0.01 * n_values
+        has_code = _count_by_row(is_code) > self.code_limits * n_values[self.code_columns]
+        is_suspect[self.code_columns[has_code]] = True
+        is_suspect |= may_be_pounds & (n_values > 0)
+        return [self.summary.select(index) for index in np.flatnonzero(is_suspect).tolist()]
+
+
+def _count_by_row(mask: np.ndarray) -> np.ndarray:
+    return np.add.reduce(mask.view(np.uint8), axis=1, dtype=np.uint16)  # faster than sum
+
+
+def _describe_changes(changes: dict[Hashable, str]) -> str:
+    names = list(changes)
+    found = [f"Column {name!r} seems to have changed its {changes[name]}." for name in names[:5]]
+    if len(names) > 5:
+        found.append(f"So do {listed(names[5:])}.")
+    return (
+        f"{' '.join(found)} The predictions would be wrong. Convert the values to match the "
+        "training table, with NaN for a missing value. If they are right as they are, predict "
+        f"inside `with evaluation.allow_changed_columns({listed(names, len(names))}):`."
+    )
 
 
 def _describe_unseen(unseen: UnseenLevels) -> str:
@@ -209,33 +255,11 @@ def _is_recoded(unseen: UnseenLevels) -> bool:
         return False
     if not unseen.matched:
         return len(unseen.levels) > 1  # one new level can be a new ward or hospital
+    now = [as_number(level) for level in [*unseen.matched, *unseen.levels]]
+    numbers = [number for number in now if number is not None]
     before = {as_number(level) for level in known}
-    now = {as_number(level) for level in [*unseen.matched, *unseen.levels]}
-    return any(now == {n if n is None else n + step for n in before} for step in (1, -1)) and (
-        None not in now
-    )
-
-
-def _worth_examining(encoder: Encoder, usual: TrainingSummary, values: np.ndarray) -> list[int]:
-    """Screen all columns at once, since the rules take much longer than one prediction.
-
-    A column passes if hardly any of its values are outside the training range or are new codes.
-    """
-    lowest = np.where(usual.low > 0, usual.small, usual.minimum)
-    unusual = (values < lowest[:, None]) | (values > usual.large[:, None])
-    unusual |= (values > 0) & (values < usual.small[:, None])
-    for code in CODES[:, None]:
-        in_range = (lowest <= code) & (code <= usual.large)
-        could_be_code = (code <= 0) | (code > 2 * usual.high - usual.low) | (code > 99)
-        columns = np.flatnonzero(in_range & could_be_code & (usual.proportion(code[0]) < 0.1))
-        if len(columns):
-            unusual[columns] |= values[columns] == code
-    n_values = np.count_nonzero(values == values, axis=1)
-    chosen = np.count_nonzero(unusual, axis=1) > 0.01 * n_values
-    if values.shape[1] >= _FEWEST_NEW_VALUES:  # pounds and kilograms overlap too much to show here
-        for index in np.flatnonzero((usual.median > 40) & (usual.median < 300)):
-            chosen[index] |= _is_weight(encoder.columns[usual.position[index]].name)
-    return np.flatnonzero(chosen & (n_values > 0)).tolist()
+    is_shifted = any({number + step for number in numbers} == before for step in (1, -1))
+    return len(numbers) == len(now) and is_shifted
 
 
 def _numeric_change(name: Hashable, values: np.ndarray, usual: TrainingSummary) -> str | None:
@@ -278,20 +302,27 @@ def _new_missing_code(values: np.ndarray, n_rows: int, usual: TrainingSummary) -
     for code, count, proportion in zip(
         CODES[spikes], counts[spikes], proportions[spikes], strict=True
     ):
-        # Zero and -1 can be real values. They are codes if they have replaced the missing values.
-        replaces_missing = (
-            code <= 0
-            and len(values) == n_rows
-            and count >= 10
-            and max(usual.missing / 2, 0.05) <= proportion <= 2 * usual.missing + 0.1
-            and usual.missing >= 0.02
-        )
-        if replaces_missing or _cannot_be_measured(code, count, values, usual):
+        if _cannot_be_measured(code, count, values, usual) or (
+            len(values) == n_rows and _replaces_missing(code, count, values, usual)
+        ):
             return (
                 f"coding: {proportion:.0%} of its values are {code:g}, which looks like a code for "
                 f"a missing value (most training values were {usual.low:g} to {usual.high:g})"
             )
     return None
+
+
+def _replaces_missing(code: float, count: int, values: np.ndarray, usual: TrainingSummary) -> bool:
+    """Tell whether a code that could be a real value has taken the missing values' place."""
+    others = values[values != code]
+    if count < 10 or usual.missing < 0.02 or len(others) == 0:
+        return False
+    if code > 0 and (code < 99 or len(np.unique(others)) < 20):  # as in a few patients' visits
+        return False
+    as_common = max(usual.missing / 2, 0.05) <= count / len(values) <= 2 * usual.missing + 0.1
+    # A subgroup of low or high values has no missing ones either.
+    spans_the_range = others[0] <= (usual.low + usual.high) / 2 <= others[-1]
+    return bool(as_common and spans_the_range)
 
 
 def _cannot_be_measured(
@@ -300,12 +331,13 @@ def _cannot_be_measured(
     """Tell whether a code stands apart from the training values and from the other new values."""
     width = usual.high - usual.low
     if code == 0:
+        never_zero = usual.minimum >= 0 and usual.proportion(0) < 0.005
+        far_from_zero = usual.low > width / 10
         is_count = usual.whole and usual.small <= 2
-        near_zero = np.count_nonzero((values != 0) & (values < usual.small))
-        never_zero = usual.low > 0 and usual.minimum >= 0 and usual.proportion(0) < 0.005
-        return bool(
-            never_zero and not is_count and usual.low > width / 10 and near_zero < count / 2
-        )
+        expected_in_training = usual.n_values * count / len(values)
+        n_near_zero = np.count_nonzero((values != 0) & (values < usual.small))
+        stands_apart = expected_in_training >= 3 and n_near_zero < count / 2
+        return bool(never_zero and far_from_zero and not is_count and stands_apart)
     if abs(code) > 99:
         return True
     if code < 0:
@@ -321,7 +353,10 @@ def _renumbered(values: np.ndarray, usual: TrainingSummary) -> str | None:
     """Look for a few numbered categories that have all moved by one, such as 0/1 to 1/2."""
     span = usual.largest - usual.minimum
     # Both ends must have been common, or a sicker population could lose one and gain another.
-    common_ends = usual.low == usual.minimum and usual.high == usual.largest
+    common_ends = usual.n_values >= 100 and (usual.low, usual.high) == (
+        usual.minimum,
+        usual.largest,
+    )
     if not usual.whole or not (span == 1 or (common_ends and 1 < span <= 5)):
         return None
     if len(values) < (_FEWEST_NEW_VALUES if span == 1 else 30) or (values % 1).any():
@@ -330,7 +365,7 @@ def _renumbered(values: np.ndarray, usual: TrainingSummary) -> str | None:
         lowest, highest = usual.minimum + step, usual.largest + step
         new_end = highest if step == 1 else lowest
         within = lowest <= values[0] and values[-1] <= highest
-        if within and np.mean(values == new_end) >= (0.01 if span == 1 else 0.03):
+        if within and np.mean(values == new_end) >= (0.01 if span == 1 else 0.04):
             return (
                 f"coding: it ran from {usual.minimum:g} to {usual.largest:g} in training, and now "
                 f"runs from {values[0]:g} to {values[-1]:g}"
@@ -339,12 +374,11 @@ def _renumbered(values: np.ndarray, usual: TrainingSummary) -> str | None:
 
 
 def _other_unit(name: Hashable, values: np.ndarray, usual: TrainingSummary) -> str | None:
-    """Look for positive values that have all been multiplied by one factor."""
+    """Look for sorted positive values that have all been multiplied by one factor."""
     if len(values) < _FEWEST_NEW_VALUES or usual.median <= 0:
         return None
-    first, median, third = values[
-        np.rint(np.array([0.25, 0.5, 0.75]) * (len(values) - 1)).astype(int)
-    ]
+    ranks = np.rint(np.array([0.05, 0.25, 0.5, 0.75, 0.95]) * (len(values) - 1)).astype(int)
+    low, first_quartile, median, third_quartile, high = values[ranks]
     ratio = median / usual.median
     factor = max(ratio, 1 / ratio)
     if ratio > 1:
@@ -355,19 +389,32 @@ def _other_unit(name: Hashable, values: np.ndarray, usual: TrainingSummary) -> s
         n_rare = np.count_nonzero(values < usual.small)
     else:
         return None
-    # A subgroup can have a very different median, but it stays within the training range.
-    leaves_range = n_outside >= max(4, 0.05 * len(values)) or n_rare >= max(4, len(values) / 2)
 
-    # For a factor under 6, the spread must have been multiplied by it too.
-    scaled_iqr = ratio * usual.iqr
-    same_shape = len(values) >= 10 and scaled_iqr / 1.6 <= third - first <= scaled_iqr * 1.6
+    # A subgroup can have a very different median, above all in a skewed column such as troponin,
+    # but it stays within the training range.
+    skew = usual.iqr / usual.median
+    is_large_factor = factor >= max(6, 6 * skew**2, usual.high / usual.median)
+    by_chance = 0.04 + 12 / usual.n_values  # a small training table has a narrow range
+    leaves_range = n_outside >= max(5, by_chance * len(values)) or n_rare >= max(
+        4, 0.7 * len(values)
+    )
+
+    # With a smaller factor, the spread must have been multiplied by it too.
+    spread = (third_quartile - first_quartile) / ratio
+    same_spread = len(values) >= 10 and usual.iqr / 1.6 <= spread <= usual.iqr * 1.6
     could_be_older = usual.median >= 15 and ratio > 1 and median <= 110
-    disjoint = n_rare >= 0.8 * len(values) and factor >= 2 and not could_be_older
-    in_pounds = _is_weight(name) and abs(np.log(factor / _POUNDS_PER_KILOGRAM)) < 0.15
-    adult_weight = 45 <= min(median, usual.median) <= 120
+    is_disjoint = factor >= 2 and n_rare >= 0.8 * len(values) and not could_be_older
 
-    if (factor >= 6 and leaves_range) or (
-        same_shape and (disjoint or (in_pounds and adult_weight))
+    # Pounds and kilograms overlap. Unlike the heaviest patients, they keep both tails.
+    is_adult_weight = _is_weight(name) and 45 <= min(median, usual.median) <= 120
+    in_pounds = is_adult_weight and abs(np.log(factor / _POUNDS_PER_KILOGRAM)) < 0.15
+    has_lower_tail = (median - low) / ratio >= (usual.median - usual.low) / 2
+    has_upper_tail = (high - median) / ratio >= (usual.high - usual.median) / 3
+
+    if (
+        (is_large_factor and leaves_range)
+        or (same_spread and is_disjoint)
+        or (same_spread and in_pounds and has_lower_tail and has_upper_tail)
     ):
         return f"unit: its median is {median:.4g}, against about {usual.median:g} in training"
     return None
