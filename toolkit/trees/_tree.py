@@ -305,7 +305,7 @@ def threshold_at(data: TrainingData, column: int, node_records: np.ndarray, cut:
     return round_threshold(values[row_of(records[low])], values[row_of(records[high])])
 
 
-@kernel
+@kernel(inner=True)
 def round_threshold(value: float, next_value: float) -> float:
     """Round up to six decimals or six digits, if that stays below the next training value.
 
