@@ -181,7 +181,9 @@ def test_very_deep_trees_fit_print_explain_and_pickle(model):
 )
 def test_a_mistyped_level_is_pointed_out(model, words):
     model.fit(pd.DataFrame({"dx": list("abb") * 9}), [1, 0, 0] * 9)
-    assert words in model.explain({"dx": "A"})
+    with pytest.warns(UserWarning, match="'dx' has 'aa'"):
+        assert words in model.explain({"dx": "aa"})
+    assert model.explain({"dx": "A"}) == model.explain({"dx": "a"})
 
 
 @pytest.mark.parametrize("n_rules", [0, 1, 63, 300, 2500])
