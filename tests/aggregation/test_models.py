@@ -234,8 +234,9 @@ def test_a_sensitivity_is_for_the_class_that_is_meant():
     model = WOWAClassifier(sensitivity=0.9)
     result = evaluation.evaluate(model, DATA.X, DATA.y, positive="apnea", n_repeats=1)
     assert result.metrics.at["sensitivity", "value"] > 0.8
-    with pytest.warns(DataWarning, match="for finding 0"):
-        model.fit(DATA.X, 1 * (DATA.y == "apnea"))
+    with pytest.warns(DataWarning, match="for finding 'no apnea'"):
+        model.fit(DATA.X, DATA.y)
+    assert model.fit(DATA.X, 1 * (DATA.y == "apnea")).positive_ == 1  # although it is the commoner
 
 
 def test_one_answer_gives_no_certainty():

@@ -127,12 +127,12 @@ def test_an_empty_row_has_no_cell_and_changes_nothing():
     assert som.labels_.tolist() == [*SOM().fit_predict(X), -1] and som.hits().sum() == 100
 
 
-def test_an_unseen_level_is_a_gap():
+def test_an_unseen_level_is_treated_as_missing():
     X = mixed_table(0, 80, gaps=0)[0]
     som = SOM().fit(X)
-    assert (
-        som.predict(X.assign(**{"text 0": "z"})) == som.predict(X.assign(**{"text 0": None}))
-    ).all()
+    with pytest.warns(DataWarning, match="'text 0' has 'z'"):
+        cells = som.predict(X.assign(**{"text 0": "z"}))
+    assert (cells == som.predict(X.assign(**{"text 0": None}))).all()
 
 
 @pytest.mark.parametrize(

@@ -452,7 +452,7 @@ class WOWAClassifier(WOWAModel, TableClassifier):
         If given, the threshold is chosen to reach this sensitivity on new patients.
     positive : label, default=None
         The class that a high score indicates. By default, it is the class that the `directions`
-        point to, or without them, the rarer class.
+        point to. Without them it is 1, True or yes for such an outcome, and else the rarer class.
     random_state : int or None, default=0
         The seed of the genetic algorithm.
 
@@ -580,7 +580,7 @@ class WOWAClassifier(WOWAModel, TableClassifier):
     def _warn_if_positive_sounds_negative(self) -> None:
         if self.positive is None and re.match(r"(0|false|no|non?_.*)$", plain(self.positive_)):
             warn(
-                f"The sensitivity is for finding {self.positive_!r}, the rarer class. "
+                f"The sensitivity is for finding {self.positive_!r}, taken as the positive class. "
                 "If you meant the other, name it as positive=."
             )
 
