@@ -7,9 +7,9 @@ from sklearn.svm import SVC
 
 from tests.complexity import definitions
 from tests.reference import distances, mixed_table, prim
-from toolkit.complexity import MEASURES, Geometry, measure, network
-from toolkit.complexity.linearity import support_plane
-from toolkit.complexity.measures import quietly
+from toolkit.complexity import MEASURES, Geometry, measure, neighborhood
+from toolkit.complexity.measures import values_or_nan
+from toolkit.complexity.separability import fit_linear_svm
 from toolkit.tables.checks import DataWarning
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -65,7 +65,7 @@ def test_every_measure_is_its_definition(kind, seed):
         | definitions.network(definitions.gower(X), y, allowed)
         | definitions.proportions(X, y)
     )
-    values = dict(zip(MEASURES, quietly(geometry, list(MEASURES)), strict=True))
+    values = dict(zip(MEASURES, values_or_nan(geometry, list(MEASURES)), strict=True))
     linear = np.array([values.pop(name) for name in ("l1", "l2", "l3")])
     assert values == pytest.approx(expected, abs=1e-6)
     least, most = definitions.linearity(X, y, made_up)
@@ -78,13 +78,15 @@ def test_every_measure_is_its_definition(kind, seed):
 def test_parts_and_shuffles_are_tables_of_their_own(kind, seed):
     X, y, groups = table(kind, seed)
     geometry, rows = Geometry(X, y, groups), np.arange(len(y)) % 3 > 0
-    quietly(geometry, names := list(MEASURES))
+    values_or_nan(geometry, names := list(MEASURES))
     alone = measure(X[rows].iloc[:, 1:], y[rows], names, groups if groups is None else groups[rows])
-    assert quietly(geometry.part(rows, slice(1, None)), names) == pytest.approx(alone.tolist())
+    assert values_or_nan(geometry.part(rows, slice(1, None)), names) == pytest.approx(
+        alone.tolist()
+    )
     shuffled = geometry.shuffled(np.random.default_rng(0))
     names = names if kind == "numbers" else unseeded(names)
     alone = measure(X, shuffled.classes, names, groups)
-    assert quietly(shuffled, names) == pytest.approx(alone.tolist())
+    assert values_or_nan(shuffled, names) == pytest.approx(alone.tolist())
 
 
 @pytest.mark.parametrize(
@@ -101,7 +103,7 @@ def test_the_plane_is_as_good_as_libsvms(n, columns, shift, share):
         return plane[:-1] @ plane[:-1] / 2 + np.maximum(1 - margins, 0).sum()
 
     machine = SVC(kernel="linear", tol=1e-4).fit(points, signs)
-    ours, theirs = support_plane(points.T, signs), np.r_[machine.coef_[0], machine.intercept_]
+    ours, theirs = fit_linear_svm(points.T, signs), np.r_[machine.coef_[0], machine.intercept_]
     assert cost(theirs) - 0.01 <= cost(ours) <= cost(theirs) + 1e-7
     assert ours[:-1] == pytest.approx(theirs[:-1], abs=2e-3)
 
@@ -186,7 +188,7 @@ def test_past_5000_rows_two_measures_say_that_they_are_sampled():
 
 
 def test_the_sample_is_measured_exactly_and_density_on_all_rows(monkeypatch):
-    monkeypatch.setattr(network, "SAMPLE", 90)
+    monkeypatch.setattr(neighborhood, "MAX_GRAPH_ROWS", 90)
     X, y, groups = table("numbers", 1)
     apart, allowed = definitions.gower(X), groups[:, None] != groups
     rows = Geometry(X, y, groups).ranks < 90

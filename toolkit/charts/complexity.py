@@ -9,7 +9,7 @@ import pandas as pd
 from toolkit.charts.gateway import Plot, as_listed
 from toolkit.charts.theme import BLUE, CATEGORIES, GREEN, INK, PALE, PINK, marked, model_colours
 from toolkit.complexity import Geometry
-from toolkit.complexity.measures import quietly
+from toolkit.complexity.measures import values_or_nan
 from toolkit.tables.checks import as_frame, check_choice
 from toolkit.tables.wording import simulated_note
 
@@ -73,7 +73,7 @@ def class_geometry(X: Any, y: Any) -> alt.HConcatChart:
             ),
             strokeWidth=alt.value({"expr": "test(/crosses|friend/, datum.kind) ? 2.2 : 0.8"}),
         )
-        title = alt.Title(f"{measure} = {quietly(geometry, [measure])[0]:.3f}", subtitle=meaning)
+        title = alt.Title(f"{measure} = {values_or_nan(geometry, [measure])[0]:.3f}", subtitle=meaning)
         return alt.layer(lines, points, title=title, width=330, height=330)
 
     within, crossing, friend, enemy = _LINKS

@@ -1,4 +1,4 @@
-"""How tangled a table's classes are, measured before any classifier is trained.
+"""How hard a table's classes are to separate, measured before any classifier is trained.
 
 `MEASURES` maps each measure's name to its function, whose docstring defines it.
 """

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from toolkit.complexity import Geometry
-from toolkit.complexity.measures import LABEL_BLIND, MEASURES, quietly
+from toolkit.complexity.measures import LABEL_BLIND, MEASURES, values_or_nan
 from toolkit.flattening import FlattenedClassifier, Flattening
 from toolkit.flattening.patients import Patients
 from toolkit.runtime.parallel import run
@@ -97,7 +97,7 @@ class ComplexitySearch(FlattenedClassifier):
             return Geometry(flat, labels, None, self.random_state, self.sample)
 
     def _value(self, geometry: Geometry) -> float:
-        return float(np.nan_to_num(quietly(geometry, [self.measure])[0], nan=np.inf))
+        return float(np.nan_to_num(values_or_nan(geometry, [self.measure])[0], nan=np.inf))
 
     def _path(self, geometry: Geometry) -> list[tuple[float, list[int]]]:
         path, least, kept = [], np.inf, list[int]()

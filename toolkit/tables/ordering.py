@@ -1,4 +1,4 @@
-"""An order for rows that comes from what they hold and not from where they stand in a file."""
+"""An order for rows that depends on their values, and not on their positions in a file."""
 
 from collections.abc import Iterable
 
@@ -7,24 +7,35 @@ import pandas as pd
 
 
 def content_codes(columns: Iterable[np.ndarray]) -> np.ndarray:
-    """Number the distinct rows in sorted order, gaps last. A change of units leaves this alone.
+    """Number the distinct rows in sorted order, with missing values last.
 
-    Columns are read only until every row differs from every other.
+    A change of units does not change the numbers. Columns are read only until every row differs
+    from every other.
     """
-    codes, n_codes = np.zeros(1, dtype=np.int64), 1
+    codes = np.zeros(1, dtype=np.int64)
+    n_codes = 1
     for column in columns:
-        own, n_own = _dense(np.fmin(column, np.inf) if column.dtype.kind == "f" else column)
-        codes, n_codes = codes * n_own + own, n_codes * n_own
-        if n_codes > len(codes) ** 1.5 or n_own == len(codes):
-            codes, n_codes = (codes, n_codes) if n_codes == n_own else _dense(codes)
-            if n_codes == len(codes):
+        if column.dtype.kind == "f":
+            column = np.fmin(column, np.inf)  # NaN becomes infinity, which sorts last
+        ranks, n_distinct = _dense_ranks(column)
+        codes = codes * n_distinct + ranks
+        n_codes *= n_distinct
+
+        # Renumber before the codes can overflow, and whenever the rows may all differ.
+        n_rows = len(codes)
+        if n_codes > n_rows**1.5 or n_distinct == n_rows:
+            if n_codes != n_distinct:
+                codes, n_codes = _dense_ranks(codes)
+            if n_codes == n_rows:
                 return codes
-    return _dense(codes)[0]
+    return _dense_ranks(codes)[0]
 
 
-def _dense(keys: np.ndarray) -> tuple[np.ndarray, int]:
-    if len(np.unique(keys[:: len(keys) // 256 + 1])) < 64:  # few values: hashing beats sorting
-        codes, distinct = pd.factorize(keys, sort=True)
+def _dense_ranks(keys: np.ndarray) -> tuple[np.ndarray, int]:
+    """Each key's rank among the distinct keys, and the number of those."""
+    sample = keys[:: len(keys) // 256 + 1]
+    if len(np.unique(sample)) < 64:  # with few distinct keys, hashing is faster than sorting
+        ranks, distinct = pd.factorize(keys, sort=True)
     else:
-        distinct, codes = np.unique(keys, return_inverse=True)
-    return codes, len(distinct)
+        distinct, ranks = np.unique(keys, return_inverse=True)
+    return ranks, len(distinct)
