@@ -144,7 +144,7 @@ def awkward():
         "one case": (X, np.arange(40) == 7),
         "many classes": (X, np.arange(40) % 8),
         "a blank class": (X.where(pd.Series(y == 0), axis=0), y),
-        "an outlier": (X.assign(slip=np.r_[1e12, np.arange(39)]), y),
+        "an outlier": (X.assign(slip=np.r_[1e12, np.arange(39) ** 1.1]), y),
     }
 
 

@@ -170,8 +170,8 @@ def test_a_long_table_read_in_parts_gives_what_each_row_does(model):
     X, y = mixed_table(0, 500, n_numeric=40)
     rows = np.random.default_rng(0).integers(500, size=20_000)
     expected = model.fit(X, y).predict_proba(X)[rows]
-    np.testing.assert_array_equal(model.predict_proba(long := X.iloc[rows, ::-1]), expected)
+    long = X.iloc[rows, ::-1]
+    np.testing.assert_array_equal(model.predict_proba(long), expected)
+    long.loc[rows == 7, X.select_dtypes(float).columns] = np.inf  # whichever the model uses
     with pytest.raises(ValueError, match="infinite"):
-        model.predict(
-            long.assign(**{X.select_dtypes(float).columns[0]: np.where(rows == 7, np.inf, 1)})
-        )
+        model.predict(long)

@@ -73,7 +73,8 @@ def class_geometry(X: Any, y: Any) -> alt.HConcatChart:
             ),
             strokeWidth=alt.value({"expr": "test(/crosses|friend/, datum.kind) ? 2.2 : 0.8"}),
         )
-        title = alt.Title(f"{measure} = {values_or_nan(geometry, [measure])[0]:.3f}", subtitle=meaning)
+        (value,) = values_or_nan(geometry, [measure])
+        title = alt.Title(f"{measure} = {value:.3f}", subtitle=meaning)
         return alt.layer(lines, points, title=title, width=330, height=330)
 
     within, crossing, friend, enemy = _LINKS

@@ -318,7 +318,7 @@ def hard_columns(
     Returns
     -------
     DataFrame
-        A row for each column of `X`, from the most harmful, with these columns:
+        A row for each predictor in `X`, from the most harmful, with these columns:
 
         - "harm": how much the measure `n2` falls without it. A useful column's is negative.
         - "separation": the proportion of its variance that lies between the classes.
