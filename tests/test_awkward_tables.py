@@ -263,9 +263,12 @@ def test_columns_are_found_by_name_and_never_misread(estimator, table):
         return
     with pytest.raises(ValueError, match="'number 0' held numbers"):
         answers(model, X.assign(**{"number 0": "<0.5"}))
-    if "text 1" in getattr(model, "flat_columns_", X):
+    recoded = X.assign(**{"text 1": 3})
+    if "text 1" in model.used_columns_:
         with pytest.raises(ValueError, match="'text 1' held 'a'"):
-            answers(model, X.assign(**{"text 1": 3}))
+            answers(model, recoded)
+    else:
+        np.testing.assert_array_equal(answers(model, recoded), answers(model, X))
 
 
 @pytest.mark.parametrize("model", [TREE, evaluation.logistic_regression()], ids=["ours", "theirs"])

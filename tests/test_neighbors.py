@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.neighbors import KNeighborsClassifier
@@ -12,6 +13,7 @@ from toolkit.neighbors import IBkClassifier
 
 
 @given(tables(), st.integers(1, 7))
+@pytest.mark.filterwarnings("ignore:.*did not see in training")
 def test_votes_follow_the_definition(table, k):
     X, y = table
     n_numeric = sum(name.startswith("number") for name in X)

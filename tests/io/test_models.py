@@ -1,6 +1,6 @@
 """The files in models/ stand for users' files: add to them, and never write one again.
 
-`python -m tests.io.test_models` writes those that are missing.
+`python -m tests.io.test_models` writes those of the present version that are missing.
 """
 
 import datetime as dt
@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.base import BaseEstimator, clone, is_regressor
+from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.naive_bayes import GaussianNB
 
@@ -22,6 +22,7 @@ from toolkit import (
     aggregation,
     charts,
     clustering,
+    datasets,
     evaluation,
     flattening,
     io,
@@ -33,6 +34,7 @@ from toolkit.io import models
 from toolkit.io.model_kinds import KINDS, kind_of
 from toolkit.io.models import pack, unpack
 from toolkit.tables.checks import DataWarning
+from toolkit.tables.estimators import positive_class_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::toolkit.tables.checks.DataWarning")
 
@@ -147,15 +149,152 @@ def test_a_loaded_model_is_the_same_but_for_its_training_rows(kind, path):
         assert path.read_text() == text or (kind == "ibk" and same is loaded)  # rows reordered
 
 
-@pytest.mark.parametrize("kind", MODELS)
-def test_a_file_of_version_1_still_opens(kind):
-    expected = json.loads((KEPT / "expected" / f"{kind}.json").read_text())
-    found = answers(io.load_model(KEPT / f"{kind}.json"), pd.read_csv(KEPT / "rows.csv"))
-    for method, values in expected.items():
+def assert_as_recorded(found, recorded):
+    for method, values in json.loads(recorded.read_text()).items():
         if np.array(values).dtype.kind == "f":
             np.testing.assert_allclose(found[method], values, rtol=1e-9, atol=1e-12)
         else:
             assert found[method] == values
+
+
+@pytest.mark.parametrize("version, folder", [(1, KEPT), (2, KEPT / "version_2")])
+@pytest.mark.parametrize("kind", MODELS)
+def test_a_stored_file_still_opens_and_can_be_saved_again(kind, version, folder, path):
+    assert json.loads((folder / f"{kind}.json").read_text())["version"] == version
+    model, rows = io.load_model(folder / f"{kind}.json"), pd.read_csv(KEPT / "rows.csv")
+    for same in (model, again(model, path)):
+        assert_as_recorded(answers(same, rows), folder / "expected" / f"{kind}.json")
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_version_1_predicts_as_before_from_changed_columns(kind, path):
+    """The answers were recorded by the release that wrote version 1."""
+    model, rows = io.load_model(KEPT / f"{kind}.json"), pd.read_csv(KEPT / "changed_rows.csv")
+    for same in (model, again(model, path)):
+        assert_as_recorded(answers(same, rows), KEPT / "expected_changed" / f"{kind}.json")
+
+
+def test_version_1_warns_of_a_level_in_another_case():
+    with pytest.warns(DataWarning, match="'ward' has .*'SURGICAL'"):
+        answers(io.load_model(KEPT / "pipeline.json"), pd.read_csv(KEPT / "changed_rows.csv"))
+
+
+@pytest.mark.parametrize("name", ["forest", "wowa"])
+def test_a_threshold_of_version_1_still_serves_the_rarest_class(name, path):
+    """These were fitted with positive=None on a 0/1 outcome of which two thirds were 1."""
+    model, rows = io.load_model(KEPT / f"rare_zero_{name}.json"), pd.read_csv(KEPT / "rows.csv")
+    for same in (model, again(model, path)):
+        assert (same.positive, same.positive_, same.positive_class_) == (None, 0, 0)
+        assert_as_recorded(answers(same, rows), KEPT / "expected" / f"rare_zero_{name}.json")
+
+
+def test_version_1_gets_the_positive_class_where_its_content_tells():
+    def stored(name):
+        return positive_class_of(io.load_model(KEPT / f"{name}.json"))
+
+    telling = "c45_rules boosted_c45 id3 forest ibk local_models wowa_classifier flattened"
+    assert np.mean(simulated(60)[1] > 0.3) < 0.5
+    assert {stored(kind) for kind in telling.split()} == {"died"}
+    # The tree's counts are weighted by class, and the others store no counts.
+    assert {stored(kind) for kind in ["c45", "lvq", "elm", "pipeline", "design_matrix"]} == {None}
+    assert stored("rare_zero_c45") == stored("rare_zero_pipeline") == 1
+
+
+@pytest.mark.parametrize("kind", [kind for kind in MODELS if is_classifier(MODELS[kind])])
+@pytest.mark.parametrize("labels, positive", [((0, 1), 1), (("ill", "well"), "ill")])
+def test_the_positive_class_travels_with_the_model(kind, labels, positive, path):
+    X, risk = simulated(60)
+    y = np.where(risk > np.quantile(risk, 1 / 3), labels[1], labels[0])
+    model = clone(MODELS[kind]).set_params(**({"class_weight": None} if kind == "c45" else {}))
+    model.fit(shown_to(model, X), y)
+    assert positive_class_of(model) == positive_class_of(again(model, path)) == positive
+
+
+@pytest.mark.parametrize("wrap", [clone, flattening.FlattenedClassifier, clustering.LocalModels])
+def test_a_named_positive_class_travels_too(wrap, path):
+    assert (
+        again(fitted(wrap(trees.ForestClassifier(3, positive="lived"))), path).positive_class_
+        == "lived"
+    )
+
+
+@pytest.mark.parametrize("kind", MODELS)
+@pytest.mark.parametrize("form", ["text", "filtered", "index"])
+def test_names_never_reach_a_file(kind, form, path):
+    X, risk = simulated(300)
+    names = pd.Series([f"Surname{row // 2:03}" for row in range(300)], X.index)
+    if form == "index":
+        X = X.set_axis(names.to_numpy())
+    elif form == "text":
+        X = X.assign(who=names)
+    else:  # most of the names are left only as declared categories
+        X, risk = X.assign(who=names.astype("category"))[:16], risk[:16]
+    y = risk if is_regressor(MODELS[kind]) else np.where(risk > np.median(risk), "died", "lived")
+    model = clone(MODELS[kind]).fit(shown_to(MODELS[kind], X), y)
+    if form == "index" or (kind == "complexity_search" and "who" not in model.used_columns_):
+        io.save_model(model, path)
+        assert "Surname" not in path.read_text()
+    else:
+        with pytest.raises(ValueError, match="'who' looks like an id"):
+            io.save_model(model, path)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        SMALL,
+        trees.C45RulesClassifier(),
+        trees.ID3Classifier(2),
+        trees.RegressionTree(),
+        trees.BoostedC45Classifier(2),
+        trees.ForestClassifier(3, max_features=1.0),
+        aggregation.WOWAClassifier({"age": 1}),
+        clustering.LocalModels(SMALL, by="smoker"),
+        flattening.FlattenedClassifier(SMALL, method="summary"),
+        flattening.FlattenedClassifier(SMALL, method="medoid", columns=["age"]),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_the_levels_of_an_unused_column_are_not_written(model, path):
+    X = simulated(200)[0].assign(age=np.repeat([40.0, 70.0], 100))
+    model = clone(model).fit(shown_to(model, X), np.repeat([0, 1], 100))
+    loaded = again(model, path)
+    assert "ward" not in loaded.used_columns_ and "surgical" not in path.read_text()
+    assert answers(loaded, X) == answers(model, X)
+
+
+def test_a_small_groups_many_diagnoses_are_not_taken_for_ids(path):
+    icu = datasets.make_icu(400)
+    X = icu.X.assign(unit=np.arange(400) % 7)
+    model = clustering.LocalModels(SMALL, by="unit").fit(X, icu.y)
+    assert len(again(model, path).models_) == 7
+
+
+def numbers_in(packed):
+    if isinstance(packed, dict | list):
+        parts = packed.values() if isinstance(packed, dict) else packed
+        return [number for part in parts for number in numbers_in(part)]
+    return [packed] if isinstance(packed, float) else []
+
+
+@pytest.mark.parametrize("kind", [k for k in MODELS if k not in ("c45", "ibk", "lvq")])
+def test_a_file_holds_none_of_the_patients_own_values(kind, path):
+    X, risk = simulated(200)
+    X = X.assign(age=X["age"] + np.random.default_rng(1).random(200), urea=7 + risk + X["age"] / 97)
+    model = {
+        "forest": trees.ForestClassifier(),
+        "boosted_c45": trees.BoostedC45Classifier(),
+        "local_models": clustering.LocalModels(trees.ForestClassifier(5), by="smoker"),
+        "flattened": flattening.FlattenedClassifier(trees.ForestClassifier(5), method="medoid"),
+        "complexity_search": studies.ComplexitySearch(trees.ForestClassifier(5), n_best=1),
+    }.get(kind, clone(MODELS[kind]))
+    y = risk + X["age"] / 1000 if is_regressor(model) else np.where(risk > 0.3, "died", "lived")
+    io.save_model(model.fit(shown_to(model, X), y), path)
+    own = np.concatenate([X["age"], X["urea"], y if is_regressor(model) else []])
+    stored = np.unique(numbers_in(json.loads(path.read_text())))
+    # A single tree rounds its thresholds up to six decimals, which would hide nothing.
+    n_found = (np.abs(own[:, None] - stored).min(axis=1) < 1.1e-6).sum()
+    assert n_found <= (4 if kind == "forest" else 0)  # so many thresholds come this close by chance
 
 
 @pytest.mark.parametrize("kind", [k for k in MODELS if k not in ("ibk", "c45_rules")])
@@ -329,8 +468,10 @@ def test_a_file_may_be_indented_and_saved_by_windows(path):
 
 
 if __name__ == "__main__":
+    folder = KEPT / f"version_{models.VERSION}"
     for kind, model in MODELS.items():
-        if not (KEPT / f"{kind}.json").exists():
-            io.save_model(model := fitted(model), KEPT / f"{kind}.json")
+        if not (folder / f"{kind}.json").exists():
+            model = fitted(model)
+            io.save_model(model, folder / f"{kind}.json")
             expected = answers(model, pd.read_csv(KEPT / "rows.csv"))
-            (KEPT / "expected" / f"{kind}.json").write_text(json.dumps(expected) + "\n")
+            (folder / "expected" / f"{kind}.json").write_text(json.dumps(expected) + "\n")

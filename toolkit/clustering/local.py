@@ -16,6 +16,7 @@ from toolkit.tables.encoding import factorize
 from toolkit.tables.estimators import (
     TableEstimator,
     columns_used_by,
+    forget_id_columns,
     positive_class_of,
     positive_label,
 )
@@ -108,6 +109,7 @@ class LocalModels(MetaEstimatorMixin, TableEstimator):
                 rows = codes == code
                 if outcomes[rows].nunique() > 1:
                     model = clone(self.estimator).fit(_select_rows(X, rows), outcomes[rows])
+                    forget_id_columns(model)
                     self.models_[groups.tolist()[code]] = model
         return self
 

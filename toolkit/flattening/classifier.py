@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from toolkit.flattening.flatten import Flattening, split_table
+from toolkit.flattening.flatten import SUMMARIES, Flattening, split_table
 from toolkit.flattening.laboratory import check_column_units, unit_columns
 from toolkit.flattening.patients import Patients
 from toolkit.tables.checks import as_frame, check_columns, warn
@@ -242,8 +242,10 @@ class FlattenedClassifier(ClassifierMixin, ColumnsMixin, BaseEstimator):
     def _as_in_training(self, features: pd.DataFrame) -> pd.DataFrame:
         """Check new rows before they are flattened, which could hide a code such as -1."""
         check_columns(features, *self.used_columns_)
-        features = features.loc[:, features.columns.isin(self.blank_.index)]
-        features = features.reindex(columns=self.blank_.index)
+        # The choice among tied rows is seeded by all of their columns, where they are given.
+        chooses_a_row = self.flattening_.method not in ("all", *SUMMARIES)
+        kept = self.blank_.index if chooses_a_row else self.used_columns_
+        features = features.loc[:, features.columns.isin(kept)].reindex(columns=self.blank_.index)
         self._check_table(features)
         for position in np.flatnonzero(self._used & self.encoder_.has_levels):
             column = self.encoder_.columns[position]

@@ -288,8 +288,8 @@ class Encoder:
 
     def reader(
         self, X: TableLike, owner: str, used: np.ndarray, unseen: list[UnseenLevels]
-    ) -> Callable[[slice], np.ndarray]:
-        """Make a function that encodes a slice of the rows, without a copy of the whole table."""
+    ) -> Callable[[slice | np.ndarray], np.ndarray]:
+        """Make a function that encodes some of the rows, without a copy of the whole table."""
         frame = self.align(X, owner, used)
         arrays = []
         for column, is_used, (_, values) in zip(self.columns, used, frame.items(), strict=True):
@@ -300,7 +300,7 @@ class Encoder:
             else:
                 arrays.append(column.encode(values, unseen))
 
-        def read(rows: slice) -> np.ndarray:
+        def read(rows: slice | np.ndarray) -> np.ndarray:
             values = np.array([array[rows] for array in arrays], dtype=float)
             if np.isinf(values).any():
                 check_finite(frame, np.array(arrays, dtype=float))

@@ -69,8 +69,8 @@ class ColumnsMixin:
         self._check_new_rows(X, values[:, evenly_spaced(values.shape[1])], unseen)
         return values
 
-    def _reader(self, X: TableLike) -> Callable[[slice], np.ndarray]:
-        """Check a long table, and make a function that encodes a slice of its rows."""
+    def _reader(self, X: TableLike) -> Callable[[slice | np.ndarray], np.ndarray]:
+        """Check a long table, and make a function that encodes some of its rows."""
         unseen: list[UnseenLevels] = []
         read = self.encoder_.reader(X, type(self).__name__, self._used, unseen)
         self._check_new_rows(X, read(evenly_spaced(len(as_frame(X)))), unseen)
@@ -235,6 +235,14 @@ def columns_used_by(model: object, given: Iterable[Hashable]) -> list[Hashable]:
     if isinstance(model, Pipeline):
         return columns_used_by(model.steps[0][1], given)
     return list(getattr(model, "used_columns_", given))
+
+
+def forget_id_columns(model: object) -> None:
+    """Leave it to the whole table to say which columns are ids, for a model of a small subgroup."""
+    steps = [step for _, step in model.steps] if isinstance(model, Pipeline) else [model]
+    for step in steps:
+        if isinstance(step, ColumnsMixin):
+            step.id_columns_ = []
 
 
 def _identifying_columns(

@@ -24,6 +24,7 @@ _TRAINING_SAMPLE = 2000  # evenly spaced rows that are summarised
 _NEW_SAMPLE = 600  # evenly spaced new rows that are examined
 _FEWEST_TRAINING_VALUES = 20  # fewer do not show what is usual in a column
 _FEWEST_NEW_VALUES = 5  # fewer may be extreme patients, so they draw a warning at most
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 _POUNDS_PER_KILOGRAM = 2.2046
 _WEIGHT = re.compile(r"weight|gewicht|peso|poids|(?<![a-z])(wt|kg|lbs?)(?![a-z])", re.IGNORECASE)
 
@@ -93,7 +94,7 @@ class TrainingSummary(NamedTuple):
     def learn(cls, encoder: Encoder, values: np.ndarray) -> Self:
         """Summarise encoded training values, columns × rows."""
         is_number = np.array([column.kind == "number" for column in encoder.columns])
-        sample = values[:, evenly_spaced(values.shape[1], _TRAINING_SAMPLE)]
+        sample = np.ascontiguousarray(values[:, evenly_spaced(values.shape[1], _TRAINING_SAMPLE)])
         n_values = np.count_nonzero(sample == sample, axis=1)
         position = np.flatnonzero(is_number & (n_values >= _FEWEST_TRAINING_VALUES))
         n_values = n_values[position]
@@ -136,9 +137,14 @@ class TrainingSummary(NamedTuple):
         return self.codes[..., CODES.tolist().index(code)]
 
 
-def evenly_spaced(n_rows: int, most: int = _NEW_SAMPLE) -> slice:
-    """Choose at most so many rows, spread over the whole table."""
-    return slice(None, None, -(-n_rows // most))
+def evenly_spaced(n_rows: int, most: int = _NEW_SAMPLE) -> slice | np.ndarray:
+    """Choose at most so many rows, one from each of as many equal stretches of the table."""
+    if n_rows <= most:
+        return slice(None)
+    stretch = np.arange(most)
+    # The offset varies, or a table of three visits each could give only first visits.
+    offset = (stretch * _GOLDEN_RATIO) % 1
+    return ((stretch + offset) * (n_rows / most)).astype(np.intp)
 
 
 def _significant(values: np.ndarray, digits: int, rounding: np.ufunc) -> np.ndarray:
@@ -208,7 +214,7 @@ class _Screen:
 
     def suspects(self, sample: np.ndarray) -> list[TrainingSummary]:
         """Give the columns in which over 1% of the values are outside the range, or are a code."""
-        values = sample[self.summary.position]
+        values = np.ascontiguousarray(sample[self.summary.position])
         is_outside = (values < self.lowest) | (values > self.highest)
         is_outside |= (values > 0) & (values < self.smallest)
         is_code = values[self.code_columns] == self.codes
@@ -443,7 +449,8 @@ def _describe_stray_values(name: Hashable, values: np.ndarray, usual: TrainingSu
     is_code = (known[:, None] == CODES[(CODES < 0) | (CODES >= 99)]).any(axis=1)
     stray = is_code & (known < usual.minimum) & ((usual.minimum >= 0) | (known < -1))
     stray |= is_code & (known > max(usual.largest, 2 * usual.high - usual.low))
-    stray |= known > max(3 * usual.largest, 10 * usual.median)
+    is_narrow = usual.high <= 3 * usual.low  # as albumin is, and creatinine is not
+    stray |= known > max(3 * usual.largest, (6 if is_narrow else 30) * usual.median)
     if usual.low > 0:
         stray |= (known > 0) & (known < min(usual.small / 3, usual.median / 10))
     if usual.whole and usual.largest - usual.minimum == 1:
