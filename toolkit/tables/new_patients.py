@@ -344,8 +344,9 @@ def _cannot_be_measured(
         n_near_zero = np.count_nonzero((values != 0) & (values < usual.small))
         stands_apart = expected_in_training >= 3 and n_near_zero < count / 2
         return bool(never_zero and far_from_zero and not is_count and stands_apart)
-    if abs(code) > 99:
-        return True
+    if abs(code) > 99:  # it must be more common than the measurements near it
+        nearby = values[(np.abs(values - code) < abs(code) / 5) & (values != code)]
+        return count > 2 * np.unique(nearby, return_counts=True)[1].max(initial=0)
     if code < 0:
         beyond_training = usual.low >= 0 or code < usual.low - width
         neighbours = (values < min(usual.low, 0)) & ~np.isin(values, CODES)
