@@ -6,7 +6,7 @@ dependencies:
   - python>=3.11
   - altair>=6.0
   - anywidget>=0.9.18
-  - chardet>=7.0
+  - chardet>=7.4.3
   - ipywidgets>=8.1.5
   - joblib>=1.4
   - jupyterlab>=4.4

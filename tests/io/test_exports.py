@@ -73,6 +73,7 @@ def test_a_mark_that_may_group_thousands_is_never_guessed(text, with_point, with
         ("x;y\n1,020;70,5\n1,015;3\n", [1.02, 1.015]),
         ("x;y\n1.020;a\n1.234,5;b\n", [1020, 1234.5]),
         ('x,y\n"215,000",70.5\n950,3\n', [215000, 950]),
+        ("x;y\n７０．５;a\n3;b\n", [70.5, 3]),
         ("x;y\n1.5;a\n2,5;b\n", [1.5, 2.5]),
         ("x;y\n55%;a\n60,5 %;b\n40;c\n", [55, 60.5, 40]),
     ],
@@ -104,6 +105,9 @@ def test_a_detection_limit_among_decimal_commas_is_kept_and_can_be_read(limit):
         "N,4,4,4\nMin,,45,64.5\nMax,,72,91\n",
         ",Average:,59,77\n",
         ",,236,308\n",
+        "Итого,,236,308\n",
+        "Mean of all,,59,77\nDE,,11.1,11.9\nMissing,,0,0\n",
+        "-----\n",
         ",,,308\n",
         ",,59,77\n,,11.1,11.9\n",
         "Total (n = 4),,236,308\n,,59,77\n",
@@ -122,7 +126,18 @@ def test_a_sum_with_no_label_and_no_id_column():
 
 
 @pytest.mark.parametrize(
-    "row", ["Max,,50,80", "SD,m,50,80", ",,50,80", ",,59,", "Total protein,,7,8", "P5,,236,308"]
+    "row",
+    [
+        "Max,,50,80",
+        "SD,m,50,80",
+        ",,50,80",
+        ",,59,",
+        "Total protein,,7,8",
+        "P5,,236,308",
+        "Jo Smith,,,",
+        "Min,,45,",
+        ",,45,64.5",
+    ],
 )
 def test_a_last_patient_is_not_a_footer(row):
     assert len(read(f"{HEADER}{ROWS}{row}\n")) == 5
@@ -389,3 +404,21 @@ def test_stata_integers_with_missing_values(tmp_path):
     table = read_table(tmp_path / "a.dta")
     assert_frame_equal(table, pd.DataFrame({"age": [61, np.nan], "n": [1, 2]}))
     assert table.attrs["labels"] == {"age": "Age"}
+
+
+def test_headings_above_names_that_repeat():
+    rows = [[None, "Day 1", None, "Day 2"], ["id", "k", "cl", "k", "cl"], [1, 4.1, 99, 4.4, 101]]
+    with pytest.warns(DataWarning, match="second row of the header"):
+        table = read_table(workbook(rows, ["B1:C1", "D1:E1"]))
+    assert list(table) == ["id", "Day 1 k", "Day 1 cl", "Day 2 k", "Day 2 cl"]
+
+
+def test_a_sheet_of_notes_is_passed_over(tmp_path):
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        pd.DataFrame({"Read me": ["Made up"]}).to_excel(book, sheet_name="notes", index=False)
+        PATIENTS.to_excel(book, sheet_name="patients", index=False)
+    assert_frame_equal(read_table(tmp_path / "a.xlsx"), PATIENTS)
+
+
+def test_a_far_date_beside_nanoseconds():
+    assert column(["2020-01-01 10:00:00.1234567", "9999-12-31"])[1] == pd.Timestamp("9999-12-31")

@@ -136,7 +136,7 @@ def convert_columns(
     texts: dict[str, pa.ChunkedArray],
     lines: np.ndarray,
     options: ReadOptions,
-    stored_numbers: Set[str] = frozenset(),
+    stored_numbers: Set[float] = frozenset(),
 ) -> pd.DataFrame:
     """Give each column of text its type.
 
@@ -163,7 +163,7 @@ def convert_columns(
             table[name] = column.as_text()
             continue
         column = _without_formula_errors(column)
-        known = column.without(matches(column.values, MISSING_AMONG_NUMBERS))
+        known = _with_ascii_digits(column.without(matches(column.values, MISSING_AMONG_NUMBERS)))
         if not len(known.values) and not matches(column.values, "Na").any():
             table[name] = np.full(len(lines), np.nan)
         elif not len(known.values):
@@ -269,6 +269,15 @@ def _without_formula_errors(column: Column) -> Column:
 # Numbers
 
 
+def _with_ascii_digits(column: Column) -> Column:
+    """Japanese and Chinese keyboards type digits in full width."""
+    is_wide = matches(column.values, r"[-.,/\d－．，／]*[０-９][-.,/\d－．，／０-９]*")
+    if not is_wide.any():
+        return column
+    normalised = pc.utf8_normalize(column.values, "NFKC")
+    return column.with_values(pc.if_else(is_wide, normalised, column.values))
+
+
 def _are_percentages(column: Column) -> bool:
     """A few may lack the sign, unless they could be proportions: 0.55 beside 55%."""
     if not _all_match(column.values, f"{_PERCENTAGE}|{NUMBER}"):
@@ -280,7 +289,7 @@ def _are_identifiers(column: Column) -> bool:
     """Tell whether reading these digits as numbers would change or merge ids or codes."""
     values = column.values
     all_whole = matches(values, r"-?\d+").all()
-    if matches(values, r"0\d.*|\d{19,}").any() or (is_id_name(column.name) and not all_whole):
+    if matches(values, r"0\d.*|-?\d{19,}").any() or (is_id_name(column.name) and not all_whole):
         return True
     needs_floats = column.codes.min() < 0 or not all_whole
     if needs_floats and matches(values, r"\d{16,}").any():
@@ -324,14 +333,17 @@ def _read_numbers(
     column: Column,
     options: ReadOptions,
     marks_in_file: Set[str] = frozenset(),
-    stored_numbers: Set[str] = frozenset(),
+    stored_numbers: Set[float] = frozenset(),
 ) -> np.ndarray:
     """Read each value by its own decimal mark. Only those like 1.020 depend on the others."""
     values = column.values
     has_decimal_comma = ~matches(values, _NUMBER_WITH["."])
     ambiguous = matches(values, _EITHER_MARK)
-    if stored_numbers:
-        ambiguous &= [value not in stored_numbers for value in values.to_pylist()]
+    if stored_numbers and ambiguous.any():
+        candidates = values.filter(ambiguous).to_pylist()
+        numbers = [float(text.replace(",", ".").replace("−", "-")) for text in candidates]
+        stored = {repr(number) for number in numbers if number in stored_numbers}
+        ambiguous[ambiguous.copy()] = [text not in stored for text in candidates]
     for mark in ".,":
         chosen = ambiguous & matches(values, f".*[{mark}].*")
         if chosen.any():
@@ -437,6 +449,7 @@ def _read_dates(column: Column, date_format: str | None) -> pd.Series:
     days = _read_days(pd.Series(days), day_codes, column, date_format)
     on_any_day = pd.to_datetime("2000-01-01 " + times, format="mixed", errors="coerce", utc=True)
     since_midnight = on_any_day - pd.Timestamp("2000-01-01", tz="UTC")
+    since_midnight = since_midnight.as_unit("us")  # Nanoseconds would overflow after 2262.
     dates = pd.Series(days.to_numpy()[day_codes] + since_midnight.to_numpy()[time_codes])
     if dates.hasnans:
         expected = f"a date like {date_format}" if date_format else "a real date"

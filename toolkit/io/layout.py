@@ -38,6 +38,7 @@ _STATISTIC = (
     r"|minimum|maximum|count|summe|gesamt|mittelwert|moyenne|somme|totale|promedio|media|suma"
 )
 _SHORT_STATISTIC = r"s\.?d\.?|sem?|min|max|n|iqr|range"  # These can also be names or codes.
+_ANY_STATISTIC = f"{_STATISTIC}|{_SHORT_STATISTIC}"
 
 
 class Row(NamedTuple):
@@ -116,7 +117,7 @@ def has_number(values: Iterable[str]) -> bool:
 
 
 def table_from_grid(
-    names: list[str], grid: Grid, options: ReadOptions, stored_numbers: Set[str] = frozenset()
+    names: list[str], grid: Grid, options: ReadOptions, stored_numbers: Set[float] = frozenset()
 ) -> pd.DataFrame:
     """Leave out the rows that are not patients, and give each column its name and type."""
     grid = grid.without([""] * len(names)).without(names)
@@ -195,7 +196,7 @@ def _header_index(rows: list[Row]) -> int:
 def _read_second_header(names: list[str], grid: Grid) -> tuple[list[str], Grid]:
     """Recognise a first row that has only words above the numbers: units, or more names."""
     (first,) = grid[:1].rows()
-    if len(grid) < 3 or len(names) < 2 or has_number(first):
+    if len(grid) < 2 or len(names) < 2 or has_number(first):
         return names, grid
     below = zip(*grid[1:21].rows(), strict=True)
     known = [[value for value in values if not _is_missing(value)] for values in below]
@@ -218,7 +219,9 @@ def _read_second_header(names: list[str], grid: Grid) -> tuple[list[str], Grid]:
         value in values and not _is_filler(value)
         for value, values in zip(first, known, strict=True)
     )
-    all_labelled = len(set(words)) == len(above_numbers) >= 3 and is_numeric[0]
+    all_labelled = len(words) == len(above_numbers) and (
+        spanned or (is_numeric[0] and len(set(words)) >= 3)
+    )
     is_header = has_no_id or all_labelled or n_units > len(above_numbers) / 2
     if like_a_patient or not is_header:
         return names, grid
@@ -267,7 +270,7 @@ def _without_footer(grid: Grid) -> Grid:
         n_candidates += 1
     for n_footer in range(n_candidates, 0, -1):
         body = grid[: len(grid) - n_footer]
-        if _starts_footer(tail[-n_footer:], body, tail[:-n_footer]):
+        if _starts_footer(tail[-n_footer], body, tail[:-n_footer]):
             lines = grid.lines[-n_footer:]
             where = f"Line {lines[0]} holds" if n_footer == 1 else f"Lines {listed(lines)} hold"
             warn(f"{where} totals, other statistics or notes, which were left out.")
@@ -276,76 +279,92 @@ def _without_footer(grid: Grid) -> Grid:
 
 
 def _may_be_footer(row: list[str], patient: list[str]) -> bool:
-    """A footer row is a note, or numbers with the name of a statistic or with no label at all."""
-    label, *others = filter(None, row) if any(row) else [""]
+    """A footer row is a note, or numbers whose label is no patient's id."""
     if _is_note(row):
         return True
+    label, *others = list(filter(None, row)) or [""]
     if any(re.search(r"[^\W\d]{2}", value) and not _is_missing(value) for value in others):
         return False
-    if _names_statistic(label, f"{_STATISTIC}|{_SHORT_STATISTIC}"):
-        return True
-    return bool(_is_number(label)) and (not row[0] or _as_number(label) > _as_number(patient[0]))
+    if _is_number(label):
+        return not row[0] or _as_number(label) > _as_number(patient[0])
+    is_unlike_id = re.search(r"\d", patient[0]) and not re.search(r"\d", label)
+    return bool(is_unlike_id) or _names_statistic(label, _ANY_STATISTIC)
 
 
-def _starts_footer(footer: list[list[str]], body: Grid, last_patients: list[list[str]]) -> bool:
-    """Tell whether the first of these rows differs from the patients above it."""
-    row = footer[0]
-    index = next((i for i, value in enumerate(row) if value), 0)
-    label = row[index]
+def _starts_footer(row: list[str], body: Grid, last_patients: list[list[str]]) -> bool:
+    """Tell whether a row is shown to be no patient, by its label or by its arithmetic."""
     if _is_note(row):
         return not any(" " in patient[0] for patient in last_patients)
+    index = next((i for i, value in enumerate(row) if value), 0)
+    label = row[index]
     if _is_number(label):
-        return _summarises(row, body, last_patients)
+        has_no_id = not row[0] and all(patient[0] for patient in last_patients)
+        if has_no_id:
+            return _is_total_or_mean(row, body)
+        return _exceeds_sums(row, last_patients) and "sum" in _equal_statistics(row, body)
+
     if pc.any(pc.equal(pc.utf8_trim_whitespace(body.columns[index]), label)).as_py():
         return False
-    above = [patient[index] for patient in last_patients]
-    if _names_statistic(label, _STATISTIC) or all(_is_number(value or "0") for value in above):
+    if _names_statistic(label, _STATISTIC):
         return True
-    return _summarises([*row[:index], "", *row[index + 1 :]], body, last_patients)
+    among_numbers = all(_is_number(patient[index] or "0") for patient in last_patients)
+    if among_numbers and _names_statistic(label.split()[0], _ANY_STATISTIC):
+        return True
+    numbers = [""] * (index + 1) + row[index + 1 :]
+    if _names_statistic(label, _SHORT_STATISTIC):  # One equal number may be chance.
+        return sum(map(bool, numbers)) >= 2 and bool(_equal_statistics(numbers, body))
+    return _is_total_or_mean(numbers, body)
 
 
 def _is_note(row: list[str]) -> bool:
-    is_sentence = re.search(r"^[#*]\D|[^\W\d]{2}\S* \S", row[0])
-    return len(row) > 1 and bool(is_sentence) and not any(row[1:])
+    """A note is alone in its row, and is a sentence, a comment or a rule such as "-----"."""
+    looks_like_note = re.search(r"^[#*]\D|^\W{3,}$|: |\S \S+ \S", row[0])
+    return len(row) > 1 and bool(looks_like_note) and not any(row[1:])
 
 
 def _names_statistic(label: str, statistics: str) -> bool:
     """Match labels such as "Total:", "Mean ± SD" and "Total (n = 40)", but not "Total protein"."""
-    more = rf"[\W_]+({_STATISTIC}|{_SHORT_STATISTIC}|\d+)"
+    more = rf"[\W_]+({_ANY_STATISTIC}|\d+)"
     return bool(re.fullmatch(rf"(?i)({statistics})({more})*\W*", label))
 
 
-def _summarises(row: list[str], body: Grid, last_patients: list[list[str]]) -> bool:
-    """Tell whether every number in the row is the same statistic of the column above it."""
-    indices = [index for index, value in enumerate(row) if not _is_missing(value)]
-    if len(body) < 3 or not indices or not all(_is_number(row[index]) for index in indices):
+def _exceeds_sums(row: list[str], last_patients: list[list[str]]) -> bool:
+    """A quick test that spares most files the arithmetic, and rules out small chance sums."""
+    if _as_number(row[0]) < 0.99 * np.nansum([_as_number(each[0]) for each in last_patients]):
         return False
-    statistics = {"sum", "mean", "median", "std", "min", "max", "count"}
-    if row[0] or not all(patient[0] for patient in last_patients):
-        # No missing id sets this row apart, so only a sum can, and a sum exceeds its last terms.
-        statistics = {"sum"}
-        for index in indices:
-            if (
-                _as_number(row[index])
-                < np.nansum([_as_number(p[index]) for p in last_patients]) * 0.99
-            ):
-                return False
-    elif len(indices) == 1:
-        statistics = {"sum"} if row[indices[0]].isdigit() else {"sum", "mean", "std"}
+    numbers = np.array([list(map(_as_number, each)) for each in [*last_patients, row]])
+    total = numbers[-1]
+    is_large = total > np.nan_to_num(numbers[:-1]).max(axis=0).clip(9)
+    return is_large.sum() >= 2 and not (total < 0.99 * np.nansum(numbers[:-1], axis=0)).any()
 
-    n_beyond_chance = 0
-    for index in indices:
+
+def _is_total_or_mean(row: list[str], body: Grid) -> bool:
+    """Test a row with no label that we know. A patient can equal a mean by chance."""
+    filled = {index: value for index, value in enumerate(row) if not _is_missing(value)}
+    is_one_integer = len(filled) == 1 and "".join(filled.values()).isdigit()
+    accepted = {"sum"} if is_one_integer else {"sum", "mean", "std"}
+    if not accepted & _equal_statistics(row, body):
+        return False
+    return any(pc.index(body.columns[i], value).as_py() < 0 for i, value in filled.items())
+
+
+def _equal_statistics(row: list[str], body: Grid) -> set[str]:
+    """Find the statistics of the columns above that equal all of a row's numbers, when rounded."""
+    filled = {index: value for index, value in enumerate(row) if not _is_missing(value)}
+    if len(body) < 3 or not filled or not all(map(_is_number, filled.values())):
+        return set()
+    statistics = {"sum", "mean", "median", "std", "min", "max", "count"}
+    for index, value in filled.items():
         text = pc.replace_substring(body.columns[index], ",", ".").to_pandas()
         numbers = pd.to_numeric(text, errors="coerce")
-        value = _as_number(row[index])
-        n_decimals = len(re.sub(r"^[^.,]*[.,]?", "", row[index]))
-        rounding = 0.51 * 10.0**-n_decimals + 1e-9 * abs(value)
-        actual = {name: (text if name == "count" else numbers).agg(name) for name in statistics}
-        statistics = {name for name in statistics if abs(actual[name] - value) <= rounding}
+        n_decimals = len(re.sub(r"^[^.,]*[.,]?", "", value))
+        for name in list(statistics):
+            actual = text.count() if name == "count" else numbers.agg(name)
+            if not np.isclose(actual, _as_number(value), rtol=1e-9, atol=0.51 * 10.0**-n_decimals):
+                statistics.remove(name)
         if not statistics:
-            return False
-        n_beyond_chance += value > max(numbers.max(), 9)
-    return not row[0] or n_beyond_chance >= 2
+            break
+    return statistics
 
 
 def _as_number(text: str) -> float:

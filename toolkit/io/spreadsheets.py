@@ -6,8 +6,10 @@ import math
 import re
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from xml.etree import ElementTree
 
 import pandas as pd
@@ -46,11 +48,13 @@ def read_workbook(content: bytes, options: ReadOptions) -> pd.DataFrame:
         for row in cells[top + 1 : bottom + 1]:
             if column < len(row):
                 row[column] = cells[top][column]
-    for column in range(len(cells[0])):
-        _restore_swapped_dates(cells, column)
-
-    all_cells = [cell for row in cells for cell in row]
-    n_errors = sum(isinstance(cell, CellError) for cell in all_cells)
+    by_type = defaultdict(list)
+    for cell in chain.from_iterable(cells):
+        by_type[type(cell)].append(cell)
+    if by_type[datetime.date] or by_type[datetime.datetime]:
+        for column in range(len(cells[0])):
+            _restore_swapped_dates(cells, column)
+    n_errors = len(by_type[CellError])
     if n_errors:
         warn(
             f"The sheet has {counted(n_errors, 'formula error')}, such as #DIV/0!, which were read "
@@ -62,11 +66,10 @@ def read_workbook(content: bytes, options: ReadOptions) -> pd.DataFrame:
     names, first_rows = find_header(rows[:200], options.header_line)
     body = [row for row in rows if row.line >= first_rows[0].line]
     check_shape(len(body), len(names), bytes_per_value=40)
-    stored_numbers = {_as_text(cell) for cell in all_cells if isinstance(cell, float)}
     grid = Grid.from_rows(body, len(names), len(body))
-    table = table_from_grid(names, grid, replace(options, sep=None), stored_numbers)
+    table = table_from_grid(names, grid, replace(options, sep=None), set(by_type[float]))
 
-    durations = {str(cell): cell for cell in all_cells if isinstance(cell, datetime.timedelta)}
+    durations = {str(cell): cell for cell in by_type[datetime.timedelta]}
     for name in table.select_dtypes("str") if durations else []:
         if table[name].dropna().isin(durations).all() and name not in options.text_columns:
             table[name] = pd.to_timedelta(table[name].map(durations))
@@ -82,10 +85,14 @@ def _choose_sheet(content: bytes, name: str | None, is_ods: bool) -> CalamineShe
     filled = [sheet for sheet in sheets if sheet.height]
     if not filled:
         raise ValueError("The file is empty: it has no header and no rows.")
+    tables = [sheet for sheet in filled if sheet.width > 1 and sheet.height > 1]
+    longest = max(sheet.height for sheet in filled)
+    if len(tables) == 1 and tables[0].height == longest:  # The others are a few lines of notes.
+        return tables[0]
     if len(filled) > 1:
         raise ValueError(
             f"The sheets {listed(sheet.name for sheet in filled)} all hold data. Choose one, as in "
-            f"sheet={filled[0].name!r}."
+            f"sheet={(tables or filled)[0].name!r}."
         )
     return filled[0]
 
@@ -95,14 +102,23 @@ def _check_extent(archive: zipfile.ZipFile) -> None:
 
     A sheet's declared size also counts cells that are only formatted, which cost nothing.
     """
-    for member in archive.namelist():
-        if re.fullmatch(r"xl/worksheets/.*\.xml", member):
-            cell_with_value = rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"[^>/]*><(?!/)'
-            addresses = re.findall(cell_with_value, archive.read(member))
-            n_rows = max((int(row) for _, row in addresses), default=0)
-            letters = max({column.rjust(3) for column, _ in addresses}, default=b"").strip()
-            n_columns = sum((letter - 64) * 26**i for i, letter in enumerate(letters[::-1]))
-            check_shape(n_rows, n_columns, bytes_per_value=100, where="A sheet")
+    for member in filter(re.compile(r"xl/worksheets/.*\.xml").fullmatch, archive.namelist()):
+        xml = archive.read(member)
+        declared = re.findall(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', xml[:5000])
+        if not declared or math.prod(_extent(declared)) > len(xml):
+            with_value = re.findall(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"[^>/]*><(?!/)', xml)
+            n_rows, n_columns = _extent(with_value)
+        else:
+            n_rows, n_columns = _extent(declared)
+        check_shape(n_rows, n_columns, bytes_per_value=100, where="A sheet")
+
+
+def _extent(addresses: list[tuple[bytes, bytes]]) -> tuple[int, int]:
+    """Count the rows and columns that are needed to hold cells such as (b"AB", b"12")."""
+    n_rows = max((int(row) for _, row in addresses), default=0)
+    letters = max((column.rjust(3) for column, _ in addresses), default=b"").strip()
+    n_columns = sum((letter - 64) * 26**power for power, letter in enumerate(letters[::-1]))
+    return n_rows, n_columns
 
 
 def _ods_merges(xml: bytes, sheet_name: str) -> Iterator[tuple[int, int, int]]:
