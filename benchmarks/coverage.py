@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 
 from toolkit import evaluation, neighbors, trees
-from toolkit.evaluation.metrics import classification_figures
+from toolkit.evaluation.metrics import classification_metrics
 
 N, COHORTS = 200, 400
 random = np.random.default_rng(0)
@@ -27,7 +27,7 @@ def on_new_patients(model: Any, X: np.ndarray, y: np.ndarray) -> pd.Series:
     parts = [random.permutation(N)[: N * 4 // 5] for _ in range(10)]
     new, truth = cohort(4000)
     scores = np.array([clone(model).fit(X[part], y[part]).predict_proba(new) for part in parts])
-    return classification_figures(scores.argmax(2), scores, truth, np.arange(4000), 1, True)[
+    return classification_metrics(scores.argmax(2), scores, truth, np.arange(4000), 1, True)[
         "value"
     ]
 

@@ -59,13 +59,13 @@ def test_the_values_are_scikit_learns(positive):
 
 
 def test_delongs_worked_example():
-    auc, pulls = metrics.auc_pulls(np.array([[3, 4, 5, 1, 2, 3, 4]]), np.arange(7) < 3)
+    (auc,), pulls = metrics.auc_influence(np.array([[3, 4, 5, 1, 2, 3, 4]]), np.arange(7) < 3)
     assert (auc, (pulls**2).sum()) == pytest.approx((0.8333, 0.02604), abs=5e-5)
 
 
 @pytest.mark.parametrize("right", [0, 130, 200])
 def test_a_share_has_wilsons_interval(right):
-    figure = metrics.share(np.arange(200)[None] < right, np.arange(200))
+    figure = metrics.proportion(np.arange(200)[None] < right, np.arange(200))
     expected = stats.binomtest(right, 200).proportion_ci(method="wilson")
     assert (figure.low, figure.high) == pytest.approx(tuple(expected), abs=3e-4)
 
@@ -77,7 +77,7 @@ def test_intervals_cover_the_truth_with_clustered_rows():
         signal = 1.5 * truth - 1 + rng.normal(size=n)[patients] + rng.normal(0, 0.5, len(truth))
         p = 1 / (1 + np.exp(-signal))
         scores = np.c_[1 - p, p][None]
-        return metrics.classification_figures(scores.argmax(2), scores, truth, patients, 1, True)
+        return metrics.classification_metrics(scores.argmax(2), scores, truth, patients, 1, True)
 
     rng = np.random.default_rng(0)
     truth = draw(rng, 200_000)["value"]
@@ -194,7 +194,7 @@ def test_intervals_cover_the_truth_for_a_skewed_number():
     def draw(rng, n):
         signal = rng.normal(size=n)
         days = np.exp(1.5 + 0.5 * signal + rng.normal(0, 0.5, n))
-        return metrics.regression_figures(
+        return metrics.regression_metrics(
             5 * np.exp(0.5 * signal)[None], np.full((1, n), 4.5), days, np.arange(n)
         )
 

@@ -36,6 +36,7 @@ from toolkit.charts.flattening import (
 from toolkit.charts.forest import accuracy_by_trees, forest_votes, split_accuracies
 from toolkit.charts.fuzzy import answer_shares, genetic_progress, memberships, reliability_curves
 from toolkit.charts.gateway import Plot, to_png, to_svg
+from toolkit.charts.sites import by_site
 from toolkit.charts.survival import survival_curves
 from toolkit.charts.trees import rules, tree
 
@@ -44,6 +45,7 @@ __all__ = [
     "accuracy_by_trees",
     "answer_shares",
     "associations",
+    "by_site",
     "calibration",
     "class_geometry",
     "comparison",

@@ -1,19 +1,18 @@
 """How well a model does on patients that it has not seen, and how sure we can be of that."""
 
-from toolkit.evaluation.expected import Expectation, observed_against_expected
-from toolkit.evaluation.folds import PatientFolds
-from toolkit.evaluation.networks import ELMClassifier, LVQClassifier
-from toolkit.evaluation.rivals import logistic_regression, neural_net
-from toolkit.evaluation.size import patients_needed
-from toolkit.evaluation.usefulness import (
-    Calibration,
+from toolkit.evaluation.analyses import (
     at_threshold,
     by_subgroup,
-    calibration,
     decision_curve,
     difference,
 )
-from toolkit.evaluation.validation import Evaluation, evaluate, evaluate_fitted
+from toolkit.evaluation.baselines import logistic_regression, neural_net
+from toolkit.evaluation.calibration import Calibration, calibration, recalibrate
+from toolkit.evaluation.expected import Expectation, observed_against_expected
+from toolkit.evaluation.folds import PatientFolds
+from toolkit.evaluation.networks import ELMClassifier, LVQClassifier
+from toolkit.evaluation.sample_size import patients_needed
+from toolkit.evaluation.validation import Evaluation, evaluate, evaluate_fitted, evaluate_risks
 from toolkit.tables.design import DesignMatrix
 from toolkit.tables.new_patients import allow_changed_columns
 
@@ -33,8 +32,10 @@ __all__ = [
     "difference",
     "evaluate",
     "evaluate_fitted",
+    "evaluate_risks",
     "logistic_regression",
     "neural_net",
     "observed_against_expected",
     "patients_needed",
+    "recalibrate",
 ]

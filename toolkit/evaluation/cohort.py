@@ -14,9 +14,11 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import has_fit_parameter
 
-from toolkit.evaluation.folds import deal, holders, numbered, with_patient_folds
+from toolkit.evaluation.folds import deal, numbered, patients_per_class, with_patient_folds
 from toolkit.flattening import FlattenedClassifier
 from toolkit.flattening.flatten import split_table
+from toolkit.flattening.patients import with_column
+from toolkit.tables.binning import quantile_cuts
 from toolkit.tables.checks import as_frame, warn
 from toolkit.tables.encoding import Encoded, Encoder
 from toolkit.tables.estimators import TableClassifier, TableEstimator, positive_class_of
@@ -24,12 +26,13 @@ from toolkit.tables.leaks import already_checked, leak_text
 from toolkit.tables.outcomes import (
     Classes,
     class_probabilities,
+    complete_codes,
     has_usual_positive,
     numeric_outcome,
     one_a_row,
     split_groups,
 )
-from toolkit.tables.roles import AS_GIVEN, Roles, roles_for_study
+from toolkit.tables.roles import AS_GIVEN, PREDICTOR, Roles, roles_for_study
 from toolkit.tables.wording import listed
 
 GivenRoles = Mapping[Hashable, str] | Roles | None  # the user's, or those already found
@@ -37,7 +40,7 @@ _PICKERS = (ColumnTransformer, FunctionTransformer)
 
 
 class Cohort:
-    """The arguments are `evaluate`'s.
+    """A table, its outcome and a model. The arguments are those of `evaluate`.
 
     Attributes
     ----------
@@ -45,6 +48,7 @@ class Cohort:
     truth : each row's class code or number
     classes : None for a numeric outcome
     patients : each row's patient code
+    sites, site_names : each row's site code and the sites' names, or None
     roles : what each column was found to be
     warnings : what a reader of the results must be told
     scored : the rows that count: all, or one for each patient if the model flattens
@@ -58,6 +62,7 @@ class Cohort:
         groups: Any,
         *,
         fitted: bool = False,
+        sites: Any = None,
         roles: GivenRoles = None,
     ) -> None:
         if not isinstance(X, pd.DataFrame | np.ndarray):
@@ -65,6 +70,7 @@ class Cohort:
         self.model = model
         self.X = X
         self.y = one_a_row("y", y, as_frame(X))
+        self._settle_sites(sites, fitted)
         self.scored = np.arange(len(self.y))
         self.unit = "row"
         self.warnings: list[str] = []
@@ -89,6 +95,25 @@ class Cohort:
         if self.classes:
             is_ours = any(isinstance(part, TableClassifier) for part in _parts(model))
             self._agree_on_labels(model, self.classes, is_ours, fitted)
+
+    def _settle_sites(self, sites: Any, is_fitted: bool) -> None:
+        """Read each row's site, and keep its column from a model that will meet new sites."""
+        self.sites: np.ndarray | None = None
+        self.site_names: pd.Index | None = None
+        if sites is None:
+            return
+        table = as_frame(self.X)
+        if not pd.api.types.is_list_like(sites):
+            sites = with_column(table, sites)[sites].set_axis(table.index)
+        sites = one_a_row("sites", sites, table)
+        self.sites, self.site_names = complete_codes(sites, "site")
+        if sites.name in table and isinstance(self.X, pd.DataFrame):
+            trained_on = getattr(self.model, "feature_names_in_", []) if is_fitted else []
+            if sites.name in list(trained_on):  # its values repeat, and it is no patient id
+                self.X = self.X.copy(deep=False)
+                self.X.attrs["roles"] = self.X.attrs.get("roles", {}) | {sites.name: PREDICTOR}
+            else:
+                self.X = as_frame(self.X.drop(columns=sites.name))
 
     def _learn_outcome(self) -> None:
         frame = as_frame(self.X)
@@ -172,17 +197,18 @@ class Cohort:
         return index
 
     def _agree_on_labels(self, model: Any, classes: Classes, ours: bool, fitted: bool) -> None:
-        if fitted:  # it may know classes that this cohort lacks
-            more = [label for label in model.classes_ if label not in classes.labels.tolist()]
-            new = [label for label in classes.labels.tolist() if label not in list(model.classes_)]
-            if new:
+        """Give the model labels that it accepts, and remember how to read its answers."""
+        if fitted:
+            labels = classes.labels.tolist()
+            unknown = [label for label in labels if label not in list(model.classes_)]
+            if unknown:
                 raise ValueError(
                     f"The model knows the classes {listed(model.classes_)}, and this cohort has "
-                    f"{listed(new)}. Spell them alike, or leave those rows out."
+                    f"{listed(unknown)}. Spell them alike, or leave those rows out."
                 )
-            classes = self.classes = replace(
-                classes, labels=np.append(classes.labels, more) if more else classes.labels
-            )
+            absent = [label for label in model.classes_ if label not in labels]
+            if absent:
+                classes = self.classes = replace(classes, labels=np.append(classes.labels, absent))
         self._models_labels = classes.labels
         if ours and not isinstance(self.y.dtype, pd.CategoricalDtype):
             # Declared, so that a fold which lacks a class still knows of it.
@@ -193,7 +219,7 @@ class Cohort:
             self.y = pd.Series(self._models_labels[self.truth], self.y.index)
 
     def folds(self, n_splits: int, n_repeats: int, random_state: int | None) -> np.ndarray:
-        """Stratified by class, or by fifths of a number."""
+        """Give each row's fold in each repeat, stratified by class or by fifths of a number."""
         if self.classes:
             warn_of_small_classes(self.classes, self.patients, n_splits)
         return deal(self.strata, self.patients, n_splits, n_repeats, random_state)
@@ -202,7 +228,7 @@ class Cohort:
     def strata(self) -> np.ndarray:
         if self.classes:
             return self.truth
-        return np.searchsorted(np.quantile(self.truth, [0.2, 0.4, 0.6, 0.8]), self.truth)
+        return np.searchsorted(quantile_cuts(self.truth, 5), self.truth)
 
     def _part(self, model: Any, rows: np.ndarray) -> Any:
         return (
@@ -220,7 +246,7 @@ class Cohort:
         return fit_fold(model, self._part(model, rows), self.y[rows], **options)
 
     def predict(self, fitted: Any, rows: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """The class codes and a score for each class; or else the numbers, twice."""
+        """Give the class codes and a score for each class, or else the numbers, twice."""
         X = self.X if rows is None else self._part(fitted, rows)
         if not self.classes:
             numbers = np.ravel(fitted.predict(X))
@@ -241,13 +267,18 @@ class Cohort:
         scores[:, codes(fitted.classes_)] = margins
         return codes(fitted.predict(X)), scores
 
-    def held_out(self, model: Any, test: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def held_out(
+        self, model: Any, test: np.ndarray, train: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Fit on the training rows, by default all others, and predict the test rows."""
         with already_checked():
-            return self.predict(self.fit(model, ~test), test)
+            return self.predict(self.fit(model, ~test if train is None else train), test)
 
 
 def cohorts(
-    trials: Iterable[tuple[Any, Any, Any, Any]], roles: Mapping[Hashable, str] | None = None
+    trials: Iterable[tuple[Any, Any, Any, Any]],
+    roles: Mapping[Hashable, str] | None = None,
+    sites: Any = None,
 ) -> list[Cohort]:
     """Make one for each model, X, y and groups. A table that recurs is examined only once."""
     made = []
@@ -256,7 +287,8 @@ def cohorts(
     for model, X, y, groups in list(trials):  # held, so that no id is used twice
         flattens = any(isinstance(part, FlattenedClassifier) for part in _parts(model))
         key = id(X), id(y), id(groups), flattens
-        cohort = Cohort(model, encoded.get(id(X), X), y, groups, roles=examined.get(key, roles))
+        table = encoded.get(id(X), X)
+        cohort = Cohort(model, table, y, groups, sites=sites, roles=examined.get(key, roles))
         examined[key] = cohort.roles
         if isinstance(cohort.X, Encoded) and cohort.X.shape == X.shape:
             encoded[id(X)] = cohort.X
@@ -286,12 +318,12 @@ def _names_in(settings: Iterable[Any]) -> list[Hashable]:
 
 
 def _encodes(model: Any) -> bool:
-    """Whether the table goes straight to our encoder. Other code might change it on the way."""
+    """Tell whether the table goes straight to our encoder. Other code might change it."""
     return isinstance(model.steps[0][1] if isinstance(model, Pipeline) else model, TableEstimator)
 
 
 def fit_fold(model: Any, X: Any, y: pd.Series, **options: Any) -> Any:
-    """A fitted clone. A fold that is left with one class can only predict that class."""
+    """Fit a clone. A fold that is left with one class can only predict that class."""
     if y.nunique() < 2 and not is_regressor(model):
         return DummyClassifier().fit(X, y)
     with already_checked():
@@ -299,8 +331,10 @@ def fit_fold(model: Any, X: Any, y: pd.Series, **options: Any) -> Any:
 
 
 def warn_of_small_classes(classes: Classes, patients: np.ndarray, n_splits: int) -> None:
-    if (small := holders(classes.codes, patients) < n_splits).any():
+    """Warn of a class that some folds cannot test."""
+    small = patients_per_class(classes.codes, patients) < n_splits
+    if small.any():
         warn(
             f"Class {listed(classes.labels[small])} has fewer patients than the {n_splits} folds, "
-            "so its figures say little. Merge it with another, or add patients."
+            "so its metrics say little. Merge it with another, or add patients."
         )

@@ -140,7 +140,7 @@ def observed_against_expected(
     risks = risks[has_risk]
     events = events[has_risk]
 
-    ratio = metrics.Figure(*np.array(_observed_rate(events)) / risks.mean())
+    ratio = metrics.Estimate(*np.array(_observed_rate(events)) / risks.mean())
     auc = metrics.UNKNOWN
     if 0 < events.mean() < 1:
         auc = metrics.auc(risks[None], events, np.arange(len(risks)))
@@ -158,7 +158,7 @@ def observed_against_expected(
     )
 
 
-def _observed_rate(events: np.ndarray) -> metrics.Figure:
+def _observed_rate(events: np.ndarray) -> metrics.Estimate:
     return metrics.wilson(events.mean(), 0, len(events))
 
 

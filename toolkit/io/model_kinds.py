@@ -118,6 +118,10 @@ KINDS = {
         ".evaluation.ELMClassifier",
         f"n_hidden ridge random_state {_CLASSES} design_ inward_ biases_ outward_",
     ),
+    "recalibrated": Kind(
+        ".evaluation.calibration.RecalibratedClassifier",
+        "slope estimator_ classes_ positive_class_ n_rows_ simulated_ intercept_ slope_",
+    ),
     "design_matrix": Kind(
         ".evaluation.DesignMatrix", f"{_TABLE} statistics_ sources_ positive_class_"
     ),

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.multiclass import type_of_target
 
-from toolkit.evaluation.rivals import neural_net
+from toolkit.evaluation.baselines import neural_net
 from toolkit.runtime.parallel import serial_algebra
 from toolkit.runtime.progress import Progress
 from toolkit.tables.checks import as_frame

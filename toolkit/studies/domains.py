@@ -186,7 +186,8 @@ def _try(
     reach = stats.t.ppf(0.975, cohort.patients.max())
     clear = len(leads) > 0 and all(
         lead.mean()
-        > reach * metrics.variance((lead - lead.mean())[None] / len(y), cohort.patients) ** 0.5
+        > reach
+        * metrics.Sample(cohort.patients).variance((lead - lead.mean())[None] / len(y)) ** 0.5
         for lead in leads
     )
     return measures, errors, clear

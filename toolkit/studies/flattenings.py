@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import stats
+from statsmodels.stats.multitest import multipletests
 
 from toolkit.datasets import Dataset
 from toolkit.evaluation import metrics
@@ -171,7 +172,7 @@ def compare_flattenings(
         candidates, measured, probabilities, misses, strict=True
     ):
         for name, given, missed in zip(CLASSIFIERS, its_probabilities, its_misses, strict=True):
-            error = metrics.share(missed, each)
+            error = metrics.proportion(missed, each)
             row |= {f"{name}_error": error.value, f"{name}_low": error.low}
             row |= {f"{name}_high": error.high}
             row[f"{name}_rmse"] = metrics.rmse(given, classes.codes, each).value
@@ -266,11 +267,11 @@ def _against_random(results: pd.DataFrame, errors: np.ndarray) -> pd.DataFrame:
     rivals = results.index.to_series().where(is_random).bfill().astype(int)
     gains, n = errors[rivals] - errors, errors.shape[2]
     pulls = (gains - gains.mean(axis=2, keepdims=True)) / n
-    spread = np.sqrt([metrics.variance(each, np.arange(n)) for each in pulls])
+    spread = np.sqrt([metrics.Sample(np.arange(n)).variance(each) for each in pulls])
     gain, half = gains.mean(axis=(1, 2)), stats.t.ppf(0.975, n - 1) * spread
     p = 2 * stats.t.sf(np.abs(gain) / np.maximum(spread, 1e-12), n - 1)
     adjusted = np.full(len(p), np.nan)
-    adjusted[~is_random] = metrics.holm(p[~is_random])
+    adjusted[~is_random] = multipletests(p[~is_random], method="holm")[1]
     return pd.DataFrame(
         {
             "error": errors.mean(axis=(1, 2)),
@@ -290,7 +291,7 @@ def _best(
     way, classifier = np.unravel_index(errors.argmin(), errors.shape)
     choices = inner_hits.reshape(errors.size, -1).argmax(axis=0)
     each = np.arange(len(folds))
-    nested = metrics.share(
+    nested = metrics.proportion(
         misses[:, :, 0].reshape(errors.size, -1)[choices[folds], each][None], each
     )
     return pd.Series(

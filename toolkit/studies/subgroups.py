@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import special
+from statsmodels.stats.multitest import multipletests
 
-from toolkit.evaluation.metrics import holm
 from toolkit.tables.checks import as_frame
 from toolkit.tables.encoding import Column, Encoder, quantile_cuts
 from toolkit.tables.outcomes import one_a_row
@@ -63,7 +63,8 @@ class Contrasts:
         chi2, p = np.array(list(map(_test, counts))).T
         tested = np.array([np.count_nonzero(sizes) > 1 for sizes in self._sizes])
         top, adjusted = np.lexsort((-chi2, p))[:most], np.ones(len(p))
-        adjusted[tested] = holm(p[tested])
+        if tested.any():
+            adjusted[tested] = multipletests(p[tested], method="holm")[1]
         typical = [
             _typical(self._encoder.columns[i], self._values[i], inside, counts[i], fewest)
             for i in top

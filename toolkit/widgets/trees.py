@@ -268,9 +268,9 @@ class ForestExplorer(Explorer):
             pd.factorize(ids)[0],
         )
         figures = {
-            "accuracy": metrics.share((called == truth)[None], ids),
-            "sensitivity": metrics.share(found, ids, cases),
-            "specificity": metrics.share(~found, ids, ~cases),
+            "accuracy": metrics.proportion((called == truth)[None], ids),
+            "sensitivity": metrics.proportion(found, ids, cases),
+            "specificity": metrics.proportion(~found, ids, ~cases),
         }
         self.figures = pd.DataFrame(figures.values(), list(figures))
         model.oob_error_ = 1 - figures["accuracy"].value
