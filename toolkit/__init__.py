@@ -15,6 +15,7 @@ __all__ = [
     "fuzzy",
     "io",
     "neighbors",
+    "regression",
     "relevance",
     "report",
     "scores",

@@ -1,0 +1,6 @@
+"""Risk models that can be read whole: additive curves, points scores and odds ratios."""
+
+from toolkit.regression.additive import AdditiveClassifier, AdditiveRegressor
+from toolkit.regression.points import PointsClassifier
+
+__all__ = ["AdditiveClassifier", "AdditiveRegressor", "PointsClassifier"]

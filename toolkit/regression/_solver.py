@@ -1,0 +1,238 @@
+"""Penalised likelihood, with penalties that are estimated from the data.
+
+A ridge penalty on a group of coefficients is a normal prior with some variance. Newton's steps for
+the coefficients alternate with the Fellner–Schall update of those variances (Wood and Fasiolo,
+Biometrics 2017), which climbs the marginal likelihood, as REML does. No folds are needed.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, optimize
+from scipy.special import expit
+
+from toolkit.regression._design import Design
+from toolkit.runtime.progress import Progress
+
+# The prior of the groups' log variances. A group's own data say little about its variance, so it
+# is drawn toward the other groups of its kind and of its variable. The values were chosen by the
+# mean over the cohorts of benchmarks/risk.py.
+_USUAL_DEVIATION = np.array([0.22, 0.06, 0.15, 0.09])  # of an effect in 10 variables, by kind
+_SPREAD_OF_ALL = 0.7
+_SPREAD_OF_KINDS = 0.5
+_SPREAD_OF_VARIABLES = 0.8
+_SPREAD_OF_GROUPS = 0.6
+
+_MOST_STEPS = 30
+_TOLERANCE = 0.03  # for the change in a log variance
+_INTERCEPT_PENALTY = 1e-8
+
+
+class Solution(NamedTuple):
+    """A fitted model. The first coefficient is the intercept."""
+
+    coefficients: np.ndarray
+    penalties: np.ndarray
+    gram: np.ndarray  # the information in the data, Xᵀ W X
+    inverse_root: np.ndarray  # R, where Rᵀ R is the covariance of the coefficients
+    dispersion: float  # the residual variance of a numeric outcome
+
+
+class Likelihood:
+    """The likelihood of a 0/1 outcome on the logit scale, or of a standardised normal outcome."""
+
+    def __init__(self, design: Design, outcome: np.ndarray, is_binary: bool) -> None:
+        self.design = design
+        self.outcome = outcome
+        self.is_binary = is_binary
+        self.dispersion = 1.0
+        self._weights = np.ones(len(outcome))
+        self._gram: np.ndarray | None = None
+
+    def start(self) -> np.ndarray:
+        """Give the coefficients of the model that has only an intercept."""
+        coefficients = np.zeros(self.design.first_coefficient[-1])
+        mean = self.outcome.mean()
+        coefficients[0] = np.log(mean / (1 - mean)) if self.is_binary else mean
+        return coefficients
+
+    def loss(self, predictor: np.ndarray) -> float:
+        """Compute the negative log likelihood, up to a constant."""
+        if self.is_binary:
+            return np.logaddexp(0, predictor).sum() - self.outcome @ predictor
+        return np.sum((self.outcome - predictor) ** 2) / self.dispersion / 2
+
+    def score(self, predictor: np.ndarray) -> np.ndarray:
+        """Compute the gradient of the log likelihood."""
+        mean = expit(predictor) if self.is_binary else predictor
+        return self.design.transposed_times(self.outcome - mean) / self.dispersion
+
+    def information(self, predictor: np.ndarray) -> np.ndarray:
+        """Compute Xᵀ W X. It is the costly part, so it is reused until the weights have moved."""
+        weights = expit(predictor) * expit(-predictor) if self.is_binary else self._weights
+        if self._gram is None or np.abs(weights - self._weights).sum() > 0.04 * weights.sum():
+            self._weights = weights
+            self._gram = self.design.gram(weights)
+        return self._gram / self.dispersion
+
+    def update_dispersion(self, predictor: np.ndarray, degrees_of_freedom: float) -> float:
+        """Estimate the residual variance again, and give the change in its logarithm."""
+        if self.is_binary:
+            return 0.0
+        before = self.dispersion
+        squares = np.sum((self.outcome - predictor) ** 2)
+        self.dispersion = max(squares / max(len(predictor) - degrees_of_freedom, 1), 1e-6)
+        return abs(np.log(self.dispersion / before))
+
+
+def solve(likelihood: Likelihood, kinds: np.ndarray, constraints: np.ndarray) -> Solution:
+    """Fit coefficients β and their penalties, such that no entry of `constraints` β is negative.
+
+    `kinds` has the kind of each coefficient but the intercept.
+    """
+    design = likelihood.design
+    n_coefficients = np.diff(design.first_coefficient)[1:]
+    variables = np.repeat(np.arange(len(n_coefficients)), n_coefficients)
+    groups, group_of = np.unique(np.column_stack([variables, kinds]), axis=0, return_inverse=True)
+    prior_mean, prior_precision = _prior(groups[:, 0], groups[:, 1])
+
+    log_variances = prior_mean
+    coefficients = likelihood.start()
+    predictor = design.times(coefficients)
+    with Progress("Fitting", None) as progress:
+        for _ in range(_MOST_STEPS):
+            penalties = np.append(_INTERCEPT_PENALTY, np.exp(-log_variances)[group_of])
+            gram = likelihood.information(predictor)
+            inverse_root = _inverse_root(gram, penalties)
+            before = predictor
+            coefficients, predictor = _newton_step(
+                likelihood, coefficients, predictor, penalties, inverse_root, constraints[:0]
+            )
+
+            freedom = 1 - penalties * np.einsum("ij,ij->j", inverse_root, inverse_root)
+            change = _fellner_schall_step(
+                np.bincount(group_of, (penalties * coefficients**2)[1:]),
+                np.bincount(group_of, freedom[1:]),
+                prior_precision @ (prior_mean - log_variances),
+                prior_precision,
+            )
+            log_variances = log_variances + change
+            dispersion_change = likelihood.update_dispersion(predictor, freedom.sum())
+            progress.advance()
+            moved = np.sqrt(np.mean((predictor - before) ** 2))
+            if max(np.abs(change).max(initial=dispersion_change), 3 * moved) < _TOLERANCE:
+                break
+
+    if len(constraints):
+        coefficients = _constrain(coefficients, inverse_root, constraints)
+        predictor = design.times(coefficients)
+    for _ in range(8 if len(constraints) else 1):
+        if len(constraints):
+            gram = likelihood.information(predictor)
+            inverse_root = _inverse_root(gram, penalties)
+        coefficients, predictor = _newton_step(
+            likelihood, coefficients, predictor, penalties, inverse_root, constraints
+        )
+    return Solution(coefficients, penalties, gram, inverse_root, likelihood.dispersion)
+
+
+def _prior(variables: np.ndarray, kinds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give the mean and the precision matrix of the groups' log variances."""
+    n_variables = variables.max(initial=0) + 1
+    # The more variables a table has, the less each is expected to add.
+    mean = np.log(_USUAL_DEVIATION[kinds] ** 2 * 10 / n_variables)
+    covariance = (
+        _SPREAD_OF_ALL**2
+        + _SPREAD_OF_KINDS**2 * (kinds[:, None] == kinds)
+        + _SPREAD_OF_VARIABLES**2 * (variables[:, None] == variables)
+        + _SPREAD_OF_GROUPS**2 * np.eye(len(kinds))
+    )
+    return mean, np.linalg.inv(covariance)
+
+
+def _inverse_root(gram: np.ndarray, penalties: np.ndarray) -> np.ndarray:
+    """Invert the lower Cholesky factor of the penalised Hessian."""
+    hessian = np.array(gram, order="F")
+    hessian[np.diag_indices_from(hessian)] += penalties
+    root = linalg.cholesky(hessian, lower=True, overwrite_a=True, check_finite=False)
+    return linalg.lapack.dtrtri(root, lower=True, overwrite_c=True)[0]
+
+
+def _newton_step(
+    likelihood: Likelihood,
+    coefficients: np.ndarray,
+    predictor: np.ndarray,
+    penalties: np.ndarray,
+    inverse_root: np.ndarray,
+    constraints: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Take one step, halved until it lowers the penalised loss. Give β and X β."""
+    gradient = likelihood.score(predictor) - penalties * coefficients
+    target = coefficients + inverse_root.T @ (inverse_root @ gradient)
+    if len(constraints):
+        target = _constrain(target, inverse_root, constraints)
+    target_predictor = likelihood.design.times(target)
+    loss = likelihood.loss(predictor) + penalties @ coefficients**2 / 2
+    for _ in range(20):
+        if likelihood.loss(target_predictor) + penalties @ target**2 / 2 <= loss + 1e-9:
+            break
+        target = (target + coefficients) / 2
+        target_predictor = (target_predictor + predictor) / 2
+    return target, target_predictor
+
+
+def _constrain(
+    coefficients: np.ndarray, inverse_root: np.ndarray, constraints: np.ndarray
+) -> np.ndarray:
+    """Find the nearest coefficients, in the Hessian's metric, that meet the constraints.
+
+    The Lagrange multipliers of this quadratic programme solve a non-negative least squares problem.
+    """
+    whitened = linalg.solve_triangular(inverse_root, coefficients, lower=True, trans="T")
+    directions = inverse_root @ constraints.T
+    multipliers, _ = optimize.nnls(directions, -whitened, maxiter=100 * len(constraints))
+    return inverse_root.T @ (whitened + directions @ multipliers)
+
+
+def _fellner_schall_step(
+    penalty_paid: np.ndarray,
+    freedom: np.ndarray,
+    prior_gradient: np.ndarray,
+    prior_precision: np.ndarray,
+) -> np.ndarray:
+    """Give the change in each group's log variance.
+
+    At the best variance, the penalty that a group pays equals its effective degrees of freedom.
+    With no prior, this step would multiply the variance by the ratio of the two.
+    """
+    penalty_paid = penalty_paid.clip(1e-9)
+    freedom = freedom.clip(1e-9)
+    gradient = (penalty_paid - freedom) / 2
+    log_ratio = np.log(penalty_paid / freedom)
+    curvature = np.divide(gradient, log_ratio, out=freedom / 2, where=np.abs(log_ratio) > 1e-6)
+    return np.linalg.solve(prior_precision + np.diag(curvature), gradient + prior_gradient)
+
+
+def best_variables(design: Design, solutions: list[Solution], n_variables: int) -> list[int]:
+    """Choose by forward selection the variables that best imitate some fitted models.
+
+    Their smooth predictions are a less noisy target than the outcomes. Variable 0 is the intercept.
+    """
+    # A variable that stands in for others needs a larger effect than it had beside them.
+    hessians = np.array([fit.gram + np.diag(fit.penalties / 10) for fit in solutions])
+    targets = np.array([fit.gram @ fit.coefficients[:, None] for fit in solutions])
+
+    def gain(variable: int) -> float:
+        own = design.coefficients_of(variable)
+        return np.sum(targets[:, own] * np.linalg.solve(hessians[:, own, own], targets[:, own]))
+
+    remaining = list(range(1, len(design.locations)))
+    chosen = [0]
+    for _ in range(n_variables):
+        last = design.coefficients_of(chosen[-1])
+        explained = np.linalg.solve(hessians[:, last, last], hessians[:, last]).mT
+        targets -= explained @ targets[:, last]
+        hessians -= explained @ hessians[:, last]
+        chosen.append(max(remaining, key=gain))
+        remaining.remove(chosen[-1])
+    return sorted(chosen[1:])
