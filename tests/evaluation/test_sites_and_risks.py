@@ -165,7 +165,9 @@ def test_recalibration_is_a_logistic_regression_and_can_be_saved(slope, tmp_path
 
 def test_extreme_risks_have_the_right_calibration_intercept():
     icu = datasets.make_icu()
-    result = evaluate(make_pipeline(evaluation.DesignMatrix(), GaussianNB()), icu.X, icu.y)
+    result = evaluate(
+        make_pipeline(evaluation.DesignMatrix(), GaussianNB()), icu.X, icu.y, n_repeats=1
+    )
     died, roots = (icu.y == "died").sum(), []
     for risks in result.held_out.scores:
         logits = special.logit(np.select([risks == 0, risks == 1], [0.0005, 0.9995], risks))
@@ -174,6 +176,7 @@ def test_extreme_risks_have_the_right_calibration_intercept():
         )
     intercept = evaluation.calibration(result).metrics.loc["intercept"]
     assert intercept["value"] == pytest.approx(np.mean(roots))
+    assert intercept["value"] == pytest.approx(-9.05, abs=0.005)
     assert 0.1 < intercept["high"] - intercept["low"] < 20
 
 

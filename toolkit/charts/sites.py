@@ -62,7 +62,7 @@ def by_site(result: "Evaluation", most: int = 20) -> alt.HConcatChart:
     if len(largest) < len(sites):
         plot.notes.append(f"The {len(largest)} largest sites are drawn. The last row is of all.")
 
-    panels: list[alt.LayerChart] = []
+    panels: list[alt.LayerChart | alt.FacetChart] = []
     for metric in (metric for metric in _PANELS if metric in table):
         title, reference, limits = _PANELS[metric]
         ends = table[[f"{metric}_low", f"{metric}_high"]].clip(*limits)

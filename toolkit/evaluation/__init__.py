@@ -6,11 +6,15 @@ from toolkit.evaluation.analyses import (
     decision_curve,
     difference,
 )
-from toolkit.evaluation.baselines import logistic_regression, neural_net
+from toolkit.evaluation.baselines import (
+    ELMClassifier,
+    LVQClassifier,
+    logistic_regression,
+    neural_net,
+)
 from toolkit.evaluation.calibration import Calibration, calibration, recalibrate
 from toolkit.evaluation.expected import Expectation, observed_against_expected
 from toolkit.evaluation.folds import PatientFolds
-from toolkit.evaluation.networks import ELMClassifier, LVQClassifier
 from toolkit.evaluation.sample_size import patients_needed
 from toolkit.evaluation.validation import Evaluation, evaluate, evaluate_fitted, evaluate_risks
 from toolkit.tables.design import DesignMatrix

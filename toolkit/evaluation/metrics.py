@@ -170,7 +170,7 @@ def predictive_value(is_right: np.ndarray, among: np.ndarray, sample: Sample) ->
         return UNKNOWN
     value = (is_right & among).sum() / sizes.sum()
     variance = sample.variance((is_right - value) * among / sizes.mean())
-    return wilson(value, variance, np.mean([sample.n_patients(rows) for rows in among]))
+    return wilson(value, variance, float(np.mean([sample.n_patients(rows) for rows in among])))
 
 
 def auc_influence(scores: np.ndarray, is_case: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -7,15 +7,26 @@ from toolkit.tables.checks import check_number
 
 
 def patients_needed(n_parameters: int, prevalence: float, r2: float | None = None) -> pd.Series:
-    """The least cohort for a regression on a yes/no outcome, by Riley et al. (BMJ 368:m441, 2020).
-
-    "needed" is the largest of three: for a "shrinkage" of 0.9, for an "optimism" of 0.05 in
-    Nagelkerke's R², and for the "overall_risk" to within 5 points. Trees and nets need more.
+    """Give the smallest cohort for a regression on a yes/no outcome. Trees and nets need more.
 
     Parameters
     ----------
-    n_parameters : one for each number, and for each level past the first, of every candidate column
-    r2 : the expected Cox-Snell R², from earlier studies. By default, 15% of its greatest.
+    n_parameters : int
+        One for each number, and one for each level past the first, of every candidate column.
+    prevalence : float
+        The proportion of patients with the outcome.
+    r2 : float, optional
+        The expected Cox-Snell R², from earlier studies. By default, 15% of the greatest possible.
+
+    Returns
+    -------
+    Series
+        The patients for a "shrinkage" of 0.9, for an "optimism" of 0.05 in Nagelkerke's R², and for
+        the "overall_risk" to within 5 percentage points. "needed" is the largest of the three.
+
+    References
+    ----------
+    Riley and others, BMJ 368:m441, 2020.
 
     Examples
     --------
@@ -24,10 +35,18 @@ def patients_needed(n_parameters: int, prevalence: float, r2: float | None = Non
     """
     check_number("n_parameters", n_parameters, 1, whole=True)
     check_number("prevalence", prevalence, 1e-6, 1 - 1e-6)
-    most = 1 - (prevalence**prevalence * (1 - prevalence) ** (1 - prevalence)) ** 2
-    r2 = 0.15 * most if r2 is None else r2
-    check_number("r2", r2, 1e-9, most)
-    shrinkages = np.array([0.9, r2 / (r2 + 0.05 * most)])
-    sizes = n_parameters / ((shrinkages - 1) * np.log(1 - r2 / shrinkages))
-    sizes = np.ceil([*sizes, (1.96 / 0.05) ** 2 * prevalence * (1 - prevalence)]).astype(int)
-    return pd.Series([*sizes, sizes.max()], ["shrinkage", "optimism", "overall_risk", "needed"])
+    greatest_r2 = 1 - (prevalence**prevalence * (1 - prevalence) ** (1 - prevalence)) ** 2
+    if r2 is None:
+        r2 = 0.15 * greatest_r2
+    check_number("r2", r2, 1e-9, greatest_r2)
+
+    def for_shrinkage(shrinkage: float) -> float:
+        return n_parameters / ((shrinkage - 1) * np.log(1 - r2 / shrinkage))
+
+    sizes = {
+        "shrinkage": for_shrinkage(0.9),
+        "optimism": for_shrinkage(r2 / (r2 + 0.05 * greatest_r2)),
+        "overall_risk": (1.96 / 0.05) ** 2 * prevalence * (1 - prevalence),
+    }
+    sizes["needed"] = max(sizes.values())
+    return np.ceil(pd.Series(sizes)).astype(int)

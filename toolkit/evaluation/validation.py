@@ -97,11 +97,11 @@ class Evaluation(Result):
     basis: str
     held_out: HeldOut
     warnings: tuple[str, ...] = ()
-    positive: Any = None
-    confusion: Any = None
-    found: Any = None
+    positive: Hashable = None
+    confusion: pd.DataFrame | None = None
+    found: pd.DataFrame | None = None
     n_sites: int | None = None
-    by_site: Any = None
+    by_site: pd.DataFrame | None = None
 
     @property
     def table(self) -> pd.DataFrame:

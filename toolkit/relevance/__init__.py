@@ -1,9 +1,13 @@
 """Which variables matter."""
 
 from toolkit.relevance.relief import relieff
-from toolkit.relevance.selection import SensitivitySelector, TopVariables, wrapper_selection
-from toolkit.relevance.sensitivity import net_sensitivity
-from toolkit.relevance.vote import consensus, consensus_importance
+from toolkit.relevance.selection import (
+    SensitivitySelector,
+    TopVariables,
+    net_sensitivity,
+    wrapper_selection,
+)
+from toolkit.relevance.voting import consensus, consensus_importance
 
 __all__ = [
     "SensitivitySelector",

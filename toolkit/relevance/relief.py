@@ -1,6 +1,6 @@
-"""ReliefF."""
+"""ReliefF: variables that tell a row from its nearest neighbours of another class."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,31 +15,48 @@ from toolkit.tables.checks import as_frame, check_number
 from toolkit.tables.distance import Metric, Space, pack, tied_up_to, to_block
 from toolkit.tables.encoding import Encoder
 from toolkit.tables.outcomes import Classes
+from toolkit.tables.patients import sample_patients
 from toolkit.tables.roles import predictors_and_patients
+from toolkit.tables.types import ColumnLike, Groups, TableLike
 
 
 def relieff(
-    X: Any,
-    y: Any,
-    groups: Any = None,
+    X: TableLike,
+    y: ColumnLike,
+    groups: Groups = None,
     *,
     n_neighbors: int = 10,
     sample: int | None = None,
     random_state: int | None = 0,
 ) -> pd.Series:
-    """How much more each variable differs from near rows of other classes than of the same.
+    """Rank variables by how much more they differ from a row's near misses than its near hits.
 
-    It runs from -1 to 1, largest first, and sees variables that matter only together. The distance
-    is Manhattan's on columns scaled to their range, with a nominal one adding 0 or 1. With gaps,
-    the columns that both rows have stand for all, and a pair that lacks a variable says nothing of
-    it. Rows that tie for the last place share it. With many rows and few columns, all near rows
-    share their levels, and a nominal column gets 0 whatever it is worth.
+    A row's hits are its nearest rows of the same class, and its misses those of other classes. So
+    ReliefF sees variables that matter only together. The distance is Manhattan's, on columns scaled
+    to their range, and a nominal column adds 0 or 1. With missing values, the columns that both
+    rows have stand for all. Rows that tie for the last neighbour share its weight. With many rows
+    and few columns, all near rows share their levels, so a nominal column always gets 0.
 
     Parameters
     ----------
-    groups : patient ids, or their column. A patient's rows are not each other's neighbours.
-    sample : look around the rows of only so many patients. With all, the time grows as the
-        square of the rows.
+    X : DataFrame or array of shape (n_rows, n_columns)
+        The variables.
+    y : array-like of shape (n_rows,)
+        The outcome.
+    groups : array-like, column name or False, optional
+        The patient ids, as for `evaluate`. A patient's rows are not each other's neighbours.
+    n_neighbors : int, default=10
+        The number of neighbours from each class.
+    sample : int, optional
+        Find the neighbours of only so many patients. With all, the time grows as the square of the
+        number of rows.
+    random_state : int or None, default=0
+        The seed of that sample.
+
+    Returns
+    -------
+    Series
+        Each variable's weight, from -1 to 1, the largest first.
 
     References
     ----------
@@ -54,116 +71,161 @@ def relieff(
     check_number("n_neighbors", n_neighbors, 1, whole=True)
     classes = Classes.learn(y, as_frame(X))
     X, roles = predictors_and_patients(X, classes.codes, groups)
-    patients = roles.patients
     encoder, values = Encoder.learn(X)
     space = Space.learn(values, np.array([column.kind == "nominal" for column in encoder.columns]))
-    points, codes, n = space.place(values), classes.codes, values.shape[1]
-    order = asked = np.argsort(codes, kind="stable")
+    points = space.place(values)
+    n_rows = values.shape[1]
+
+    by_class = np.argsort(classes.codes, kind="stable")
+    queries = by_class
     if sample is not None:
         check_number("sample", sample, 1, whole=True)
-        owners = numbered(values, codes) if patients is None else patients
-        turn = np.argsort(np.random.default_rng(random_state).permutation(owners.max() + 1))[owners]
-        asked = np.argsort(turn, kind="stable")[: (turn < sample).sum()]
-    patients, metric = np.arange(n) if patients is None else patients, space.metric(points)
-    sums = np.zeros((-(-len(asked) // WIDTH), 2, 2, len(points)))
-    tables = pack(points, order), pack(points, asked), np.ascontiguousarray(points.T), metric
-    rows = order, asked, codes, patients, np.r_[0, np.bincount(codes).cumsum()]
-    cost, k = 5 * points.size, min(n_neighbors, n)
-    with quadratic(cost * len(sums), "Pass sample=2000 to look around only so many patients."):
-        in_chunks("ReliefF", _look_around, len(sums), *tables, *rows, k, sums, cost=cost)
-    apart, pairs = sums.sum(axis=0)
-    hits, misses = apart / pairs.clip(1e-300)
-    result = np.zeros(len(values))
-    result[space.columns] = np.where(pairs.all(axis=0), misses - hits, 0)[: len(space.columns)]
-    return pd.Series(result, as_frame(X).columns, name="relieff").sort_values(
-        ascending=False, kind="stable"
+        patients = numbered(values, classes.codes) if roles.patients is None else roles.patients
+        by_patient = np.argsort(patients, kind="stable")
+        queries = by_patient[sample_patients(patients, sample, random_state)[by_patient]]
+    table = _Table(
+        rows=np.ascontiguousarray(points.T),
+        blocks=pack(points, by_class),
+        metric=space.metric(points),
+        by_class=by_class,
+        class_starts=np.r_[0, np.bincount(classes.codes).cumsum()],
+        classes=classes.codes,
+        patients=np.arange(n_rows) if roles.patients is None else roles.patients,
     )
+
+    query_blocks = pack(points, queries)
+    sums = np.zeros((len(query_blocks), 2, 2, len(points)))
+    arguments = table, queries, query_blocks, min(n_neighbors, n_rows), sums
+    cost = 5 * points.size
+    with quadratic(cost * len(sums), "Pass sample=2000 to use only so many patients' neighbours."):
+        in_chunks("ReliefF", _sum_differences, len(sums), *arguments, cost=cost)
+    differences, n_pairs = sums.sum(axis=0)
+    from_hits, from_misses = differences / n_pairs.clip(1e-300)
+    weights = np.zeros(len(values))
+    has_pairs = n_pairs.all(axis=0)
+    weights[space.columns] = np.where(has_pairs, from_misses - from_hits, 0)[: len(space.columns)]
+    ranking = pd.Series(weights, as_frame(X).columns, name="relieff")
+    return ranking.sort_values(ascending=False, kind="stable")
+
+
+class _Table(NamedTuple):
+    """The rows among which neighbours are sought."""
+
+    rows: np.ndarray  # rows × columns, scaled
+    blocks: np.ndarray  # the same in the order `by_class`, packed for vector arithmetic
+    metric: Metric
+    by_class: np.ndarray  # the rows' positions, class by class
+    class_starts: np.ndarray  # where each class starts in that order
+    classes: np.ndarray
+    patients: np.ndarray
+
+
+class _Candidates(NamedTuple):
+    """Room for the search for one row's neighbours in one class."""
+
+    smallest: np.ndarray  # the k smallest distances so far, in rising order
+    rows: np.ndarray  # every row that was among them at some time
+    distances: np.ndarray  # and its distance
 
 
 @kernel
-def _look_around(
+def _sum_differences(
     start: int,
     stop: int,
-    blocks: np.ndarray,
+    table: _Table,
     queries: np.ndarray,
-    rows: np.ndarray,
-    metric: Metric,
-    order: np.ndarray,
-    asked: np.ndarray,
-    codes: np.ndarray,
-    patients: np.ndarray,
-    ends: np.ndarray,
+    query_blocks: np.ndarray,
     k: int,
     sums: np.ndarray,
 ) -> None:
-    """`sums` is query blocks × (differences, weights) × (hits, misses) × columns."""
-    far, best = np.empty((WIDTH, len(blocks), WIDTH)), np.empty(k)
-    near, distances = np.empty(len(order), dtype=np.int64), np.empty(len(order))
-    for query in range(start, stop):
-        _measure(queries[query], blocks, metric, far)
-        for lane, row in enumerate(asked[query * WIDTH : (query + 1) * WIDTH]):
-            others = len(order) - (ends[codes[row] + 1] - ends[codes[row]])
-            for code in range(len(ends) - 1):
-                low, high, miss = ends[code], ends[code + 1], code != codes[row]
-                found = _nearest(far[lane], low, high, order, patients, row, best, near, distances)
-                weight, size = (high - low) / others if miss else 1.0, min(k, found)
-                last, inside, tied = best[size - 1], 0, 0
-                for distance in distances[:found]:
-                    inside += tied_up_to(distance) < last
-                    tied += distance <= tied_up_to(last)
-                for place in range(found):
-                    if distances[place] <= tied_up_to(last):
-                        sure = tied_up_to(distances[place]) < last
-                        share = weight / size * (1 if sure else (size - inside) / (tied - inside))
-                        _tally(rows, row, near[place], metric.caps, share, sums[query], int(miss))
+    """Fill `sums`, which is query blocks × (differences, weights) × (hits, misses) × columns."""
+    n_rows = len(table.rows)
+    class_sizes = np.diff(table.class_starts)
+    distances = np.empty((WIDTH, len(table.blocks), WIDTH))
+    candidates = _Candidates(np.empty(k), np.empty(n_rows, dtype=np.int64), np.empty(n_rows))
+    for block in range(start, stop):
+        _distances_to_all(query_blocks[block], table, distances)
+        for lane, row in enumerate(queries[block * WIDTH : (block + 1) * WIDTH]):
+            own_class = table.classes[row]
+            for label in range(len(class_sizes)):
+                n_found = _find_nearest(row, label, distances[lane], table, candidates)
+                is_miss = label != own_class
+                # The misses of each other class count in proportion to that class's size.
+                weight = class_sizes[label] / (n_rows - class_sizes[own_class]) if is_miss else 1.0
+                _add_neighbours(row, n_found, weight, int(is_miss), table, candidates, sums[block])
 
 
 @kernel(inner=True)
-def _measure(own: np.ndarray, blocks: np.ndarray, metric: Metric, far: np.ndarray) -> None:
-    for block in range(len(blocks)):
+def _distances_to_all(query_block: np.ndarray, table: _Table, distances: np.ndarray) -> None:
+    for block in range(len(table.blocks)):
         for lane in range(WIDTH):
-            simd.store(far[lane, block], to_block(own, lane, blocks[block], metric, False))
+            vector = to_block(query_block, lane, table.blocks[block], table.metric, False)
+            simd.store(distances[lane, block], vector)
 
 
 @kernel(inner=True)
-def _nearest(
-    far: np.ndarray,
-    low: int,
-    high: int,
-    order: np.ndarray,
-    patients: np.ndarray,
-    row: int,
-    best: np.ndarray,
-    near: np.ndarray,
-    distances: np.ndarray,
+def _find_nearest(
+    row: int, label: int, distances: np.ndarray, table: _Table, candidates: _Candidates
 ) -> int:
-    """Sorts the least distances into `best`. Lists and counts every row that was in the race."""
-    found = 0
-    for slot in range(len(best)):
-        best[slot] = np.inf
-    for block in range(low // WIDTH, (high - 1) // WIDTH + 1):
-        bits = simd.bitmask(simd.load(far[block]) <= tied_up_to(best[-1]))
-        while bits:
-            lane = simd.first_set_bit(bits)
-            bits, place, distance = bits & (bits - 1), block * WIDTH + lane, far[block, lane]
-            if low <= place < high and patients[order[place]] != patients[row]:
-                near[found], distances[found], found = order[place], distance, found + 1
-                for slot in range(len(best)):
-                    best[slot], distance = min(best[slot], distance), max(best[slot], distance)
-    return found
+    """List the rows of one class that may be among the k nearest, and count them."""
+    smallest = candidates.smallest
+    for rank in range(len(smallest)):
+        smallest[rank] = np.inf
+    first = table.class_starts[label]
+    end = table.class_starts[label + 1]
+    n_found = 0
+    for block in range(first // WIDTH, (end - 1) // WIDTH + 1):
+        near_lanes = simd.bitmask(simd.load(distances[block]) <= tied_up_to(smallest[-1]))
+        while near_lanes:
+            lane = simd.first_set_bit(near_lanes)
+            near_lanes &= near_lanes - 1
+            position = block * WIDTH + lane
+            if not first <= position < end:
+                continue
+            other = table.by_class[position]
+            if table.patients[other] == table.patients[row]:
+                continue
+            distance = distances[block, lane]
+            candidates.rows[n_found] = other
+            candidates.distances[n_found] = distance
+            n_found += 1
+            for rank in range(len(smallest)):  # an insertion sort, without branches
+                larger = max(smallest[rank], distance)
+                smallest[rank] = min(smallest[rank], distance)
+                distance = larger
+    return n_found
 
 
 @kernel(inner=True)
-def _tally(
-    rows: np.ndarray,
+def _add_neighbours(
     row: int,
-    other: int,
-    caps: np.ndarray,
-    share: float,
-    sums: np.ndarray,
+    n_found: int,
+    weight: float,
     side: int,
+    table: _Table,
+    candidates: _Candidates,
+    sums: np.ndarray,
 ) -> None:
-    for column in range(rows.shape[1]):
-        apart = abs(rows[row, column] - rows[other, column])
-        sums[0, side, column] += share * min(apart, caps[column]) if apart == apart else 0.0
-        sums[1, side, column] += share if apart == apart else 0.0
+    """Add the differences from the k nearest rows. Rows that tie for the last share its weight."""
+    k = min(len(candidates.smallest), n_found)
+    kth_distance = candidates.smallest[k - 1]
+    n_nearer = 0
+    n_within = 0
+    for distance in candidates.distances[:n_found]:
+        n_nearer += tied_up_to(distance) < kth_distance
+        n_within += distance <= tied_up_to(kth_distance)
+
+    for index in range(n_found):
+        distance = candidates.distances[index]
+        if distance > tied_up_to(kth_distance):
+            continue
+        own_weight = weight / k
+        if tied_up_to(distance) >= kth_distance:
+            own_weight *= (k - n_nearer) / (n_within - n_nearer)
+        other = candidates.rows[index]
+        for column in range(table.rows.shape[1]):
+            difference = abs(table.rows[row, column] - table.rows[other, column])
+            is_known = difference == difference
+            capped = min(difference, table.metric.caps[column])
+            sums[0, side, column] += own_weight * capped if is_known else 0.0
+            sums[1, side, column] += own_weight if is_known else 0.0

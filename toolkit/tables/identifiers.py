@@ -73,7 +73,7 @@ def may_identify(columns: Sequence[Column], values: np.ndarray) -> np.ndarray:
     return np.array(
         [
             position
-            for position in np.flatnonzero(~has_fractions)
+            for position in np.flatnonzero(~has_fractions).tolist()
             if columns[position].kind == "number" or len(columns[position].levels) > 2
         ],
         dtype=int,

@@ -57,7 +57,7 @@ def find_leaks(encoder: Encoder, values: np.ndarray, outcome: np.ndarray) -> dic
         positions = np.flatnonzero(_correlates_perfectly(values[:, ::step], outcome[::step]))
         return {int(position): Leak(False, reason) for position in positions}
 
-    leaks = {}
+    leaks: dict[int, Leak] = {}
     # A few rows of each class clear most columns at little cost.
     probe = _rows_of_each_class(outcome, 40)
     suspects = _may_separate(values[:, probe], outcome[probe])
