@@ -231,7 +231,7 @@ class FlattenedClassifier(ClassifierMixin, ColumnsMixin, BaseEstimator):
         names, flattening = self.encoder_.names, self.flattening_
         used = set(columns_used_by(self.estimator_, self.flat_columns_))
         if flattening.method == "summary":
-            sources = {name.rsplit("_", 1)[0] for name in used}
+            sources = {str(name).rsplit("_", 1)[0] for name in used}
             used = {name for name in names if str(name) in sources}
         elif flattening.method in ("medoid", "random"):
             used = set(flattening.kept(self.blank_.to_frame().T))

@@ -115,7 +115,7 @@ class TableEstimator(ColumnsMixin, BaseEstimator):
         values = self._remember_columns(X, outcome)
         self.n_features_in_ = len(values)
         self.simulated_ = is_simulated(X)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)  # from an earlier fit
         if all(isinstance(name, str) for name in self.encoder_.names):
             self.feature_names_in_ = np.array(self.encoder_.names, dtype=object)
         return values
@@ -205,7 +205,8 @@ class TableClassifier(ClassifierMixin, TableEstimator):
             The proportion of rows that are classified correctly.
         """
         correct = self.predict(X) == one_a_row("y", y, as_frame(X)).to_numpy()
-        return float(np.average(correct, weights=sample_weight))
+        weights = None if sample_weight is None else np.asarray(sample_weight)
+        return float(np.average(correct, weights=weights))
 
     def _verdict(self, probabilities: np.ndarray) -> str:
         """Write one row's prediction, with the probabilities of its most probable classes."""

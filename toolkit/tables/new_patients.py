@@ -130,7 +130,7 @@ class TrainingSummary(NamedTuple):
 
     def select(self, index: int | np.ndarray) -> Self:
         """Take some of the columns or, with an integer, the figures of one."""
-        return self._make(field[index] for field in self)
+        return type(self)(*(field[index] for field in self))
 
     def proportion(self, code: float) -> np.ndarray:
         """The proportion of the values that equal one of `CODES`."""
