@@ -240,7 +240,7 @@ class WeightTuner(Explorer):
         self.model = self._on_show()
         tuned = evaluate_fitted(self.model, *self._holdout.parts[0])
         warning = "It was tuned on these rows, so the figures flatter it."
-        self.evaluation = replace(tuned, summary=f"{tuned.summary} {warning}")
+        self.evaluation = replace(tuned, basis=f"{tuned.basis} {warning}")
         title = f"On the {tuned.n_rows:,} rows that it is tuned on"
         note = f"{simulated_note(tuned.predictions)}These figures flatter it: see .held_out()."
         return charts.decisions(tuned, title, note)
