@@ -11,7 +11,11 @@ DATA = datasets.make_microcalcifications(12)
 
 
 def shown(explorer):
-    with mock.patch("toolkit.widgets.explorer.display") as display:
+    display = mock.Mock()
+    with (
+        mock.patch("toolkit.widgets.explorer.display", display),
+        mock.patch("toolkit.widgets.display.display", display),
+    ):
         explorer._ipython_display_()
     return {kind for call in display.call_args_list for kind in call.args[0]}
 
@@ -33,7 +37,7 @@ def test_the_picture_shows_flattens_row(method):
 def test_a_control_and_python_share_one_state():
     explorer = widgets.ComplexityExplorer()
     before = explorer._view.spec
-    explorer.children[0].children[1].value = 5
+    explorer._controls["squares"].value = 5
     assert explorer.squares == explorer.state["squares"] == 5 and explorer._view.spec != before
 
 
@@ -54,7 +58,8 @@ def test_an_error_shows_in_place_as_text_and_the_widget_recovers():
     explorer._features.iloc[0, 0] = np.inf
     explorer.method = "medoid"
     assert "infinite" in explorer.message and "&lt;b&gt;" in explorer._notice.value
-    assert "image/png" not in shown(explorer)
+    saved = json.dumps(explorer._saved_spec())
+    assert "No chart was on show" in saved and "datasets" not in saved
     explorer._features.iloc[0, 0] = 1
     explorer.method = "median"
     assert explorer.message == explorer._notice.value == ""

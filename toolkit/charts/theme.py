@@ -12,6 +12,7 @@ import altair as alt
 BLUE, ORANGE, GREEN, RED, PINK = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7"
 INK, GREY, PALE, FAINT = "#1a1a1a", "#767676", "#c4c4c4", "#e8e8e8"
 SKY = "#56B4E9"
+CAPTION = "#555555"
 CATEGORIES = [BLUE, ORANGE, GREEN, RED, PINK, SKY, "#F0E442", INK]
 SHAPES = ["circle", "triangle-up", "square", "diamond", "cross"]
 

@@ -10,7 +10,7 @@ from typing import Self, TypeAlias, cast
 import numpy as np
 import pandas as pd
 
-from toolkit.tables.checks import as_frame, check_choice, check_columns, warn
+from toolkit.tables.checks import SettingError, as_frame, check_choice, check_columns, warn
 from toolkit.tables.encoding import factorize, kind_of
 from toolkit.tables.flags import YES_NO, plain
 from toolkit.tables.outcomes import check_complete, complete_codes
@@ -118,9 +118,10 @@ class Patients:
         is_known = codes >= 0
         chosen, differing = self.agreed_rows(codes, np.flatnonzero(is_known))
         if len(differing):
-            raise ValueError(
+            raise SettingError(
                 f"{column.name!r} differs between the rows of patient {listed(differing, 3)}. If "
-                "they have several stays, let by= be the stay's id."
+                "they have several stays, let by= be the stay's id.",
+                settings=["by"],
             )
         if late is not None:
             chosen[self.any(~is_known) & ~self.any(is_known & ~late)] = -1
@@ -147,10 +148,11 @@ class Patients:
         if len(mixed):
             name = "The outcome" if column.name is None else repr(column.name)
             despite = "" if mixed_labels is None else f", even with mixed_labels={mixed_labels!r}"
-            raise ValueError(
+            raise SettingError(
                 f"{name} differs between the rows of {len(mixed)} of {len(self.ids)} patients "
                 f"({listed(mixed, 3)}), so they have no single label{despite}. "
-                + _advice_on_mixed_labels(column.name, levels)
+                + _advice_on_mixed_labels(column.name, levels),
+                settings=["mixed_labels"],
             )
         return column.iloc[chosen].set_axis(self.ids)
 

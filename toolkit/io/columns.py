@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 
 from toolkit.io.sources import ReadOptions
 from toolkit.runtime.parallel import in_chunks
-from toolkit.tables.checks import check_choice, warn
+from toolkit.tables.checks import SettingError, check_choice, warn
 from toolkit.tables.identifiers import is_id_name
 from toolkit.tables.wording import counted, listed
 
@@ -380,9 +380,10 @@ def _is_decimal_mark(
             return False
     elif marks == {","} and not _look_like_thousands(column.values, chosen):
         return True
-    raise ValueError(
+    raise SettingError(
         f"{column.locate(chosen)} could have a decimal mark or a thousands mark. Pass "
-        'decimal="." or decimal=",".'
+        'decimal="." or decimal=",".',
+        settings=["decimal"],
     )
 
 
@@ -472,18 +473,20 @@ def _read_days(
 
     has_century = days.str.contains(r"\d{4}").to_numpy()
     if not has_century.all():
-        raise ValueError(
+        raise SettingError(
             f"{column.locate(~has_century[day_codes])} leaves its century open. Pass "
-            'date_format=, as in "%d/%m/%y".'
+            'date_format=, as in "%d/%m/%y".',
+            settings=["date_format"],
         )
     parts = days.str.extract(f"^{YEAR_LAST}$").astype(float)
     day_first = (parts[0] > 12).any()
     month_first = (parts[1] > 12).any()
     order_matters = ((parts[0] - parts[1]).abs() > 0).to_numpy()
     if day_first == month_first and order_matters.any():
-        raise ValueError(
+        raise SettingError(
             f"{column.locate(order_matters[day_codes])} could be day or month first, and the other "
-            'dates do not agree on one. Pass date_format="%d/%m/%Y" or date_format="%m/%d/%Y".'
+            'dates do not agree on one. Pass date_format="%d/%m/%Y" or date_format="%m/%d/%Y".',
+            settings=["date_format"],
         )
     year_first = r"\3-\2-\1" if day_first else r"\3-\1-\2"
     days = days.str.replace(f"^{YEAR_LAST}$", year_first, regex=True)
@@ -512,7 +515,9 @@ def _warn_of_stray_text(column: Column) -> None:
                 f"Column {column.name!r} is mostly {kind} but was read as text: it also holds "
                 f"{listed(column.values.filter(strays).to_pylist(), 4)} (first on line "
                 f"{column.first_line(strays)}). Correct those values or list them in na_values=, "
-                "or the column will be treated as categories."
+                "or the column will be treated as categories.",
+                settings=["numbers"] if kind == "numbers" else [],
+                column=column.name,
             )
 
 

@@ -22,7 +22,7 @@ from toolkit.io.columns import (
 )
 from toolkit.io.sources import ReadOptions, check_limit
 from toolkit.runtime.progress import Progress
-from toolkit.tables.checks import warn
+from toolkit.tables.checks import SettingError, warn
 from toolkit.tables.wording import listed
 
 _is_number = re.compile(NUMBER).fullmatch
@@ -68,10 +68,11 @@ class Grid:
                 values = []
                 for row in batch:
                     if any(map(str.strip, row.values[width:])):
-                        raise ValueError(
+                        raise SettingError(
                             f"Line {row.line} has {len(row.values)} values and the header has "
                             f"{width}. Put quotes around a value that holds the separator, or pass "
-                            "sep= or header_line= if those were misread."
+                            "sep= or header_line= if those were misread.",
+                            settings=["header_line", "sep"],
                         )
                     if len(row.values) < width:
                         short_lines.append(row.line)
@@ -180,15 +181,17 @@ def _header_index(rows: list[Row]) -> int:
     if titles:
         warn(
             f"Line(s) {listed(titles)} were taken for a title, and line {rows[index].line} for the "
-            "header. If that is wrong, pass header_line=."
+            "header. If that is wrong, pass header_line=.",
+            settings=["header_line"],
         )
     numbers = list(filter(_is_number, filled[index]))
     has_decimals = any("." in number or "," in number for number in numbers)
     if numbers == filled[index] or (has_decimals and 2 * len(numbers) >= len(filled[index])):
-        raise ValueError(
+        raise SettingError(
             f"Line {rows[index].line} should name the columns but holds "
             f"{listed(filled[index], 4)}. Pass header_line= with the header's line number, or 0 if "
-            'there is no header. For one column with decimal commas, pass sep=";".'
+            'there is no header. For one column with decimal commas, pass sep=";".',
+            settings=["header_line", "sep"],
         )
     return index
 

@@ -15,7 +15,7 @@ from toolkit.io.delimited import read_delimited
 from toolkit.io.sources import NaValues, ReadOptions, Source, as_utf8, check_limit, load, name_of
 from toolkit.io.spreadsheets import read_workbook
 from toolkit.io.statistical import READERS, read_parquet, read_statistical
-from toolkit.tables.checks import check_choice, check_columns, check_number, warn
+from toolkit.tables.checks import SettingError, check_choice, check_columns, check_number, warn
 from toolkit.tables.identifiers import is_id_name
 from toolkit.tables.roles import unknown_codes
 
@@ -118,10 +118,13 @@ def read_table(
             check_limit("declared levels", len(column.cat.categories), f"Column {name!r}")
             _warn_of_spellings(column)
     except UnicodeError as error:
-        raise ValueError(
+        raise SettingError(
             f"{file_name}: This does not read as text ({error}). Name its encoding, as in "
-            'encoding="cp1250".'
+            'encoding="cp1250".',
+            settings=["encoding"],
         ) from None
+    except SettingError as error:
+        raise SettingError(f"{file_name}: {error}", error.settings) from None
     except ValueError as error:
         raise ValueError(f"{file_name}: {error}") from None
     _warn_of_unknown_codes(table)
@@ -156,7 +159,8 @@ def _read(source: Source, names: Source | None, options: ReadOptions) -> pd.Data
     if suffix == ".data" and not options.sep and options.header_line is None:
         warn(
             "With no .names file, this is read as CSV with a header. Pass names= if it has one, "
-            "or header_line= (0 for no header)."
+            "or header_line= (0 for no header).",
+            settings=["header_line"],
         )
     return read_delimited(content, options)
 

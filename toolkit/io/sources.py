@@ -152,6 +152,7 @@ def as_utf8(content: bytes, encoding: str | None) -> bytes:
     if encoding in _CODE_PAGES and word:
         warn(
             f"The file is not Unicode, and was read as {encoding}, which gives {word[0]!r}. If "
-            'that is misspelt, pass encoding=, as in "cp1252" for Western Europe.'
+            'that is misspelt, pass encoding=, as in "cp1252" for Western Europe.',
+            settings=["encoding"],
         )
     return text.encode()

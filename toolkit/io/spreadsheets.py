@@ -19,7 +19,7 @@ from toolkit.io.columns import YEAR_LAST
 from toolkit.io.layout import Grid, Row, find_header, table_from_grid
 from toolkit.io.sources import ReadOptions, check_shape
 from toolkit.runtime.parallel import interruptibly
-from toolkit.tables.checks import check_choice, warn
+from toolkit.tables.checks import SettingError, check_choice, warn
 from toolkit.tables.wording import counted, listed
 
 _ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
@@ -90,9 +90,10 @@ def _choose_sheet(content: bytes, name: str | None, is_ods: bool) -> CalamineShe
     if len(tables) == 1 and tables[0].height == longest:  # The others are a few lines of notes.
         return tables[0]
     if len(filled) > 1:
-        raise ValueError(
+        raise SettingError(
             f"The sheets {listed(sheet.name for sheet in filled)} all hold data. Choose one, as in "
-            f"sheet={(tables or filled)[0].name!r}."
+            f"sheet={(tables or filled)[0].name!r}.",
+            settings=["sheet"],
         )
     return filled[0]
 

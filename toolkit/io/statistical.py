@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from toolkit.io.columns import TEXT, convert_columns, mask_missing
 from toolkit.io.sources import ReadOptions, check_limit, check_shape
-from toolkit.tables.checks import warn
+from toolkit.tables.checks import SettingError, warn
 from toolkit.tables.wording import listed
 
 READERS = {".sav": "read_sav", ".zsav": "read_sav", ".dta": "read_dta", ".xpt": "read_xport"}
@@ -43,9 +43,10 @@ def read_statistical(content: bytes, suffix: str, options: ReadOptions) -> pd.Da
                 unit = "ms" if suffix == ".dta" else "s"
                 table[name] = pd.to_timedelta(stored[name].astype(float), unit).dt.as_unit("us")
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
-        raise ValueError(
+        raise SettingError(
             f"This does not read as a {suffix} file ({error}). Export it again or, if its text is "
-            'the cause, pass encoding=, as in "windows-1252".'
+            'the cause, pass encoding=, as in "windows-1252".',
+            settings=["encoding"],
         ) from None
 
     for name, column in table.items():

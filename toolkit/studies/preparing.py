@@ -11,7 +11,7 @@ from toolkit.datasets import Dataset
 from toolkit.flattening import flatten
 from toolkit.flattening.patients import with_column
 from toolkit.io.columns import bare_numbers
-from toolkit.tables.checks import as_frame, check_columns, warn
+from toolkit.tables.checks import SettingError, as_frame, check_columns, warn
 from toolkit.tables.encoding import Column, kind_of
 from toolkit.tables.identifiers import holds_numbers, name_hint
 from toolkit.tables.leaks import LeakWarning
@@ -250,7 +250,9 @@ def prepare(
         steps.append(f"The patient id is {by!r}.")
     elif by is None or by is False:
         if flattening:
-            raise ValueError("To flatten, name the column of the patient id as by=.")
+            raise SettingError(
+                "To flatten, name the column of the patient id as by=.", settings=["by"]
+            )
         by = None
     else:
         _check_whole_patients(frame, by, label, given | dict.fromkeys(structure, PREDICTOR))
@@ -396,9 +398,10 @@ def _without_leaks(
     steps = _why_left_out(found, leaks)
     frame = frame.drop(columns=leaks)
     if frame.shape[1] == 1:
-        raise ValueError(
+        raise SettingError(
             f"No column is left to predict {label!r} from. {' '.join(steps)} To use a column all "
-            "the same, pass roles={column: 'predictor'}."
+            "the same, pass roles={column: 'predictor'}.",
+            settings=["roles"],
         )
     again = _examine(frame, label, None, {})
     for name in [again.patient_id, *again.unclear, *again.left_out]:

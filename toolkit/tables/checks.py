@@ -21,13 +21,34 @@ FEWEST_SHOWN = 5  # what is true of fewer patients than this stays out of charts
 class DataWarning(UserWarning):
     """Something in a table deserves a look before its results are trusted."""
 
+    settings: tuple[str, ...] = ()  # the keyword arguments that would settle it
+    column: Hashable = None  # the column that it is about, where a program needs to know
 
-def warn(text: str, category: type[Warning] = DataWarning) -> None:
+
+class SettingError(ValueError):
+    """An error that one of these keyword arguments would settle. A widget names their controls."""
+
+    def __init__(self, text: str, settings: Iterable[str] = ()) -> None:
+        super().__init__(text)
+        self.settings = tuple(settings)
+
+
+def warn(
+    text: str,
+    category: type[Warning] = DataWarning,
+    *,
+    settings: Iterable[str] = (),
+    column: Hashable = None,
+) -> None:
     """Warn from the line that called into this package, however deep the cause lies."""
     package, frame, level = str(Path(__file__).parents[1]), sys._getframe(), 1
     while frame.f_back and Path(frame.f_code.co_filename).is_relative_to(package):
         frame, level = frame.f_back, level + 1
-    warnings.warn(text, category, stacklevel=level)
+    warning = category(text)
+    if isinstance(warning, DataWarning):
+        warning.settings = tuple(settings)
+        warning.column = column
+    warnings.warn(warning, stacklevel=level)
 
 
 def check_choice(what: str, value: Any, choices: Iterable[Any]) -> None:

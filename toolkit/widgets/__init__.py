@@ -7,6 +7,7 @@ from toolkit.widgets.explorer import Explorer
 from toolkit.widgets.flattening import FlatteningExplorer, StudyExplorer
 from toolkit.widgets.fuzzy import MembershipEditor, WeightTuner
 from toolkit.widgets.questionnaire import Questionnaire
+from toolkit.widgets.summary import Metric, Summary
 from toolkit.widgets.trees import ForestExplorer, TreeExplorer
 from toolkit.widgets.workbench import Workbench
 
@@ -21,8 +22,10 @@ __all__ = [
     "JoiningExplorer",
     "MapExplorer",
     "MembershipEditor",
+    "Metric",
     "Questionnaire",
     "StudyExplorer",
+    "Summary",
     "TreeExplorer",
     "WeightTuner",
     "Workbench",

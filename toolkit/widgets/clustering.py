@@ -19,7 +19,8 @@ from toolkit.studies.preparing import as_dataset
 from toolkit.tables.checks import check_number
 from toolkit.tables.wording import simulated_note
 from toolkit.widgets.cohort import Selector
-from toolkit.widgets.explorer import Explorer, choice, columns
+from toolkit.widgets.controls import choice, columns
+from toolkit.widgets.explorer import Explorer
 
 
 class MapExplorer(Selector):

@@ -19,7 +19,8 @@ from toolkit.tables.checks import FEWEST_SHOWN
 from toolkit.tables.encoding import Column
 from toolkit.tables.outcomes import one_a_row
 from toolkit.tables.wording import listed, simulated_note
-from toolkit.widgets.explorer import Explorer, choice, columns
+from toolkit.widgets.controls import choice, columns
+from toolkit.widgets.explorer import Explorer
 from toolkit.widgets.trees import TreeExplorer
 
 

@@ -14,8 +14,9 @@ from toolkit.datasets import Dataset, make_two_classes
 from toolkit.studies import Competence
 from toolkit.studies.domains import expecting_no_leaks
 from toolkit.tables.leaks import already_checked
+from toolkit.widgets.controls import choice
 from toolkit.widgets.display import as_html
-from toolkit.widgets.explorer import Explorer, choice
+from toolkit.widgets.explorer import Explorer
 
 
 class ComplexityExplorer(Explorer):

@@ -1,25 +1,27 @@
-"""What an explorer shows: its live chart, its messages and its progress."""
+"""What an explorer shows: its live chart, its saved picture, its messages and its progress."""
 
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from contextvars import ContextVar
 from html import escape
 from importlib.metadata import version
 from importlib.resources import files
-from typing import Any
+from typing import Any, NamedTuple
 
 import anywidget
-import ipywidgets
 import traitlets
 import vl_convert
+from IPython.display import DisplayHandle, display
 from ipywidgets import Button, FloatProgress, HBox, Label
 
-from toolkit.charts.gateway import vega_lite_version
+from toolkit.charts.gateway import picture, vega_lite_version
 from toolkit.io.writing import whole_or_nothing
 from toolkit.runtime import progress
 from toolkit.runtime.compiling import CACHE
+
+# The live chart
 
 _LAST_LINE = b"\n// end of script"  # a cached file without it is incomplete
 
@@ -41,23 +43,96 @@ def _script() -> str:
 
 
 class ChartView(anywidget.AnyWidget):
+    """A chart that is drawn in the browser with no network. `view.js` is its other half."""
+
     spec = traitlets.Unicode().tag(sync=True)
+    hint = traitlets.Unicode().tag(sync=True)
+    selects_regions = traitlets.Bool().tag(sync=True)
     # The id of a widget that is never shown, and carries Vega to the page once for all charts.
     library = traitlets.Unicode().tag(sync=True)
-    _carrier: ipywidgets.Label | None = None
+    _carrier: Label | None = None
     _esm = files("toolkit.widgets").joinpath("view.js").read_text(encoding="utf-8")
     _css = files("toolkit.widgets").joinpath("view.css").read_text(encoding="utf-8")
 
-    def __init__(self, spec: str = "") -> None:
+    def __init__(self, spec: str = "", **traits: Any) -> None:
         if ChartView._carrier is None or ChartView._carrier.comm is None:
-            ChartView._carrier = ipywidgets.Label(_script())
-        super().__init__(spec=spec, library=ChartView._carrier.model_id)
+            ChartView._carrier = Label(_script())
+        super().__init__(spec=spec, library=ChartView._carrier.model_id, **traits)
 
 
-_caught: ContextVar[list[str] | None] = ContextVar("caught", default=None)
+# The saved picture
+
+# Once its kernel is gone, JupyterLab shows a widget as an error and ignores a picture in the same
+# output. So the picture follows in outputs of its own, and this style shows whichever is of use.
+_CAPTION = """<style>
+.jp-OutputArea-child:not(:has(.toolkit-explorer)):has(+ * .toolkit-twin),
+.jp-OutputArea-child:has(.toolkit-explorer) + :has(.toolkit-twin),
+.jp-OutputArea-child:has(.toolkit-explorer) + :has(.toolkit-twin) + * { display: none; }
+</style><small class="toolkit-twin">A saved picture of the controls' last state.
+To use them, choose Run ▸ Run All Cells.</small>"""
+_REST = 0.5  # seconds without a move before the picture is drawn again
 
 
-class _Listener:
+class SavedPicture:
+    """The output that stands for a widget in a saved notebook, kept up to date with it."""
+
+    def __init__(self) -> None:
+        self._outputs: list[DisplayHandle] = []
+        self._timer: threading.Timer | None = None
+        self._drawing = threading.Lock()
+
+    def show(self, spec: dict[str, Any]) -> None:
+        display({"text/html": _CAPTION}, raw=True)
+        data, metadata = self._draw(spec)
+        output = display(data, metadata=metadata, raw=True, display_id=True)
+        if output is not None:
+            self._outputs.append(output)
+
+    def update(self, make_spec: Callable[[], dict[str, Any]], *, at_once: bool) -> None:
+        """Replace the picture. Unless it is wanted at once, wait until the controls are at rest."""
+        self.cancel()
+        if not self._outputs:
+            return
+        if at_once:
+            self._replace(make_spec)
+        else:
+            self._timer = threading.Timer(_REST, self._replace, [make_spec])
+            self._timer.daemon = True
+            self._timer.start()
+
+    def cancel(self) -> None:
+        timer = self._timer
+        self._timer = None
+        if timer is not None:
+            timer.cancel()
+
+    def _replace(self, make_spec: Callable[[], dict[str, Any]]) -> None:
+        with self._drawing:
+            data, metadata = self._draw(make_spec())
+            for output in self._outputs:
+                output.update(data, metadata=metadata, raw=True)
+
+    def _draw(self, spec: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        data, metadata = picture(spec)
+        # Only the pixels change with the state, so that the text of two runs can be compared.
+        return data | {"text/plain": "A picture of the explorer"}, metadata
+
+
+# Messages. From a callback, errors and warnings would vanish into JupyterLab's log.
+
+
+class Message(NamedTuple):
+    """Something to tell the user in place."""
+
+    kind: str  # "error", "warning" or "hint"
+    text: str
+    cause: BaseException | None = None
+
+
+_caught: ContextVar[list[Message] | None] = ContextVar("caught", default=None)
+
+
+class _WarningListener:
     """Takes the warnings of an attempt, and passes on those of a cell that runs meanwhile.
 
     `warnings.catch_warnings` would take those of every thread.
@@ -66,32 +141,34 @@ class _Listener:
     def __init__(self, show: Callable[..., None]) -> None:
         self._show = show
 
-    def __call__(self, message: Any, category: type[Warning], *place: Any, **more: Any) -> None:
+    def __call__(self, warning: Any, category: type[Warning], *origin: Any, **more: Any) -> None:
         caught = _caught.get()
-        if caught is None or issubclass(category, DeprecationWarning | FutureWarning):
-            self._show(message, category, *place, **more)  # the latter are for programmers
+        is_for_programmers = issubclass(category, DeprecationWarning | FutureWarning)
+        if caught is None or is_for_programmers:
+            self._show(warning, category, *origin, **more)
         else:
-            caught.append(str(message))
+            caught.append(Message("warning", str(warning), warning))
 
 
-def attempt(step: Callable[[], Any]) -> tuple[list[str], list[str]]:
-    """Take a step. Gives its error, if it had one, and its warnings."""
-    if not isinstance(warnings.showwarning, _Listener):
-        warnings.showwarning = _Listener(warnings.showwarning)
+def attempt(step: Callable[[], object]) -> tuple[list[Message], list[Message]]:
+    """Take a step. Returns a list of its error, if it had one, and a list of its warnings."""
+    if not isinstance(warnings.showwarning, _WarningListener):
+        warnings.showwarning = _WarningListener(warnings.showwarning)
     with warnings.catch_warnings():
         pass  # Python now forgets which warnings it has given once, and gives them again
-    token = _caught.set(caught := list[str]())
+    caught: list[Message] = []
+    token = _caught.set(caught)
     try:
         step()
     except Exception as error:
-        return [str(error) or repr(error)], caught
+        return [Message("error", str(error) or repr(error), error)], caught
     finally:
         _caught.reset(token)
     return [], caught
 
 
 def as_html(markup: str) -> str:
-    """In the look of a notebook's outputs, with no "$ name $" taken for mathematics."""
+    """Give markup the look of a notebook's outputs, with no "$ name $" taken for mathematics."""
     classes = "toolkit-text jp-RenderedHTMLCommon tex2jax_ignore mathjax_ignore"
     return f'<div class="{classes}">{markup}</div>'
 
@@ -100,10 +177,19 @@ def as_text(words: str, tag: str = "p") -> str:
     return as_html(f"<{tag}>{escape(words)}</{tag}>")
 
 
-def as_alert(messages: list[str]) -> str:
-    alert = '<p role="alert" class="toolkit-message">{}</p>'
-    return as_html("".join(alert.format(escape(m)) for m in messages)) if messages else ""
+def messages_html(messages: Iterable[Message]) -> str:
+    """Write each message in a box that names its kind, so that colour is not the only sign."""
+    boxes = []
+    for kind, text, _ in messages:
+        role = "status" if kind == "hint" else "alert"
+        classes = f"toolkit-message toolkit-{kind} tex2jax_ignore mathjax_ignore"
+        boxes.append(
+            f'<p role="{role}" class="{classes}"><b>{kind.capitalize()}</b> {escape(text)}</p>'
+        )
+    return "".join(boxes)
 
+
+# Progress
 
 PATIENCE = 0.2  # seconds before the bar appears, and again before the controls are set free
 
@@ -113,46 +199,53 @@ class Superseded(BaseException):
 
 
 class Background(HBox):
-    """One piece of work at a time. It stops at its next step of progress."""
+    """Runs one piece of work at a time. Long work shows its progress and can be cancelled."""
 
     def __init__(self) -> None:
-        self._bar, self._task = FloatProgress(max=1, description="Progress"), Label()
-        self._thread, self._showing = threading.Thread(), threading.Lock()
-        self._stop: BaseException | None = None
+        self._bar = FloatProgress(max=1, description="Progress")
+        self._task = Label()
+        self._thread = threading.Thread()
+        self._showing = threading.Lock()
+        self._stop: BaseException | None = None  # raised in the work at its next step of progress
         self._running = False
         button = Button(description="Cancel")
         button.on_click(self._cancel)
         super().__init__([self._bar, button, self._task], layout={"display": "none"})
         self.add_class("toolkit-progress")
 
-    def start(self, work: Callable[[], Any]) -> None:
+    def start(self, work: Callable[[], object]) -> None:
         """Wait for short work, and leave long work running.
 
         The page sends a control's next value only once this returns, and then only the newest.
         """
         self.stop()
-        self._stop, self._running = None, True
+        self._stop = None
+        self._running = True
         self._thread = threading.Thread(target=self._run, args=(work,), daemon=True)
         self._thread.start()
         self._thread.join(PATIENCE)
         with self._showing:
             if self._running:
-                self._bar.value, self._task.value, self.layout.display = 0, "Working", None
+                self._bar.value = 0
+                self._task.value = "Working"
+                self.layout.display = None
         self._thread.join(PATIENCE)
 
-    def _run(self, work: Callable[[], Any]) -> None:
+    def _run(self, work: Callable[[], object]) -> None:
         try:
             with progress.followed_by(self._follow), suppress(Superseded):
                 work()
         finally:
             with self._showing:
-                self._running, self.layout.display = False, "none"
+                self._running = False
+                self.layout.display = "none"
 
-    def _follow(self, task: str, share: float) -> None:
+    def _follow(self, task: str, proportion: float) -> None:
         if self._stop:
             raise self._stop
         if self.layout.display is None:
-            self._task.value, self._bar.value = task, round(share, 2)
+            self._task.value = task
+            self._bar.value = round(proportion, 2)
 
     def _cancel(self, _: Button) -> None:
         self._task.value = "Stopping"

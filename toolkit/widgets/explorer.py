@@ -1,28 +1,41 @@
-"""The base of every widget."""
+"""The base class of every widget.
 
+From the top, an explorer shows its main controls, its folded controls, any error or warning, its
+summary and its chart. When a control moves, `_redraw` asks the subclass for `chart` and `summary`.
+"""
+
+import difflib
 import json
+import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import altair as alt
 import ipywidgets
 from IPython.display import display
 
-from toolkit.charts.gateway import picture, quick_spec
-from toolkit.charts.theme import Names, in_words
-from toolkit.datasets import Dataset
+from toolkit.charts.gateway import quick_spec
 from toolkit.tables.checks import check_choice, check_number
-from toolkit.tables.roles import OTHER_ID, Roles
-from toolkit.widgets.display import Background, ChartView, as_alert, attempt
+from toolkit.widgets.controls import align, grid, value_text
+from toolkit.widgets.display import (
+    Background,
+    ChartView,
+    Message,
+    SavedPicture,
+    attempt,
+    messages_html,
+)
+from toolkit.widgets.summary import Summary, saved_spec, summary_html
 
-# Once its kernel is gone, JupyterLab shows a widget as an error and ignores a picture in the same
-# output. So the twin follows in outputs of its own, and this style shows whichever is of use.
-_CAPTION = """<style>
-.jp-OutputArea-child:not(:has(.toolkit-explorer)):has(+ * .toolkit-twin),
-.jp-OutputArea-child:has(.toolkit-explorer) + :has(.toolkit-twin),
-.jp-OutputArea-child:has(.toolkit-explorer) + :has(.toolkit-twin) + * { display: none; }
-</style><small class="toolkit-twin">A saved picture. Run the cell to get its controls.</small>"""
+_NO_CHART = json.dumps(
+    {
+        "data": {"values": [{}]},
+        "mark": {"type": "text", "text": "No chart was on show.", "fontSize": 12},
+        "view": {"stroke": None},
+    }
+)
 
 
 class Explorer(ipywidgets.VBox):
@@ -30,12 +43,25 @@ class Explorer(ipywidgets.VBox):
 
     Each control is an attribute that Python can read and set. An error or a warning shows in
     place, and the controls stay usable. A slow move shows its progress and can be cancelled. A
-    saved notebook keeps a picture of the chart as it was when its cell ran. A subclass passes its
-    controls by name and gives `chart`.
+    saved notebook keeps a picture of the last state. A subclass passes its controls by name, and
+    defines `chart` and, if it has main numbers, `summary`.
+
+    Parameters
+    ----------
+    controls : dict
+        Each control by name, the most important first. Its `description` is its label, and its
+        `tooltip` is the line of help beside it.
+    folded : list of str, default=()
+        The names of the controls to fold away under "More settings".
+    **state : dict
+        Starting values of controls, by name.
 
     Attributes
     ----------
-    message : what is shown in place, or "" when all is well
+    message : str
+        The errors and warnings on show, or "" when all is well.
+    hint : str
+        How to use the chart, shown under its title. A subclass sets it as a class attribute.
 
     Examples
     --------
@@ -50,53 +76,98 @@ class Explorer(ipywidgets.VBox):
     Mark(mark=2.5)
     """
 
-    _label_width = "initial"
+    children: tuple[Any, ...]
+    hint = ""
+    _label_width = "170px"
+    _selects_regions = False  # whether a drag over the chart selects all the marks in a rectangle
+    _positive: Any = None
 
-    def __init__(self, controls: dict[str, Any], **state: Any) -> None:
-        self._view, self._notice, self._background = ChartView(), ipywidgets.HTML(), Background()
-        self._view.on_msg(lambda _, mark, __: self._respond(lambda: self._clicked(**mark)))
-        self._quiet: list[int] = []  # the threads that are setting controls
-        self._failed, self.message = False, ""
+    def __init__(
+        self, controls: dict[str, ipywidgets.Widget], folded: Collection[str] = (), **state: object
+    ) -> None:
+        self._view = ChartView(hint=self.hint, selects_regions=self._selects_regions)
+        self._view.on_msg(lambda _, event, __: self._respond(lambda: self._clicked(**event)))
+        self._notice = ipywidgets.HTML()
+        self._summary = Summary()
+        self._summary_view = ipywidgets.HTML()
+        self._background = Background()
+        self._saved_picture = SavedPicture()
+        self._quiet_threads: list[int] = []  # those that are setting controls
+        self._failed = False
+        self.message = ""
+
         for control in controls.values():
-            control.style.description_width = self._label_width
-            control.layout.width = "auto"
+            align(control, self._label_width)
             control.observe(self._moved, "value")
-        super().__init__([grid(controls.values()), self._background, self._notice, self._view])
+        panels = self._arrange(controls, folded)
+        super().__init__([*panels, self._background, self._notice, self._summary_view, self._view])
         self.add_class("toolkit-explorer")  # by which the page tells that it is alive
-        self._controls = controls
+        self._controls: dict[str, Any] = controls
         self.update(**{name: value for name, value in state.items() if value is not None})
 
-    def chart(self) -> Any:
-        """The static twin: the Altair chart of the present state."""
+    # What a subclass defines
+
+    def chart(self) -> alt.TopLevelMixin:
+        """Draw the present state as a plain chart, which needs no kernel.
+
+        Returns
+        -------
+        Altair chart
+            The chart on show.
+        """
         raise NotImplementedError
 
-    def _clicked(self, action: str, numbers: list[int], add: bool = False) -> None:
-        """Called for a click or a drag on marks that have an "action" and a "number".
+    def summary(self) -> Summary:
+        """Give the numbers that stand above the chart. It is called after `chart`.
 
-        `add` says whether Shift was held.
+        Returns
+        -------
+        Summary
+            The main metrics, with a confusion matrix wherever there is a threshold.
         """
+        return Summary()
+
+    def _clicked(self, action: str, numbers: list[int], add: bool = False) -> None:
+        """Answer a click, a drag or a key on marks whose data have an "action" and a "number".
+
+        `add` says whether Shift was held. Escape sends the action "clear", with no numbers.
+        """
+
+    def _arrange(self, controls: dict[str, Any], folded: Collection[str]) -> list[Any]:
+        """Lay out the main controls, and below them the folded ones."""
+        panels = [grid(control for name, control in controls.items() if name not in folded)]
+        if folded:
+            more = grid(controls[name] for name in folded)
+            panels.append(ipywidgets.Accordion([more], titles=["More settings"]))
+        return panels
+
+    # The state
 
     @property
     def state(self) -> dict[str, Any]:
         """The value of each control."""
         return dict(self._values)
 
-    def update(self, **state: Any) -> None:
-        """Set several controls and draw once. If one value is refused, nothing changes."""
+    @property
+    def positive(self) -> Hashable:
+        """The class that is looked for, or None if no class of an outcome is shown."""
+        return self._values.get("positive", self._positive)
+
+    def update(self, **state: object) -> None:
+        """Set several controls and draw once. If one value is refused, nothing changes.
+
+        Parameters
+        ----------
+        **state : dict
+            The new values, by the names of their controls.
+        """
         self._set(state)
         self._redraw()
 
     def _set(self, state: dict[str, Any]) -> None:
         for name, value in state.items():
             check_choice("control", name, self._controls)
-            control = self._controls[name]
-            if hasattr(control, "options"):
-                several = isinstance(control, ipywidgets.SelectMultiple)
-                for each in value if several else [value]:
-                    check_choice(name, each, [option for _, option in control.options])
-            elif hasattr(control, "max"):
-                whole = isinstance(control.value, int)
-                check_number(name, value, control.min, control.max, whole=whole)
+            _check_value(name, value, self._controls[name])
         with self._quietly():
             for name, value in state.items():
                 self._controls[name].value = value
@@ -106,11 +177,11 @@ class Explorer(ipywidgets.VBox):
         """Controls that change meanwhile draw nothing."""
         self._background.stop()
         thread = threading.get_ident()
-        self._quiet.append(thread)
+        self._quiet_threads.append(thread)
         try:
             yield
         finally:
-            self._quiet.remove(thread)
+            self._quiet_threads.remove(thread)
             self._read_controls()
 
     def _read_controls(self) -> None:
@@ -122,58 +193,101 @@ class Explorer(ipywidgets.VBox):
             return self._values[name]
         return super().__getattribute__(name)
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in vars(self).get("_controls", ()):
+    def __setattr__(self, name: str, value: object) -> None:
+        controls = vars(self).get("_controls", ())
+        if name in controls:
             self.update(**{name: value})
-        else:
-            super().__setattr__(name, value)
+            return
+        is_new = not (name.startswith("_") or name in vars(self) or hasattr(type(self), name))
+        # An explorer's own methods may add attributes. From anywhere else, it is a misspelling.
+        if is_new and controls and sys._getframe(1).f_locals.get("self") is not self:
+            raise AttributeError(self._no_such_attribute(name))
+        super().__setattr__(name, value)
+
+    def _no_such_attribute(self, name: str) -> str:
+        text = f"{type(self).__name__} has no control {name!r}."
+        public = [known for known in dir(self) if not known.startswith("_")]
+        for close in difflib.get_close_matches(name, public, n=1):
+            text += f" Did you mean {close!r}?"
+        return f"{text} Its controls are in .state."
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *vars(self).get("_controls", ())]
 
-    def _moved(self, _: Any) -> None:
-        if threading.get_ident() not in self._quiet:
+    # Answering the page
+
+    def _moved(self, _: object) -> None:
+        if threading.get_ident() not in self._quiet_threads:
             self._respond(self._redraw)
 
-    def _respond(self, act: Callable[[], Any]) -> None:
+    def _respond(self, act: Callable[[], object]) -> None:
         """Do what the page asked for, in place of whatever it asked for before."""
 
         def work() -> None:
-            problem, warned = attempt(act)
-            if problem or warned:
-                self._say(problem + warned)
+            errors, warnings = attempt(act)
+            if errors or warnings:
+                self._say(errors + warnings)
 
         self._background.stop()
         self._read_controls()
         self._background.start(work)
 
-    def _button(self, description: str, act: Callable[[], Any]) -> ipywidgets.Button:
-        button = ipywidgets.Button(description=description, layout={"width": "220px"})
+    def _button(self, label: str, act: Callable[[], object]) -> ipywidgets.Button:
+        button = ipywidgets.Button(description=label)
         button.on_click(lambda _: self._respond(act))
-        return button
+        return button.add_class("toolkit-button")
 
     def _redraw(self) -> None:
+        def draw() -> None:
+            self._view.spec = quick_spec(self.chart)
+            self._summary = self.summary()
+            self._summary_view.value = summary_html(self._summary)
+
         self._background.stop()
-        problem, warned = attempt(lambda: setattr(self._view, "spec", quick_spec(self.chart)))
-        self._failed = bool(problem)
-        self._say(problem + warned)
-        (self.add_class if problem else self.remove_class)("toolkit-stale")
+        errors, warnings = attempt(draw)
+        self._failed = bool(errors)
+        self._say(errors + warnings)
+        if self._failed:
+            self.add_class("toolkit-stale")
+        else:
+            self.remove_class("toolkit-stale")
+        self._save_picture()
 
-    def _say(self, messages: list[str]) -> None:
-        messages = list(dict.fromkeys(messages))
-        self.message, self._notice.value = " ".join(messages), as_alert(messages)
+    def _say(self, messages: Iterable[Message]) -> None:
+        # The causes are dropped, since an error would keep all its stack frames alive.
+        distinct = list(dict.fromkeys(Message(kind, text) for kind, text, _ in messages))
+        self.message = " ".join(message.text for message in distinct)
+        self._notice.value = messages_html(distinct)
 
-    def close(self) -> None:
-        """Free it and its controls, in the kernel and on the page. Its results stay readable."""
-        if self.comm:
-            self._background.stop()
-            super().close()
-            close_whole(self)
-            close_whole(self._view)  # which a subclass may have left off the page
+    # Showing and saving
 
     def _twin(self) -> str:
         """The JSON of the chart on show, if there is one."""
         return "" if self._failed else self._view.spec
+
+    def _settings(self) -> dict[str, str]:
+        """The label and the value of each control that is in use, in the words of the page."""
+        return {
+            control.description: value_text(control)
+            for control in self._controls.values()
+            if control.layout.display != "none" and not control.disabled
+        }
+
+    def _saved_spec(self) -> dict[str, Any]:
+        settings = "  ·  ".join(f"{label}: {text}" for label, text in self._settings().items())
+        spec = self._twin()
+        if not spec:
+            return saved_spec(_NO_CHART, Summary(), settings)
+        return saved_spec(spec, self._summary, settings)
+
+    def _save_picture(self) -> None:
+        is_from_cell = threading.current_thread() is threading.main_thread()
+        self._saved_picture.update(self._saved_spec, at_once=is_from_cell)
+
+    def _ipython_display_(self) -> None:
+        live = self._repr_mimebundle_() if self.comm else {}
+        display(live | {"text/plain": repr(self)}, raw=True)
+        self._saved_picture.show(self._saved_spec())
 
     def __repr__(self) -> str:
         settings = ", ".join(
@@ -183,43 +297,34 @@ class Explorer(ipywidgets.VBox):
         )
         return f"{type(self).__name__}({settings})\n{self.message}".strip()
 
-    def _ipython_display_(self) -> None:
-        live = self._repr_mimebundle_() if self.comm else {}
-        display(live | {"text/plain": repr(self)}, raw=True)
-        if spec := self._twin():
-            twin, metadata = picture(json.loads(spec))
-            display({"text/html": _CAPTION}, raw=True)
-            display(twin, metadata=metadata, raw=True)
+    def close(self) -> None:
+        """Free the explorer and its controls. Its results stay readable."""
+        if self.comm:
+            self._background.stop()
+            self._saved_picture.cancel()
+            super().close()
+            close_whole(self)
+            # A subclass may have left these off the page.
+            close_whole(self._view)
+            close_whole(self._summary_view)
+
+
+def _check_value(name: str, value: Any, control: Any) -> None:
+    """Refuse a value that the control cannot take. A slider would clip it in silence."""
+    if hasattr(control, "options"):
+        options = [option for _, option in control.options]
+        chosen = value if isinstance(control, ipywidgets.SelectMultiple) else [value]
+        for each in chosen:
+            check_choice(name, each, options)
+    elif hasattr(control, "max"):
+        check_number(name, value, control.min, control.max, whole=isinstance(control.value, int))
 
 
 def close_whole(widget: Any) -> None:
-    """ipywidgets keeps a widget, its layout and its style until each one is closed."""
+    """Close a widget with its layout, style and children, which ipywidgets would all keep."""
     widget.close()
     for part in (widget.layout, getattr(widget, "style", None)):
         if part is not None:
             part.close()
     for child in getattr(widget, "children", ()):
         close_whole(child)
-
-
-def roles_note(data: Dataset) -> str:
-    """Say which column keeps a patient's rows together, and which ids are not used."""
-    ids = dict.fromkeys(data.ids, (OTHER_ID, ""))
-    return Roles(patient_id=data.by, left_out=ids).summary()
-
-
-def grid(controls: Iterable[Any]) -> ipywidgets.GridBox:
-    tracks = "repeat(auto-fill, minmax(300px, 1fr))"
-    layout = {"grid_template_columns": tracks, "grid_gap": "0 16px", "max_width": "780px"}
-    return ipywidgets.GridBox(list(controls), layout=layout)
-
-
-def columns(names: Iterable[Any], dictionary: Names) -> dict[str, Any]:
-    """Options for a choice among columns, which show in words."""
-    return {in_words(name, dictionary): name for name in names}
-
-
-def choice(description: str, values: Any) -> ipywidgets.Dropdown:
-    """A dropdown of values, or of a mapping from what to show to values."""
-    pairs = values.items() if isinstance(values, dict) else [(str(v), v) for v in values]
-    return ipywidgets.Dropdown(options=list(pairs), description=description)

@@ -12,7 +12,8 @@ from toolkit.flattening.flatten import split_table
 from toolkit.studies import FlatteningStudy
 from toolkit.studies.flattening_trial import CLASSIFIERS, MEASURES
 from toolkit.tables.encoding import kind_of
-from toolkit.widgets.explorer import Explorer, choice, columns
+from toolkit.widgets.controls import choice, columns
+from toolkit.widgets.explorer import Explorer
 
 
 class FlatteningExplorer(Explorer):

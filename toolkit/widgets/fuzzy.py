@@ -22,7 +22,8 @@ from toolkit.tables.checks import DataWarning, check_choice
 from toolkit.tables.encoding import Column
 from toolkit.tables.flags import ANSWERS
 from toolkit.tables.wording import simulated_note
-from toolkit.widgets.explorer import Explorer, choice
+from toolkit.widgets.controls import choice
+from toolkit.widgets.explorer import Explorer
 
 
 class MembershipEditor(Explorer):
@@ -174,7 +175,7 @@ class WeightTuner(Explorer):
         for control in list(controls.values())[1::2]:  # the right-hand column's labels are short
             control.style.description_width = "85px"
         button = self._button("Learn from the data", self.learn)
-        bar, *rest = self.children  # type: ignore[has-type]
+        bar, *rest = self.children
         bar.layout.max_height, bar.layout.overflow = "300px", "hidden auto"
         bar.layout.grid_template_columns = "3fr 2fr"
         self.children = (bar, button, *rest)

@@ -11,7 +11,8 @@ from toolkit import charts
 from toolkit.tables.checks import check_choice
 from toolkit.tables.explanation import Explanation, answer_text
 from toolkit.tables.flags import plain
-from toolkit.widgets.explorer import Explorer, choice
+from toolkit.widgets.controls import choice
+from toolkit.widgets.explorer import Explorer
 
 
 class Questionnaire(Explorer):

@@ -18,12 +18,20 @@ from toolkit.studies.holdout import Holdout
 from toolkit.studies.preparing import as_dataset
 from toolkit.tables.checks import check_choice
 from toolkit.tables.outcomes import split_groups
+from toolkit.tables.roles import OTHER_ID, Roles
 from toolkit.tables.wording import simulated_note
 from toolkit.trees import C45Classifier, C45RulesClassifier, ForestClassifier, RegressionTree
-from toolkit.widgets.explorer import Explorer, choice, columns, roles_note
+from toolkit.widgets.controls import choice, columns
+from toolkit.widgets.explorer import Explorer
 
 _PRUNING = {"none": None, "light": 0.5, "usual": 0.25, "firm": 0.1, "hard": 0.01}
 _LISTED = 10_000  # patients in the dropdown
+
+
+def roles_note(data: Dataset) -> str:
+    """Say which column keeps a patient's rows together, and which ids are not used."""
+    ids = dict.fromkeys(data.ids, (OTHER_ID, ""))
+    return Roles(patient_id=data.by, left_out=ids).summary()
 
 
 class TreeExplorer(Explorer):

@@ -1,5 +1,13 @@
-// Draws a Vega-Lite specification.
+// Draws a Vega-Lite specification, and reports what is selected on it by pointer or keyboard.
 const OPTIONS = { actions: false, renderer: "svg", config: { mark: { aria: false } } };
+const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+const SHORTEST_DRAG = 5; // pixels
+
+function element(tag, className, parent) {
+  const made = Object.assign(document.createElement(tag), { className });
+  parent?.append(made);
+  return made;
+}
 
 // Vega's vegaEmbed, which is loaded once for the page.
 async function load(model) {
@@ -11,7 +19,7 @@ async function load(model) {
 // Parts the rows and the titles from the frame that holds them. While the frame stays the same, a
 // chart is refilled, which is several times faster than drawing it anew.
 function takeApart(json) {
-  const { datasets = {}, ...spec } = JSON.parse(json);
+  const { datasets = {}, title: heading = {}, ...spec } = JSON.parse(json);
   const rows = {};
   const titles = {};
   const keep = (store, prefix, value) => {
@@ -26,7 +34,142 @@ function takeApart(json) {
     const live = (text) => text && { expr: keep(titles, "title", text) };
     return { ...value, text: live(value.text), subtitle: live(value.subtitle) };
   });
-  return { frame, rows, titles };
+  const title = typeof heading === "string" ? heading : heading.text;
+  return { frame, rows, titles, title, notes: [heading.subtitle ?? []].flat().join(" ") };
+}
+
+// The marks that can be selected are those whose data have an action and a number.
+const datumOf = (node) => node?.__data__?.datum ?? {};
+const keyOf = ({ action, number }) => `${action} ${number}`;
+function selectable(sheet) {
+  return [...sheet.querySelectorAll(".role-mark > path")].filter((node) => datumOf(node).action);
+}
+function middleOf(node) {
+  const { x, y, width, height } = node.getBoundingClientRect();
+  return { x: x + width / 2, y: y + height / 2, width, height };
+}
+
+// A click selects one mark. A drag selects those in its rectangle, if the explorer takes regions.
+function followPointer(sheet, model, signal) {
+  let press = null;
+
+  function stretch(event) {
+    const [left, right] = [press.x, event.clientX].sort((a, b) => a - b);
+    const [top, bottom] = [press.y, event.clientY].sort((a, b) => a - b);
+    if (!press.band && right - left + bottom - top < SHORTEST_DRAG) return;
+    press.band ??= element("div", "toolkit-band", sheet);
+    press.marks ??= selectable(sheet).map((node) => ({ node, ...middleOf(node) }));
+    const origin = sheet.getBoundingClientRect();
+    press.band.style.cssText = `left: ${left - origin.x}px; top: ${top - origin.y}px;
+      width: ${right - left}px; height: ${bottom - top}px`;
+    press.inside = [];
+    for (const { node, x, y, width, height } of press.marks) {
+      const across = x + width / 4 >= left && x - width / 4 <= right;
+      const down = y + height / 4 >= top && y - height / 4 <= bottom;
+      const isInside = (across && down) || node === press.node || node === event.target;
+      node.classList.toggle("toolkit-swept", isInside);
+      if (isInside) press.inside.push(datumOf(node));
+    }
+  }
+
+  function release(event) {
+    if (!press) return;
+    const { band, marks = [], inside, add } = press;
+    press = null;
+    band?.remove();
+    for (const { node } of marks) node.classList.remove("toolkit-swept");
+    if (event.type !== "pointerup" || !inside[0]?.action) return;
+    const numbers = [...new Set(inside.map((datum) => datum.number))];
+    model.send({ action: inside[0].action, numbers, add });
+  }
+
+  sheet.addEventListener("pointerdown", (event) => {
+    if (event.button !== 0) return;
+    const { clientX: x, clientY: y, target: node, shiftKey: add } = event;
+    press = { x, y, node, add, inside: [datumOf(node)] };
+  });
+  // JupyterLab would take Shift and a press for a selection of notebook cells.
+  sheet.addEventListener("mousedown", (event) => event.shiftKey && event.stopPropagation());
+  const move = (event) => press && model.get("selects_regions") && stretch(event);
+  addEventListener("pointermove", move, { signal });
+  addEventListener("pointerup", release, { signal });
+  addEventListener("pointercancel", release, { signal });
+}
+
+// Arrow keys move a cursor among the marks, Enter or Space selects, and Escape clears.
+// Returns a function that puts the cursor back after the chart has been drawn again.
+function followKeyboard(sheet, model) {
+  let cursor = null;
+  const findCursor = () => selectable(sheet).find((node) => keyOf(datumOf(node)) === cursor);
+
+  function showCursor(node) {
+    sheet.querySelector(".toolkit-cursor")?.classList.remove("toolkit-cursor");
+    node?.classList.add("toolkit-cursor");
+    if (node) cursor = keyOf(datumOf(node));
+  }
+
+  function nearest(from, [dx, dy]) {
+    const start = middleOf(from);
+    const seen = new Set();
+    let best = { node: from, distance: Infinity };
+    for (const node of selectable(sheet)) {
+      const datum = datumOf(node);
+      if (seen.has(keyOf(datum))) continue; // the same item in another panel or layer
+      seen.add(keyOf(datum));
+      if (dy && datum.action !== datumOf(from).action) continue;
+      const { x, y } = middleOf(node);
+      const ahead = (x - start.x) * dx + (y - start.y) * dy;
+      const aside = Math.abs((x - start.x) * dy + (y - start.y) * dx);
+      const distance = ahead + (dx ? 20 : 1) * aside;
+      if (ahead > 1 && distance < best.distance) best = { node, distance };
+    }
+    return best.node;
+  }
+
+  sheet.addEventListener("keydown", (event) => {
+    const current = findCursor() ?? selectable(sheet)[0];
+    if (!current) return;
+    if (event.key in DIRECTIONS) {
+      const next = nearest(current, DIRECTIONS[event.key]);
+      showCursor(next);
+      next.scrollIntoView({ block: "nearest" });
+    } else if (event.key === "Enter" || event.key === " ") {
+      const { action, number } = datumOf(current);
+      model.send({ action, numbers: [number], add: event.shiftKey });
+    } else if (event.key === "Escape") {
+      model.send({ action: "clear", numbers: [] });
+    } else return;
+    event.preventDefault();
+    event.stopPropagation();
+  });
+  sheet.addEventListener("focus", () => showCursor(findCursor() ?? selectable(sheet)[0]));
+  sheet.addEventListener("pointerup", ({ target }) => {
+    if (datumOf(target).action) cursor = keyOf(datumOf(target));
+  });
+  return () => showCursor(findCursor());
+}
+
+// With no kernel, a control would move and nothing would follow. Returns a function that stops.
+function watchKernel(el, model) {
+  const kernel = model.widget_manager.kernel;
+  function gone() {
+    const outer = el.closest(".toolkit-explorer:not(.toolkit-explorer *)");
+    if (!outer || outer.classList.contains("toolkit-no-kernel")) return;
+    outer.classList.add("toolkit-no-kernel");
+    for (const part of outer.children) part.inert = true;
+    const notice = element("p", "toolkit-message toolkit-warning");
+    notice.role = "alert";
+    notice.textContent =
+      "The kernel has stopped, so these controls no longer work. Choose Run ▸ Run All Cells.";
+    outer.prepend(notice);
+  }
+  const check = (_, status) => /dead|restarting|terminating/.test(status) && gone();
+  kernel?.statusChanged?.connect(check);
+  kernel?.disposed?.connect(gone);
+  return () => {
+    kernel?.statusChanged?.disconnect(check);
+    kernel?.disposed?.disconnect(gone);
+  };
 }
 
 export default {
@@ -34,43 +177,46 @@ export default {
     let shown = null;
     let drawing = false;
     el.classList.add("toolkit-chart");
+    // The notes stand below the marks, which therefore stay still when the notes grow.
+    const heading = element("p", "toolkit-title", el);
+    const hint = element("p", "toolkit-message toolkit-hint", el);
+    const sheet = element("div", "toolkit-sheet", el);
+    const caption = element("p", "toolkit-caption", el);
+    hint.textContent = model.get("hint");
+    sheet.dataset.lmSuppressShortcuts = true; // or JupyterLab would take the keys
 
-    // A press, and any drag from it, gathers the marks that share the first one's action.
-    let swept = null;
-    function sweep(event, item) {
-      const { action, number } = item?.datum ?? {};
-      if (!swept || !action || action !== (swept.action ??= action)) return;
-      if (!swept.numbers.includes(number)) swept.numbers.push(number);
-      event.target.classList.add("toolkit-swept");
-    }
-    function release() {
-      if (swept?.numbers.length) model.send(swept);
-      swept = null;
-      for (const mark of el.querySelectorAll(".toolkit-swept"))
-        mark.classList.remove("toolkit-swept");
-    }
-    addEventListener("pointerup", release);
+    const listeners = new AbortController();
+    followPointer(sheet, model, listeners.signal);
+    const restoreCursor = followKeyboard(sheet, model);
+    const stopWatching = watchKernel(el, model);
 
-    async function show({ frame, rows, titles }) {
-      if (shown?.frame === frame) {
-        for (const name in rows) shown.view.data(name, rows[name]);
-        for (const name in titles) shown.view.signal(name, titles[name]);
-        return shown.view.resize().runAsync();
-      }
+    async function refill({ rows, titles }) {
+      for (const name in rows) shown.view.data(name, rows[name]);
+      for (const name in titles) shown.view.signal(name, titles[name]);
+      await shown.view.resize().runAsync();
+    }
+
+    async function embed({ frame, rows, titles }) {
       const spec = { params: [], ...JSON.parse(frame), datasets: rows };
       spec.params.push(...Object.entries(titles).map(([name, value]) => ({ name, value })));
-      const sheet = document.createElement("div");
+      const holder = document.createElement("div");
       const { default: vegaEmbed } = await load(model);
-      const next = await vegaEmbed(sheet, spec, OPTIONS);
+      const next = await vegaEmbed(holder, spec, OPTIONS);
       next.view.cleanThreshold = 0; // or Vega would keep 10,000 replaced marks of each kind
-      next.view.addEventListener("pointerdown", (event, item) => {
-        swept = { action: item?.datum?.action, numbers: [], add: event.shiftKey };
-        sweep(event, item);
-      });
-      next.view.addEventListener("pointermove", sweep);
       shown?.finalize();
       shown = { ...next, frame };
-      el.replaceChildren(sheet);
+      sheet.replaceChildren(holder);
+    }
+
+    async function show(parts) {
+      await (shown?.frame === parts.frame ? refill(parts) : embed(parts));
+      heading.textContent = parts.title ?? "";
+      caption.textContent = parts.notes;
+      if (!selectable(sheet).length) return;
+      sheet.tabIndex = 0;
+      sheet.role = "application";
+      sheet.ariaLabel = `${parts.title}. Arrow keys move, Enter selects, and Escape clears.`;
+      restoreCursor();
     }
 
     async function draw() {
@@ -81,7 +227,7 @@ export default {
         json = model.get("spec");
         await show(takeApart(json)).catch((error) => {
           shown = null;
-          el.textContent = `The chart could not be drawn: ${error.message}`;
+          sheet.textContent = `The chart could not be drawn: ${error.message}`;
         });
       }
       el.ariaBusy = drawing = false;
@@ -90,7 +236,8 @@ export default {
     model.on("change:spec", draw);
     draw();
     return () => {
-      removeEventListener("pointerup", release);
+      listeners.abort();
+      stopWatching();
       model.off("change:spec", draw);
       shown?.finalize();
       shown = null;

@@ -1,6 +1,6 @@
 """From a clinic's file to a validated model and a report."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from itertools import chain, count
 from os import PathLike
 from pathlib import Path
@@ -15,8 +15,9 @@ from toolkit.datasets import Dataset
 from toolkit.io.writing import whole_or_nothing
 from toolkit.widgets import workbench_steps
 from toolkit.widgets.cohort import Selector
-from toolkit.widgets.display import ChartView, as_html, as_text, attempt
-from toolkit.widgets.explorer import Explorer, close_whole, grid
+from toolkit.widgets.controls import grid
+from toolkit.widgets.display import ChartView, Message, as_html, as_text, attempt
+from toolkit.widgets.explorer import Explorer, close_whole
 from toolkit.widgets.trees import TreeExplorer
 from toolkit.widgets.workbench_steps import VIEWS, call, steps
 
@@ -62,7 +63,7 @@ class Workbench(Explorer):
         self._made, self._first_states = dict[str, Any](), dict[str, Any]()
         self._panels: dict[str, VBox] = {}  # they stay on the page, which is slow to build one
         self._keys: dict[str, Any] = {}  # what each step last worked from
-        self._warnings: dict[str, list[str]] = {}
+        self._warnings: dict[str, list[Message]] = {}
         self._story, self._code, self._stage = HTML(), HTML(), VBox()
         path = Text(description="File", placeholder="Its path, then Enter", continuous_update=False)
         reading, columns = workbench_steps.reading_controls(), workbench_steps.column_controls()
@@ -73,10 +74,10 @@ class Workbench(Explorer):
         upload = FileUpload(description="Upload")
         upload.observe(lambda _: self._respond(lambda: self._open(upload.value[0])), "value")
         super().__init__({"path": path, **reading, **columns, "view": views, "only_selected": only})
-        bar = self.children[0]  # type: ignore[has-type]
-        bar.children = (path, upload)
+        views.layout.width = "auto"
+        upload.add_class("toolkit-beside")
         self.children = (
-            bar,
+            grid([path, upload]),
             Accordion([grid(reading.values())], titles=["How to read it, if a message asks"]),
             grid(columns.values()),
             self._story,
@@ -98,6 +99,9 @@ class Workbench(Explorer):
         elif table is not None:
             raise TypeError(f"Give a DataFrame, a Dataset or a path, not a {type(table).__name__}.")
         self.update(**state)
+
+    def _arrange(self, controls: dict[str, Any], folded: Collection[str]) -> list[Any]:
+        return []  # its controls stand between its other parts, so __init__ lays them out
 
     def update(self, **state: Any) -> None:
         """Set controls, the earlier steps first, and wait for the result."""
@@ -158,6 +162,7 @@ class Workbench(Explorer):
         else:
             self._story.value = ""
             self._keys.pop("narrow", None)  # so that no report is of earlier choices
+        self._save_picture()
 
     def _read(self) -> None:
         options = {name: text for name in workbench_steps.READING if (text := getattr(self, name))}
@@ -165,7 +170,7 @@ class Workbench(Explorer):
             options["header_line"] = int(options["header_line"])
         if self._is_new("read", key := (self.path, options)):
             if (source := self.path or self._source) is None:
-                raise ValueError("Give a file's path, or upload one.")
+                raise workbench_steps.NextStep("Give a file's path, or upload one.")
             given = isinstance(source, pd.DataFrame)
             self.table = source if given else io.read_table(source, **options)
             name = "" if given else self.path or source["name"]
@@ -177,7 +182,7 @@ class Workbench(Explorer):
     def _classes(self) -> None:
         workbench_steps.show_needed(self._controls, self.table)
         if self.outcome is None:
-            raise ValueError(
+            raise workbench_steps.NextStep(
                 "Choose the outcome, and leave out all that is known only after it. Hold Ctrl or ⌘ "
                 "to add to a list."
             )
@@ -230,8 +235,12 @@ class Workbench(Explorer):
             made = self._made[name] = VIEWS[name].of(self.data, self.positive)
             if isinstance(made, Explorer):
                 self._first_states[name] = made.state
-                made._view.observe(lambda _: self._write_code(), "spec")
+                made._view.observe(self._view_changed, "spec")
         return self._made[name]
+
+    def _view_changed(self, _: object) -> None:
+        self._write_code()
+        self._saved_picture.update(self._saved_spec, at_once=False)
 
     def _show(self) -> None:
         shown = self._result(self.view)
@@ -311,4 +320,14 @@ class Workbench(Explorer):
         return f"Workbench(outcome={self.outcome!r}, view={self.view!r})\n{self.message}".strip()
 
     def _twin(self) -> str:
-        return "" if self.shown is None else quick_spec(self.chart)
+        shown = self.shown
+        if isinstance(shown, Explorer):
+            return shown._twin()
+        return "" if shown is None else quick_spec(self.chart)
+
+    def _saved_spec(self) -> dict[str, Any]:
+        shown = self.shown
+        return shown._saved_spec() if isinstance(shown, Explorer) else super()._saved_spec()
+
+    def _settings(self) -> dict[str, str]:
+        return {"Outcome": str(self.outcome), "View": VIEWS[self.view].title}

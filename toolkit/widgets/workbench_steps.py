@@ -1,6 +1,6 @@
 """The workbench's steps: reading a file, saying what its columns are, and the views of it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -16,7 +16,8 @@ from toolkit.tables.outcomes import positive_index
 from toolkit.tables.roles import OTHER_ID, PATIENT_ID, PREDICTOR, unknown_codes
 from toolkit.widgets.clustering import FuzzyExplorer, MapExplorer
 from toolkit.widgets.cohort import CohortExplorer, Selector
-from toolkit.widgets.explorer import choice
+from toolkit.widgets.controls import choice
+from toolkit.widgets.display import Message
 from toolkit.widgets.fuzzy import WeightTuner
 from toolkit.widgets.trees import TreeExplorer
 
@@ -28,15 +29,16 @@ READING = {
     "sep": "Separator",
     "encoding": "Encoding",
 }
-_NONE, _STRAYS = {"(none)": None}, " is mostly numbers but "
+_NONE = {"(none)": None}
 _FIND = {"(find it)": None, "(every row is another patient)": False}
+# For each keyword argument that a message may name, where to find it in the workbench.
 _HINTS = {
-    " by=": "Here, that is “Patient id”.",
-    "roles=": "Here, that is “Use as it is”.",
-    _STRAYS: "Or pick it under “Text that is numbers”.",
-    "mixed_labels=": "Here, tick “One positive row makes a patient positive”.",
+    "by": "Here, that is “Patient id”.",
+    "roles": "Here, that is “Use as it is”.",
+    "numbers": "Or pick it under “Text that is numbers”.",
+    "mixed_labels": "Here, tick “One positive row makes a patient positive”.",
     **{
-        f" {name}=": f"Here, that is “{words}”, under “How to read it”."
+        name: f"Here, {name}= is “{words}”, under “How to read it”."
         for name, words in READING.items()
     },
 }
@@ -120,14 +122,22 @@ def show_needed(controls: dict[str, Any], table: pd.DataFrame | None) -> None:
         controls[name].layout.display = None if shown else "none"
 
 
-def with_hints(messages: Iterable[str], numbers: Iterable[Any]) -> list[str]:
-    """Where a message speaks of code, name the control. Drop those on columns since mended."""
-    mended = tuple(f"Column {name!r}{_STRAYS}" for name in numbers)
-    return [
-        " ".join([text, *(hint for words, hint in _HINTS.items() if words in text)])
-        for text in messages
-        if not text.startswith(mended)
-    ]
+def with_hints(messages: Iterable[Message], numbers: Collection[Any]) -> list[Message]:
+    """Where a message names an argument, name its control. Drop those on columns since mended."""
+    shown = []
+    for message in messages:
+        settings = getattr(message.cause, "settings", ())
+        if "numbers" in settings and getattr(message.cause, "column", None) in numbers:
+            continue
+        if isinstance(message.cause, NextStep):
+            message = message._replace(kind="hint")
+        shown.append(message)
+        shown += [Message("hint", _HINTS[name]) for name in settings if name in _HINTS]
+    return shown
+
+
+class NextStep(ValueError):
+    """Nothing is wrong, but the user has a choice to make. It is shown as a hint."""
 
 
 def offer_classes(control: Any, outcomes: pd.Series, anew: bool) -> None:
@@ -165,7 +175,7 @@ def preparation(state: dict[str, Any], table: pd.DataFrame) -> dict[str, Any]:
     if state["test"] is None:
         options["method"] = state["method"]
     elif state["value"] is None or state["time"] is None:
-        raise ValueError("Choose the columns of the test's value and of its time.")
+        raise NextStep("Choose the columns of the test's value and of its time.")
     else:
         options |= {"variable": state["test"], "value": state["value"]}
     if (time := state["time"]) is not None:
