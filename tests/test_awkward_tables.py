@@ -25,7 +25,7 @@ from toolkit import (
     studies,
     trees,
 )
-from toolkit.studies.resampling import TrainedOnPart
+from toolkit.studies.comparisons import TrainedOnPart
 from toolkit.tables.checks import DataWarning
 from toolkit.tables.leaks import LeakWarning
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from toolkit import complexity, datasets, evaluation, flattening, studies
-from toolkit.studies.flattening_trial import CLASSIFIERS
+from toolkit.studies.flattenings import CLASSIFIERS
 
 DATA = datasets.make_microcalcifications(50)
 

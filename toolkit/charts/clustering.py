@@ -22,7 +22,7 @@ from toolkit.charts.theme import (
     signed_scale,
 )
 from toolkit.clustering import SOM, Components, FuzzyCMeans, Joining, principal_components
-from toolkit.studies.profile import overlay
+from toolkit.studies.description import overlay
 from toolkit.tables.checks import as_column, check_choice, check_number
 from toolkit.tables.wording import simulated_note
 

@@ -1,7 +1,17 @@
 """Whole studies in one call, for the course's tables or your own."""
 
-from toolkit.studies.comparison import Comparison, compare_models
-from toolkit.studies.domains import Competence, competence
+from toolkit.studies.comparisons import (
+    Comparison,
+    compare_balance,
+    compare_long_stays,
+    compare_models,
+    compare_stay_classes,
+    compare_training_shares,
+    compare_variable_sets,
+    stay_classes,
+)
+from toolkit.studies.complexity import Competence, ComplexitySearch, competence
+from toolkit.studies.description import Profile, contrast, profile
 from toolkit.studies.flattenings import (
     FlatteningStudy,
     compare_flattenings,
@@ -10,18 +20,7 @@ from toolkit.studies.flattenings import (
 )
 from toolkit.studies.forest import ForestStudy, compare_forest
 from toolkit.studies.preparing import column_roles, prepare
-from toolkit.studies.profile import Profile, profile
-from toolkit.studies.search import ComplexitySearch
-from toolkit.studies.subgroups import contrast
-from toolkit.studies.sweeps import (
-    compare_balance,
-    compare_long_stays,
-    compare_stay_classes,
-    compare_training_shares,
-    compare_variable_sets,
-    stay_classes,
-)
-from toolkit.studies.validating import Validation, validate
+from toolkit.studies.validation import Validation, validate
 
 __all__ = [
     "Comparison",

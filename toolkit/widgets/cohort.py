@@ -12,9 +12,8 @@ from toolkit.charts.gateway import Plot
 from toolkit.charts.theme import in_words
 from toolkit.datasets import Dataset
 from toolkit.evaluation.metrics import wilson
+from toolkit.studies.description import Contrasts, bins, overlay
 from toolkit.studies.preparing import as_dataset
-from toolkit.studies.profile import bins, overlay
-from toolkit.studies.subgroups import Contrasts
 from toolkit.tables.checks import FEWEST_SHOWN
 from toolkit.tables.encoding import Column
 from toolkit.tables.outcomes import one_a_row

@@ -12,7 +12,7 @@ from toolkit.charts.complexity import map_panel, profile_panel
 from toolkit.charts.gateway import Plot
 from toolkit.datasets import Dataset, make_two_classes
 from toolkit.studies import Competence
-from toolkit.studies.domains import expecting_no_leaks
+from toolkit.studies.complexity import expecting_no_leaks
 from toolkit.tables.leaks import already_checked
 from toolkit.widgets.controls import choice
 from toolkit.widgets.display import as_html

@@ -10,7 +10,7 @@ from toolkit.datasets import Dataset
 from toolkit.flattening import METHODS, Flattening
 from toolkit.flattening.flatten import split_table
 from toolkit.studies import FlatteningStudy
-from toolkit.studies.flattening_trial import CLASSIFIERS, MEASURES
+from toolkit.studies.flattenings import CLASSIFIERS, MEASURES
 from toolkit.tables.encoding import kind_of
 from toolkit.widgets.controls import choice, columns
 from toolkit.widgets.explorer import Explorer

@@ -16,8 +16,8 @@ from toolkit.aggregation.learning import Reading
 from toolkit.charts.theme import in_words
 from toolkit.datasets import Dataset
 from toolkit.evaluation import Evaluation, evaluate_fitted
-from toolkit.studies.holdout import Holdout
 from toolkit.studies.preparing import as_dataset
+from toolkit.studies.validation import Holdout
 from toolkit.tables.checks import DataWarning, check_choice
 from toolkit.tables.encoding import Column
 from toolkit.tables.flags import ANSWERS

@@ -14,8 +14,8 @@ from toolkit.charts.gateway import Plot
 from toolkit.charts.trees import unfolded_at_first
 from toolkit.datasets import Dataset
 from toolkit.evaluation import metrics
-from toolkit.studies.holdout import Holdout
 from toolkit.studies.preparing import as_dataset
+from toolkit.studies.validation import Holdout
 from toolkit.tables.checks import check_choice
 from toolkit.tables.outcomes import split_groups
 from toolkit.tables.roles import OTHER_ID, Roles

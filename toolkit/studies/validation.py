@@ -1,20 +1,27 @@
 """Models beside a logistic baseline, with all that a reviewer asks of them."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
+from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from toolkit import evaluation
 from toolkit.evaluation import Evaluation
-from toolkit.evaluation.cohort import cohorts
+from toolkit.evaluation.cohort import Cohort, cohorts
+from toolkit.evaluation.folds import training_part
 from toolkit.evaluation.validation import evaluate_all
-from toolkit.studies.comparison import named
-from toolkit.tables.encoding import Encoder
+from toolkit.studies.comparisons import named
+from toolkit.tables.encoding import Encoder, kind_of
+from toolkit.tables.leaks import already_checked
 from toolkit.tables.results import Result
+from toolkit.tables.wording import interval_text
 from toolkit.trees import C45Classifier, ForestClassifier
 
 BASELINE = "Logistic regression"
+_TRAINING_PROPORTION = 0.7
+_MOST_CLASSES = 10
 _SHOWN = {
     "auc": "AUC",
     "auc_gain": "AUC less the baseline's",
@@ -98,3 +105,73 @@ def validate(
         + (", so this cohort is too small." if needed > result.n_patients else ", which it has.")
     )
     return Validation(models, results, pd.concat(figures), summary, result.warnings)
+
+
+def is_measurement(y: pd.Series) -> bool:
+    """Tell a number from classes: it has fractions, or more than ten values."""
+    return kind_of(y) == "number" and (y.nunique() > _MOST_CLASSES or bool((y.dropna() % 1).any()))
+
+
+class Holdout:
+    """One fixed split, for metrics that must follow a control at once.
+
+    Rows with no outcome are left out of both parts, and `describe` says so.
+    """
+
+    def __init__(
+        self,
+        frame: pd.DataFrame,
+        outcome: Hashable,
+        features: Sequence[Hashable],
+        groups: Hashable,
+        positive: Any = None,
+    ) -> None:
+        known = frame[frame[outcome].notna()]
+        y = known[outcome]
+        self.n_left_out = len(frame) - len(known)
+        self.numeric = is_measurement(y)
+        model = DummyRegressor() if self.numeric else DummyClassifier()
+        cohort = Cohort(model, known[list(features)], y, False if groups is None else known[groups])
+        self.train = training_part(cohort.strata, cohort.patients, _TRAINING_PROPORTION, 0)
+        self.parts = [
+            (cohort.X[rows], y[rows], cohort.patients[rows]) for rows in (self.train, ~self.train)
+        ]
+        self.positive = None
+        if cohort.classes:
+            self.positive = cohort.classes.labels.tolist()[cohort.classes.positive(positive)]
+
+    def try_out(self, model: Any, features: Sequence[Hashable]) -> tuple[Any, Evaluation]:
+        """Fit a model on these variables of the training part, and score it on the test part."""
+        if len(features) == 0:
+            raise ValueError("No variable is chosen. Choose at least one.")
+        (X, y, _), test = self.parts
+        model.fit(X[list(features)], y)
+        with already_checked():
+            return model, evaluation.evaluate_fitted(model, *test, self.positive)
+
+    def describe(self, result: Evaluation) -> str:
+        """Put a result of `try_out` into words."""
+
+        def estimate(name: str, layout: str) -> str:
+            return interval_text(*result.metrics.loc[name], layout)
+
+        value = result.metrics["value"]
+        if self.numeric:
+            metrics = (
+                f"mean absolute error {estimate('mae', '.3g')} against "
+                f"{value['baseline_mae']:.3g} for the median, r {estimate('r', '.2f')}"
+            )
+        else:
+            metrics = (
+                f"accuracy {estimate('accuracy', '.0%')} against {value['baseline_accuracy']:.0%} "
+                f"for the commonest class; sensitivity for “{self.positive}” "
+                f"{estimate('sensitivity', '.0%')}; specificity {estimate('specificity', '.0%')}; "
+                f"AUC {estimate('auc', '.2f')}"
+            )
+        text = (
+            f"Grown on {self.train.sum():,} rows. On the other {result.n_rows:,}: {metrics}. "
+            "If you choose settings by these metrics, they will be optimistic."
+        )
+        if self.n_left_out:
+            text += f" {self.n_left_out:,} rows have no outcome and are left out."
+        return text

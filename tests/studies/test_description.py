@@ -11,7 +11,7 @@ from statsmodels.stats.multitest import multipletests
 
 from tests.reference import mixed_table
 from toolkit import charts, clustering, studies
-from toolkit.studies.profile import bins
+from toolkit.studies.description import bins
 from toolkit.tables.encoding import Column
 
 
