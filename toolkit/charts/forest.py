@@ -49,7 +49,7 @@ def votes_panel(
     if forest.threshold is None:  # the most votes win, so only the strongest other class matters
         cast = own + np.delete(counts, forest.place_, axis=1).max(axis=1)
     cases = pd.DataFrame({"x": (cast - own).round(), "y": own.round(), "truth": truth.astype(str)})
-    cases["doubtful"] = abs(own / cast - threshold) < _DOUBT
+    cases["doubtful"] = abs(own / cast - threshold) < _DOUBT - 1e-9  # 0.7 - 0.5 is under 0.2
     wrong = forest.classes_[forest.decide(counts / counts.sum(axis=1, keepdims=True))] != truth
     plot.notes.append(
         f"Above the line is called {forest.positive_!r}. Ringed, as within {100 * _DOUBT:.0f} "
