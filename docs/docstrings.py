@@ -28,7 +28,7 @@ def is_constant(thing: Any) -> bool:
 
 
 def _call(name: str, thing: Any) -> str:
-    """A signature without its annotations, which are mostly `Any`."""
+    """A signature without its annotations, since the docstring gives each type in words."""
     signature = inspect.signature(thing)
     bare = [
         parameter.replace(annotation=parameter.empty)

@@ -1,9 +1,11 @@
 """The manual agrees with the package, and with itself. pytest runs its examples as doctests."""
 
+import inspect
 import re
 from importlib import import_module
 
 import pytest
+from numpydoc.validate import validate
 
 from docs import docstrings
 from tests.needs import ROOT
@@ -51,6 +53,34 @@ def test_every_public_name_has_a_docstring_with_an_example(package):
         )
     ]
     assert not lacking
+
+
+# Known sections in order, a summary, every parameter with its type and description, and the result.
+NUMPYDOC_CHECKS = {"GL06", "GL07", "GL08", "SS01", "RT01", "RT03"}
+NUMPYDOC_CHECKS |= {"PR01", "PR02", "PR03", "PR04", "PR07", "PR10"}
+
+
+def public_callables(package):
+    """Each public function and class, and the public methods that are ours, by dotted name."""
+    for name, thing in docstrings.public(package).items():
+        if not docstrings.is_constant(thing):
+            yield f"toolkit.{package}.{name}", thing
+        methods = inspect.getmembers(thing, inspect.isroutine) if inspect.isclass(thing) else []
+        for method_name, method in methods:
+            is_ours = (getattr(method, "__module__", None) or "").startswith("toolkit")
+            if is_ours and not method_name.startswith(("_", "set_")):
+                yield f"toolkit.{package}.{name}.{method_name}", method
+
+
+@pytest.mark.parametrize("package", docstrings.PACKAGES)
+def test_docstrings_pass_numpydocs_validation_and_signatures_have_real_types(package):
+    faults = []
+    for name, thing in public_callables(package):
+        errors = validate(name)["errors"]
+        faults += [f"{name}: {text}" for code, text in errors if code in NUMPYDOC_CHECKS]
+        if "Any" in str(inspect.signature(thing)):
+            faults.append(f"{name} has Any in its signature")
+    assert not faults
 
 
 def test_every_link_leads_somewhere():

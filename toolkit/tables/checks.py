@@ -41,9 +41,12 @@ def warn(
     column: Hashable = None,
 ) -> None:
     """Warn from the line that called into this package, however deep the cause lies."""
-    package, frame, level = str(Path(__file__).parents[1]), sys._getframe(), 1
+    package = Path(__file__).parents[1]
+    frame = sys._getframe()
+    level = 1
     while frame.f_back and Path(frame.f_code.co_filename).is_relative_to(package):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level += 1
     warning = category(text)
     if isinstance(warning, DataWarning):
         warning.settings = tuple(settings)
@@ -68,7 +71,8 @@ def check_number(
     """Refuse a setting outside `low` to `high`, both included."""
     if not isinstance(value, Integral if whole else Real) or not low <= float(value) <= high:
         span = f"of at least {low:g}" if high == np.inf else f"from {low:g} to {high:g}"
-        raise ValueError(f"{name} must be a {'whole ' * whole}number {span}, not {value!r}.")
+        kind = "whole number" if whole else "number"
+        raise ValueError(f"{name} must be a {kind} {span}, not {value!r}.")
 
 
 def check_columns(frame: pd.DataFrame, *names: Hashable) -> None:
@@ -83,10 +87,10 @@ def check_columns(frame: pd.DataFrame, *names: Hashable) -> None:
 
 
 def as_frame(X: Any) -> pd.DataFrame:
-    """A DataFrame as it is, or an array or list of rows as a DataFrame."""
+    """Give a DataFrame as it is, or an array or list of rows as a DataFrame."""
     if not isinstance(X, pd.DataFrame):
         if isinstance(X, list | tuple):
-            X = np.array(X, dtype=object)  # or one text cell would turn every number into text
+            X = np.array(X, dtype=object)  # or one text value would turn every number into text
         X = pd.DataFrame(
             check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=0), copy=False
         )
@@ -98,13 +102,14 @@ def as_frame(X: Any) -> pd.DataFrame:
     return X
 
 
-def as_column(cells: Any) -> pd.DataFrame:
-    """A Series or a list as a table of one column."""
-    return as_frame((cells if isinstance(cells, pd.Series) else pd.Series(cells)).to_frame())
+def as_column(values: Any) -> pd.DataFrame:
+    """Give a Series or a list as a table of one column."""
+    column = values if isinstance(values, pd.Series) else pd.Series(values)
+    return as_frame(column.to_frame())
 
 
 def check_finite(frame: pd.DataFrame, values: np.ndarray) -> None:
-    """Refuse infinite values. `values` holds the frame's cells, columns × rows."""
+    """Refuse infinite values. `values` holds the frame's values, columns × rows."""
 
     def any_infinite(start: int, stop: int) -> bool:
         return bool(np.isinf(values[start:stop]).any())
@@ -115,10 +120,10 @@ def check_finite(frame: pd.DataFrame, values: np.ndarray) -> None:
         raise ValueError(
             f"Column {listed([frame.columns[column]])} has {infinite[column].sum()} infinite "
             f"value(s), first at row {listed([frame.index[row]])}, perhaps from a division by "
-            "zero. Correct them, or make them gaps with .replace([np.inf, -np.inf], np.nan)."
+            "zero. Correct them, or make them missing with .replace([np.inf, -np.inf], np.nan)."
         )
 
 
 def safe_to_name(counts: np.ndarray) -> np.ndarray:
-    """Which levels a picture may name. Many levels of one row each are likely to be people."""
+    """Mark the levels that a picture may name. Many levels of one row each may be people."""
     return counts > ((counts == 1).sum() >= 5)

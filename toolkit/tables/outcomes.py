@@ -70,19 +70,21 @@ def _aligned(what: str, given: pd.Series, index: pd.Index) -> pd.Series:
     )
 
 
-def complete_codes(cells: pd.Series, what: str) -> tuple[np.ndarray, pd.Index]:
-    """Codes and levels of a column that may have no gap."""
-    codes, levels = factorize(cells)
-    check_complete(cells, codes < 0, what)
+def complete_codes(column: pd.Series, what: str) -> tuple[np.ndarray, pd.Index]:
+    """Give the codes and levels of a column that must have no missing value."""
+    codes, levels = factorize(column)
+    check_complete(column, codes < 0, what)
     return codes.astype(np.int64), levels
 
 
-def check_complete(cells: pd.Series, gaps: np.ndarray, what: str) -> None:
-    if gaps.any():
-        name = "" if cells.name is None else f" {cells.name!r}"
+def check_complete(column: pd.Series, is_missing: np.ndarray, what: str) -> None:
+    """Refuse a column with missing values, and say where the first is."""
+    if is_missing.any():
+        name = "" if column.name is None else f" {column.name!r}"
         raise ValueError(
-            f"The {what}{name} is missing (NaN) in {gaps.sum()} of {len(cells)} rows, first at "
-            f"row {listed([cells.index[gaps.argmax()]])}. Fill it in, or drop those rows."
+            f"The {what}{name} is missing (NaN) in {is_missing.sum()} of {len(column)} rows, "
+            f"first at row {listed([column.index[is_missing.argmax()]])}. "
+            "Fill it in, or drop those rows."
         )
 
 
@@ -106,7 +108,8 @@ def split_groups(X: Any, groups: Any) -> tuple[Any, np.ndarray | None]:
             groups = frame.index.get_level_values(groups)
         else:
             check_columns(frame, groups)
-            X, groups = frame.drop(columns=groups), frame[groups]
+            X = frame.drop(columns=groups)
+            groups = frame[groups]
     codes, _ = complete_codes(one_a_row("groups", groups, frame), "patient id")
     return X, pd.factorize(codes, sort=True)[0]
 
@@ -147,15 +150,16 @@ class Classes:
     """A class label for each row."""
 
     labels: np.ndarray  # those present, sorted, as scikit-learn wants them
-    codes: np.ndarray  # each row's place in `labels`
-    precedence: np.ndarray  # places in `labels`, in the declared order: the first wins a tie
+    codes: np.ndarray  # each row's index in `labels`
+    precedence: np.ndarray  # indices in `labels`, in the declared order: the first wins a tie
     declared: list[Any]  # with those that no row has
 
     @classmethod
     def learn(cls, y: Any, frame: pd.DataFrame) -> Self:
-        cells = one_a_row("y", y, frame)
-        codes, levels = complete_codes(cells, "outcome")
-        if cells.dtype.kind == "f" and not all(level.is_integer() for level in levels):
+        """Read the outcome of a table, and refuse one that is not two or more classes."""
+        column = one_a_row("y", y, frame)
+        codes, levels = complete_codes(column, "outcome")
+        if column.dtype.kind == "f" and not all(level.is_integer() for level in levels):
             raise ValueError(
                 f"Unknown label type: the outcome is continuous ({listed(levels, 3)}) and this "
                 "needs classes. Cut it into classes first, for instance with pd.cut."
@@ -171,9 +175,9 @@ class Classes:
             labels, precedence = np.unique(found, return_inverse=True)
         else:
             precedence, labels = factorize(pd.Series(np.asarray(levels[present])))
-        place = np.zeros(len(levels), dtype=np.int64)
-        place[present] = precedence
-        return cls(np.asarray(labels), place[codes], precedence, levels.tolist())
+        index_of_level = np.zeros(len(levels), dtype=np.int64)
+        index_of_level[present] = precedence
+        return cls(np.asarray(labels), index_of_level[codes], precedence, levels.tolist())
 
     def positive(self, named: Any = None) -> int:
         """Give the index in `labels` of the positive class, by the rule of `positive_index`."""
@@ -182,32 +186,33 @@ class Classes:
 
 
 def most_probable(probabilities: np.ndarray, precedence: np.ndarray) -> np.ndarray:
-    """Each row's likeliest class. Ties, give or take rounding, go to the first in `precedence`."""
-    by_class, k = probabilities.T[precedence], len(precedence)  # NumPy is slow along short rows
+    """Give each row's most probable class. Ties, within rounding, go by `precedence`."""
+    by_class = probabilities.T[precedence]  # NumPy is slow along short rows
     tied = by_class >= by_class.max(axis=0) - 1e-9
-    return precedence[-(tied * np.arange(k, 0, -1, dtype=np.int32)[:, None]).max(axis=0)]
+    rank_from_end = np.arange(len(precedence), 0, -1, dtype=np.int32)[:, None]
+    return precedence[-(tied * rank_from_end).max(axis=0)]
 
 
 def class_probabilities(model: Any, X: Any, labels: np.ndarray) -> np.ndarray:
-    """Any fitted classifier's probabilities, a column for each of `labels`, trained on or not."""
+    """Give any fitted classifier's probability of each of `labels`, trained on or not."""
     if not hasattr(model, "predict_proba"):
         return (np.asarray(model.predict(X))[:, None] == labels).astype(float)
     return model.predict_proba(X) @ (np.asarray(model.classes_)[:, None] == labels)
 
 
 def numeric_outcome(y: Any, frame: pd.DataFrame) -> np.ndarray:
-    """A finite number for each row."""
-    cells = one_a_row("y", y, frame)
-    check_complete(cells, cells.isna().to_numpy(), "outcome")
-    if kind_of(cells) == "duration":
+    """Give a finite number for each row."""
+    column = one_a_row("y", y, frame)
+    check_complete(column, column.isna().to_numpy(), "outcome")
+    if kind_of(column) == "duration":
         raise ValueError(
             "The outcome holds durations. Turn it into days: y / pd.Timedelta(days=1)."
         )
-    if kind_of(cells) != "number" and cells.dtype.kind != "b":
+    if kind_of(column) != "number" and column.dtype.kind != "b":
         raise ValueError(
-            f"The outcome must be numbers, and holds {listed(cells.unique(), 3)}. For classes, use "
-            "a classifier such as C45Classifier."
+            f"The outcome must be numbers, and holds {listed(column.unique(), 3)}. For classes, "
+            "use a classifier such as C45Classifier."
         )
-    numbers = np.array(cells, dtype=float)
-    check_finite(cells.to_frame("outcome" if cells.name is None else cells.name), numbers[None])
+    numbers = np.array(column, dtype=float)
+    check_finite(column.to_frame("outcome" if column.name is None else column.name), numbers[None])
     return numbers
