@@ -20,7 +20,7 @@ from toolkit.tables.flags import yes_or_no
 from toolkit.tables.outcomes import check_complete, complete_codes, numeric_outcome, one_a_row
 from toolkit.tables.results import Result
 from toolkit.tables.roles import predictors_and_patients
-from toolkit.tables.wording import counted, is_simulated, listed, p_text
+from toolkit.tables.wording import counted, is_simulated, listed, mark_simulated, p_text
 
 __all__ = ["Hazards", "Survival", "cox", "kaplan_meier"]
 
@@ -65,6 +65,8 @@ class Hazards(Result):
 
     table: pd.DataFrame
     summary: str
+
+    _chart = "forest_plot"
 
     def _parts(self) -> list[str | pd.DataFrame]:
         return [self.summary, self.table.assign(p=self.table["p"].map(p_text))]
@@ -188,7 +190,7 @@ def cox(X: Any, time: Any, event: Any, groups: Any = None) -> Hazards:
         f"Cox regression on {whose} with {seen[whole].sum():,} events, and 95% intervals. "
         f"{(~whole).sum():,} left out for gaps. {roles.summary()}"
     )
-    return Hazards(table, summary.strip())
+    return Hazards(mark_simulated(table, X), summary.strip())
 
 
 def _clustered_errors(

@@ -27,6 +27,7 @@ from toolkit import (
     flattening,
     io,
     neighbors,
+    regression,
     studies,
     trees,
 )
@@ -47,6 +48,9 @@ MODELS = {
     "id3": trees.ID3Classifier(2),
     "regression_tree": trees.RegressionTree(2),
     "forest": trees.ForestClassifier(3, min_cases=8, importance=True),
+    "additive_classifier": regression.AdditiveClassifier(directions={"age": 1}),
+    "additive_regressor": regression.AdditiveRegressor(n_variables=3),
+    "points": regression.PointsClassifier(4),
     "ibk": neighbors.IBkClassifier(3),
     "som": clustering.SOM((3, 3), start="random", n_clusters=2),
     "fuzzy_cmeans": clustering.FuzzyCMeans(2, norm="mahalanobis"),
@@ -61,6 +65,7 @@ MODELS = {
     "design_matrix": evaluation.DesignMatrix(),
     "pipeline": evaluation.logistic_regression(),
 }
+IN_VERSION_1 = [kind for kind in MODELS if not kind.startswith(("additive", "points"))]
 
 
 def simulated(n, seed=0):
@@ -116,6 +121,7 @@ def again(model, path):
 
 def test_every_model_has_a_kind_that_stores_all_its_settings():
     packages = [trees, neighbors, clustering, aggregation, flattening, studies, evaluation]
+    packages.append(regression)
     exported = [getattr(package, name) for package in packages for name in package.__all__]
     ours = {c for c in exported if isinstance(c, type) and issubclass(c, BaseEstimator)}
     assert ours <= {type(model) for model in MODELS.values()}
@@ -157,8 +163,10 @@ def assert_as_recorded(found, recorded):
             assert found[method] == values
 
 
-@pytest.mark.parametrize("version, folder", [(1, KEPT), (2, KEPT / "version_2")])
-@pytest.mark.parametrize("kind", MODELS)
+@pytest.mark.parametrize(
+    "kind, version, folder",
+    [(kind, 1, KEPT) for kind in IN_VERSION_1] + [(kind, 2, KEPT / "version_2") for kind in MODELS],
+)
 def test_a_stored_file_still_opens_and_can_be_saved_again(kind, version, folder, path):
     assert json.loads((folder / f"{kind}.json").read_text())["version"] == version
     model, rows = io.load_model(folder / f"{kind}.json"), pd.read_csv(KEPT / "rows.csv")
@@ -166,7 +174,7 @@ def test_a_stored_file_still_opens_and_can_be_saved_again(kind, version, folder,
         assert_as_recorded(answers(same, rows), folder / "expected" / f"{kind}.json")
 
 
-@pytest.mark.parametrize("kind", MODELS)
+@pytest.mark.parametrize("kind", IN_VERSION_1)
 def test_version_1_predicts_as_before_from_changed_columns(kind, path):
     """The answers were recorded by the release that wrote version 1."""
     model, rows = io.load_model(KEPT / f"{kind}.json"), pd.read_csv(KEPT / "changed_rows.csv")

@@ -122,7 +122,7 @@ def test_an_interrupt_inside_a_kernel_that_returns_arrays_stays_an_interrupt(int
         lambda X, y: clustering.SOM((500, 500)).fit(X),
         lambda X, y: clustering.FuzzyCMeans(2500).fit(X),
         lambda X, y: trees.ForestClassifier(1).fit(X.assign(note=X.index.astype("str")), y),
-        lambda X, y: DesignMatrix().fit_transform(X.assign(note=X.index.astype("str"))),
+        lambda X, y: DesignMatrix(None).fit_transform(X.assign(note=X.index.astype("str"))),
     ],
 )
 def test_what_cannot_fit_is_refused_with_a_way_out(call, monkeypatch):

@@ -36,6 +36,7 @@ from toolkit.charts.flattening import (
 from toolkit.charts.forest import accuracy_by_trees, forest_votes, split_accuracies
 from toolkit.charts.fuzzy import answer_shares, genetic_progress, memberships, reliability_curves
 from toolkit.charts.gateway import Plot, to_png, to_svg
+from toolkit.charts.risk import contributions, effect_curves, forest_plot, points_card
 from toolkit.charts.sites import by_site
 from toolkit.charts.survival import survival_curves
 from toolkit.charts.trees import rules, tree
@@ -53,10 +54,13 @@ __all__ = [
     "complexity_profile",
     "component_planes",
     "contrast",
+    "contributions",
     "decision_curve",
     "decisions",
     "dendrogram",
     "distributions",
+    "effect_curves",
+    "forest_plot",
     "forest_votes",
     "fuzzy_clusters",
     "gains_over_random",
@@ -66,6 +70,7 @@ __all__ = [
     "memberships",
     "observed_against_expected",
     "patient_rows",
+    "points_card",
     "predicted_against_true",
     "reliability_curves",
     "roc_curves",

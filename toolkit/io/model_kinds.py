@@ -79,6 +79,14 @@ KINDS = {
         "n_estimators max_features min_cases importance threshold positive random_state "
         f"{_CLASSES} place_ positive_ used_ paired_ max_features_ woods_ oob_error_ importances_?",
     ),
+    "additive_classifier": Kind(
+        ".regression.AdditiveClassifier", f"directions n_variables positive {_CLASSES} fit_"
+    ),
+    "additive_regressor": Kind(
+        ".regression.AdditiveRegressor",
+        f"directions n_variables scale {_TABLE} fit_ scale_ offset_",
+    ),
+    "points": Kind(".regression.PointsClassifier", f"n_items positive {_CLASSES} cards_"),
     "ibk": Kind(".neighbors.IBkClassifier", f"n_neighbors {_CLASSES} space_ points_ codes_"),
     "som": Kind(
         ".clustering.SOM",
@@ -123,7 +131,8 @@ KINDS = {
         "slope estimator_ classes_ positive_class_ n_rows_ simulated_ intercept_ slope_",
     ),
     "design_matrix": Kind(
-        ".evaluation.DesignMatrix", f"{_TABLE} statistics_ sources_ positive_class_"
+        ".evaluation.DesignMatrix",
+        f"max_levels? {_TABLE} statistics_ sources_ common_levels_? positive_class_",
     ),
     "pipeline": Kind("sklearn.pipeline.Pipeline", "steps"),
     "logistic_regression": Kind(
@@ -148,6 +157,13 @@ KINDS = {
     "woods": Kind(".trees._predict.Ensemble", "fitted roots grouping"),
     "rule": Kind(".trees.rules.Rule", "conditions label"),
     "condition": Kind(".trees._tree.Condition", "column levels threshold above"),
+    "additive_fit": Kind(".regression._curves.AdditiveFit", "intercepts curves"),
+    "curve": Kind(".regression._curves.Curve", "term effects errors counts"),
+    "term": Kind(".regression._terms.Term", "position knots is_nominal is_yes_no"),
+    "card": Kind(".regression.points.Card", "items points risks counts"),
+    "item": Kind(
+        ".regression._items.Item", "position threshold levels negated if_missing is_yes_no"
+    ),
     "grid": Kind(".clustering._base.Grid", "rows columns hexagonal"),
     "whitening": Kind(".clustering._base.Whitening", "axes spreads precision"),
     "flattening": Kind(".flattening.Flattening", "method column columns random_state"),

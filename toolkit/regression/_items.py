@@ -13,10 +13,9 @@ from toolkit.regression._design import Design
 from toolkit.tables.checks import FEWEST_SHOWN
 from toolkit.tables.encoding import Column
 
-MOST_POINTS = 5
-N_WINDOWS = 16
-SOFT = 1.0
-MIN_GAIN = 1e-3
+_MOST_POINTS = 5
+_MOST_THRESHOLDS = 20  # candidates in one column
+_LEAST_GAIN = 1e-3  # of the variance of the log odds, for an item to be worth asking
 _MOST_NAMED = 4  # levels in one item
 _SECONDS_PER_DAY = 86_400
 
@@ -34,6 +33,7 @@ class Item:
     levels: tuple[int, ...] = ()
     negated: bool = False
     if_missing: bool = False
+    is_yes_no: bool = False  # the column holds the numbers 0 and 1, and is described as no and yes
 
     def answers(self, column: Column, values: np.ndarray) -> np.ndarray:
         """Answer the question for some encoded values."""
@@ -73,40 +73,30 @@ def candidates(
 ) -> Candidates:
     """List the items for the variables of an additive model."""
     n_rows = values.shape[1]
-    fewest = min(FEWEST_SHOWN, n_rows // 10) or 1
+    fewest = min(FEWEST_SHOWN, n_rows // 10) or 1  # patients who give each answer
     items: list[Item] = []
     locations = [np.zeros(n_rows)]
     bases = [np.ones((1, 1))]
     for curve in curves:
         position = curve.term.position
-        column = columns[position]
-        is_missing = np.isnan(values[position])
-        if column.kind == "nominal":
-            questions = _level_items(curve, outcome)
-            bands = np.nan_to_num(values[position])
-            answers = [np.isin(np.arange(len(column.levels)), item.levels) for item in questions]
-            n_bands = len(column.levels)
+        if curve.term.is_nominal:
+            questions, answers, bands = _level_questions(curve, values[position], outcome)
         else:
-            thresholds = _thresholds(column, values[position][~is_missing])
-            questions = [Item(position, threshold) for threshold in thresholds]
-            edges = [lower_edge(threshold) for threshold in thresholds]
-            bands = np.searchsorted(edges, values[position], "right")
-            n_bands = len(thresholds) + 1
-            answers = [np.arange(n_bands) > index for index in range(len(thresholds))]
-        # Levels that no item names share a band, so a column of many levels stays small.
-        by_band = np.array([*answers, np.zeros(n_bands)], dtype=float).T
-        band_of = np.arange(n_bands)
-        if n_bands > 100:
-            by_band, band_of = np.unique(by_band, axis=0, return_inverse=True)
-        slots = np.where(is_missing, len(by_band), band_of[bands.astype(np.intp)])
-        counts = np.bincount(slots, minlength=len(by_band) + 1)
+            questions, answers, bands = _threshold_questions(
+                curve, columns[position], values[position]
+            )
+        # The last slot is for a missing value, and the last question asks only about that.
+        slots = np.where(np.isnan(values[position]), answers.shape[1], bands)
+        counts = np.bincount(slots, minlength=answers.shape[1] + 1)
+        questions.append(Item(position, is_yes_no=curve.term.is_yes_no))
+        answers = np.vstack([answers, np.zeros(answers.shape[1])])
 
         shapes = []
-        for question, known in zip([*questions, Item(position)], by_band.T, strict=True):
+        for question, if_known in zip(questions, answers, strict=True):
             # Where training says little of missing values, they take the more common answer.
-            more_common = bool(counts[:-1] @ known > counts[:-1].sum() / 2)
+            more_common = bool(counts[:-1] @ if_known > counts[:-1].sum() / 2)
             for if_missing in (False, True) if counts[-1] >= fewest else (more_common,):
-                shape = np.append(known, if_missing)
+                shape = np.append(if_known, if_missing)
                 if fewest <= counts @ shape <= n_rows - fewest:
                     items.append(replace(question, if_missing=if_missing))
                     shapes.append(shape)
@@ -116,19 +106,40 @@ def candidates(
     return Candidates(items, Design(np.array(locations, dtype=float), bases))
 
 
-def _level_items(curve: Curve, outcome: int) -> list[Item]:
+class _Questions(NamedTuple):
+    """The questions about one column. Values in the same band answer them all alike."""
+
+    items: list[Item]
+    answers: np.ndarray  # items × bands
+    bands: np.ndarray  # each row's
+
+
+def _level_questions(curve: Curve, values: np.ndarray, outcome: int) -> _Questions:
     """Ask about each level alone, and about the few of highest or lowest risk together."""
     codes = curve.term.knots.astype(int)
     by_risk = codes[np.argsort(curve.effects[outcome, : len(codes)], kind="stable")].tolist()
     sets = [[code] for code in codes.tolist()]
     for size in range(2, min(_MOST_NAMED, len(codes) // 2) + 1):
         sets += [by_risk[:size], by_risk[-size:]]
-    return [Item(curve.term.position, levels=tuple(sorted(levels))) for levels in sets]
+    items = [Item(curve.term.position, levels=tuple(sorted(levels))) for levels in sets]
+    answers = np.array([[*np.isin(codes, levels), False] for levels in sets])
+    bands = np.minimum(curve.term.locate(values), len(codes))  # the rare levels share the last
+    return _Questions(items, answers, bands.astype(np.intp))
+
+
+def _threshold_questions(curve: Curve, column: Column, values: np.ndarray) -> _Questions:
+    """Ask whether a value reaches each of some round thresholds."""
+    term = curve.term
+    thresholds = [1.0] if term.is_yes_no else _thresholds(column, values[~np.isnan(values)])
+    items = [Item(term.position, threshold, is_yes_no=term.is_yes_no) for threshold in thresholds]
+    answers = np.arange(len(items) + 1) > np.arange(len(items))[:, None]
+    edges = [lower_edge(threshold) for threshold in thresholds]
+    return _Questions(items, answers, np.searchsorted(edges, values, "right"))
 
 
 def _thresholds(column: Column, known: np.ndarray) -> list[float]:
     """Take the roundest number between each quantile and the next, in the column's own unit."""
-    proportions = 0.005 + 0.99 * (1 - np.cos(np.linspace(0, np.pi, N_WINDOWS + 1))) / 2
+    proportions = 0.005 + 0.99 * (1 - np.cos(np.linspace(0, np.pi, _MOST_THRESHOLDS + 1))) / 2
     ordered = np.sort(known)
     quantiles = np.unique(ordered[np.rint(proportions * (len(known) - 1)).astype(int)]).tolist()
     if column.levels:
@@ -168,7 +179,7 @@ class Imitation:
     def __init__(self, design: Design, log_odds: np.ndarray) -> None:
         self.design = design
         log_odds = log_odds.clip(-8, 8)
-        weights = (expit(log_odds) * expit(-log_odds)) ** SOFT
+        weights = expit(log_odds) * expit(-log_odds)
         self.weights = weights / weights.sum()
         centred = log_odds - self.weights @ log_odds
         self.variance = self.weights @ centred**2
@@ -199,7 +210,7 @@ class Imitation:
         chosen: list[int] = []
         while len(chosen) < n_items:
             gains = self.gains(chosen)
-            if gains.max() < MIN_GAIN:
+            if gains.max() < _LEAST_GAIN:
                 break
             chosen.append(int(gains.argmax()))
         for _ in range(10):
@@ -224,13 +235,13 @@ class Imitation:
             return (points @ with_target).clip(0) ** 2 / np.maximum(variances, 1e-12)
 
         coefficients = np.linalg.solve(covariances, with_target)
-        scales = np.linspace(1, 1.6 * MOST_POINTS, 60) / np.abs(coefficients).max()
-        trials = np.rint(np.outer(scales, coefficients)).clip(-MOST_POINTS, MOST_POINTS)
+        scales = np.linspace(1, 1.6 * _MOST_POINTS, 60) / np.abs(coefficients).max()
+        trials = np.rint(np.outer(scales, coefficients)).clip(-_MOST_POINTS, _MOST_POINTS)
         one_point = np.eye(len(chosen))
         best = -np.inf
         while explained(trials).max() > best + 1e-12:
             points = trials[np.argmax(explained(trials) >= explained(trials).max() - 1e-12)]
             best = float(explained(points))
             trials = np.vstack([points + one_point, points - one_point])
-            trials = trials.clip(-MOST_POINTS, MOST_POINTS)
+            trials = trials.clip(-_MOST_POINTS, _MOST_POINTS)
         return points.astype(int)

@@ -26,6 +26,7 @@ class Term:
     position: int  # of the column in the table
     knots: np.ndarray  # encoded values, in rising order
     is_nominal: bool
+    is_yes_no: bool  # a number that is always 0 or 1
 
     @property
     def missing_slot(self) -> int:
@@ -62,16 +63,17 @@ def learn_term(position: int, column: Column, values: np.ndarray, n_knots: int) 
     distinct, counts = np.unique(known, return_counts=True)
     if len(distinct) == 0:
         return None
+    is_yes_no = column.kind == "number" and np.array_equal(distinct, [0, 1])
     if column.kind == "nominal":
         too_rare = np.sort(counts)[-_MOST_LEVELS - 1] if len(counts) > _MOST_LEVELS else 0
         knots = distinct[safe_to_name(counts) & (counts > too_rare)]
-    elif column.kind == "ordered" and len(distinct) <= _MOST_LEVELS:
+    elif is_yes_no or (column.kind == "ordered" and len(distinct) <= _MOST_LEVELS):
         knots = distinct
     else:
         knots = _quantile_knots(distinct, counts, n_knots, is_private=not column.levels)
     if len(knots) + (len(known) < len(values)) < 2 or len(knots) == 0:
         return None
-    return Term(position, knots, column.kind == "nominal")
+    return Term(position, knots, column.kind == "nominal", is_yes_no)
 
 
 def _quantile_knots(
@@ -87,7 +89,7 @@ def _quantile_knots(
         chosen = np.unique(np.searchsorted(cumulative, ranks + 1e-7))
     knots = distinct[chosen]
     is_rare = counts[chosen] < FEWEST_SHOWN
-    if not is_private or not is_rare.any() or np.isin(distinct, [0, 1]).all():
+    if not is_private or not is_rare.any():
         return knots
     if len(distinct) == 1:
         return np.empty(0)

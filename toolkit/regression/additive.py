@@ -59,7 +59,7 @@ class _AdditiveModel(TableEstimator):
         rows = []
         for curve in self.fit_.curves:
             column = self.encoder_.columns[curve.term.position]
-            kind = "level" if column.levels else "curve"
+            kind = "level" if column.levels or curve.term.is_yes_no else "curve"
             slots = [(kind, column.decode(knot)) for knot in curve.term.knots]
             if curve.counts[curve.term.missing_slot]:
                 slots.append(("missing", "missing"))

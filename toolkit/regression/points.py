@@ -17,8 +17,9 @@ from toolkit.tables.checks import as_frame, check_number
 from toolkit.tables.encoding import Column
 from toolkit.tables.explanation import Explanation, answer_text, one_row
 from toolkit.tables.types import ColumnLike, RowLike, TableLike
-from toolkit.tables.wording import counted, mark_simulated
+from toolkit.tables.wording import counted, exact_percent, mark_simulated
 
+_YES_NO = ("no (0)", "yes (1)")
 _LOWEST_RISK = 1e-5
 _MOST_LISTED = 4  # levels in one band of the card
 
@@ -246,7 +247,7 @@ class PointsClassifier(OneAgainstRest):
             f"Prediction: {self._verdict(probabilities[0])}",
             *(f"  {points:+d}  {name}: {answer_text(value)}" for name, value, points in rows),
             f"Total: {counted(total, 'point')}, for a risk of {self._modelled[outcome]} of "
-            f"{risk_text(card.risks[total])}",
+            f"{exact_percent(card.risks[total])}",
         ]
         return Explanation.of(lines, self.classes_[predicted], table)
 
@@ -284,12 +285,6 @@ def _risks(counts: np.ndarray, expected: np.ndarray) -> np.ndarray:
     )
 
 
-def risk_text(risk: float) -> str:
-    """Write a risk from the card as a percentage, with all of its digits."""
-    text = f"{100 * risk:.3f}".rstrip("0")
-    return f"{text}0%" if text.endswith(".") else f"{text}%"
-
-
 def _value_text(column: Column, value: float) -> str:
     decoded = column.decode(value)
     if isinstance(decoded, pd.Timestamp) and decoded.tz is None and decoded == decoded.normalize():
@@ -300,6 +295,8 @@ def _value_text(column: Column, value: float) -> str:
 
 
 def _item_text(item: Item, column: Column) -> str:
+    if item.is_yes_no and item.threshold is not None:
+        return f"{column.name} is {_YES_NO[not item.negated]}"
     if item.threshold is not None:
         sign = "<" if item.negated else "≥"
         return f"{column.name} {sign} {_value_text(column, item.threshold)}"
@@ -315,6 +312,12 @@ def _levels_text(column: Column, codes: Sequence[int]) -> str:
     return " or ".join(_value_text(column, code) for code in codes)
 
 
+def _run_text(column: Column, codes: list[int]) -> str:
+    if len(codes) <= 2:
+        return _levels_text(column, codes)
+    return f"from {_value_text(column, codes[0])} to {_value_text(column, codes[-1])}"
+
+
 def _points_of(card: Card, position: int, column: Column, values: np.ndarray) -> list[int]:
     """Add up the points that one variable gives to each of some encoded values."""
     pairs = zip(card.items, card.points, strict=True)
@@ -324,8 +327,11 @@ def _points_of(card: Card, position: int, column: Column, values: np.ndarray) ->
 
 def _bands(card: Card, position: int, column: Column) -> list[tuple[str, int]]:
     """List the answers to one variable, each with its points. The last is "missing"."""
-    if column.levels:
-        by_level = np.array(_points_of(card, position, column, np.arange(len(column.levels))))
+    by_level = np.array(_points_of(card, position, column, np.arange(len(column.levels))))
+    if column.kind == "ordered":
+        runs = np.split(np.arange(len(by_level)), np.flatnonzero(np.diff(by_level)) + 1)
+        bands = [(_run_text(column, run.tolist()), int(by_level[run[0]])) for run in runs]
+    elif column.levels:
         groups = [np.flatnonzero(by_level == points) for points in pd.unique(by_level)]
         largest = max(groups, key=len)
         bands = [
@@ -336,11 +342,13 @@ def _bands(card: Card, position: int, column: Column) -> list[tuple[str, int]]:
         if len(largest) > _MOST_LISTED:
             bands.append(("any other known level", int(by_level[largest[0]])))
     else:
-        own = [item.threshold for item in card.items if item.position == position]
-        thresholds = sorted({threshold for threshold in own if threshold is not None})
+        own = [item for item in card.items if item.position == position]
+        thresholds = sorted({item.threshold for item in own if item.threshold is not None})
         edges = [_value_text(column, threshold) for threshold in thresholds]
         answers = ["any value"]
-        if edges:
+        if edges and own[0].is_yes_no:
+            answers = list(_YES_NO)
+        elif edges:
             between = [f"{low} to < {high}" for low, high in pairwise(edges)]
             answers = [f"< {edges[0]}", *between, f"≥ {edges[-1]}"]
         points = _points_of(card, position, column, np.array([-np.inf, *thresholds]))

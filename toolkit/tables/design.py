@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from toolkit.runtime.budget import check_memory
 from toolkit.runtime.parallel import in_chunks
-from toolkit.tables.checks import as_frame
+from toolkit.tables.checks import as_frame, check_number
 from toolkit.tables.estimators import TableEstimator, positive_label
 from toolkit.tables.outcomes import Classes
 from toolkit.tables.types import ColumnLike, TableLike
@@ -25,6 +25,12 @@ class DesignMatrix(TransformerMixin, TableEstimator):
     ±5. A missing number takes the median and sets a 0/1 column of its own, if the training column
     had missing values. In a nominal column, a missing value or an unseen level sets none of the
     0/1 columns. Constant and empty columns are left out.
+
+    Parameters
+    ----------
+    max_levels : int or None, default=100
+        A nominal column with more levels keeps at most this many: the most common, of those that
+        have several rows. The rest share one 0/1 column. With None, every level has its own.
 
     Attributes
     ----------
@@ -45,6 +51,9 @@ class DesignMatrix(TransformerMixin, TableEstimator):
     1  1.0             0.0           0.0         1.0
     2  0.0             1.0           0.0         1.0
     """
+
+    def __init__(self, max_levels: int | None = 100) -> None:
+        self.max_levels = max_levels
 
     def fit(self, X: TableLike, y: ColumnLike | None = None) -> Self:
         """Learn each column's levels, or its median and standard deviation.
@@ -116,7 +125,11 @@ class DesignMatrix(TransformerMixin, TableEstimator):
         for position in np.unique(self.sources_).tolist():
             name = names[position]
             if position not in self.statistics_:
-                outputs += [f"{name} = {level}" for level in self.encoder_.columns[position].levels]
+                levels = self.encoder_.columns[position].levels
+                if position in self.common_levels_:
+                    common = [levels[code] for code in self.common_levels_[position]]
+                    levels = (*common, "(a rare level)")
+                outputs += [f"{name} = {level}" for level in levels]
                 continue
             _, _, has_missing = self.statistics_[position]
             outputs += [name, f"{name} is missing"] if has_missing else [name]
@@ -136,10 +149,14 @@ class DesignMatrix(TransformerMixin, TableEstimator):
         return [str(name) for name in given]
 
     def _learn(self, X: TableLike, y: ColumnLike | None) -> np.ndarray:
+        if self.max_levels is not None:
+            check_number("max_levels", self.max_levels, 1, whole=True)
         values = self._learn_columns(X)
         self.positive_class_ = _positive_class(X, y)
         # For each numeric column: its median, its standard deviation, and whether any is missing.
         self.statistics_: dict[int, tuple[float, float, bool]] = {}
+        # For each column whose rare levels are pooled: the codes of the other levels.
+        self.common_levels_: dict[int, np.ndarray] = {}
         n_outputs = np.zeros(len(values), dtype=int)
         for position, column in enumerate(self.encoder_.columns):
             known = values[position][~np.isnan(values[position])]
@@ -148,6 +165,9 @@ class DesignMatrix(TransformerMixin, TableEstimator):
                 continue
             if column.kind == "nominal" or len(known) == 0:
                 n_outputs[position] = len(column.levels)
+                if self.max_levels is not None and len(column.levels) > self.max_levels:
+                    self.common_levels_[position] = _most_common(known, self.max_levels)
+                    n_outputs[position] = len(self.common_levels_[position]) + 1
                 continue
             deviation = known.std() or 1
             known.sort()  # faster than np.median
@@ -159,6 +179,9 @@ class DesignMatrix(TransformerMixin, TableEstimator):
             self.statistics_[0] = 0.0, np.inf, False
         self.sources_ = np.repeat(np.arange(len(values)), n_outputs)
         return values
+
+    def _after_loading(self) -> None:
+        vars(self).setdefault("common_levels_", {})  # older files pooled nothing
 
     def _used_positions(self) -> np.ndarray:
         return self.sources_
@@ -181,7 +204,7 @@ class DesignMatrix(TransformerMixin, TableEstimator):
         check_memory(
             f"A matrix of {n_rows:,} rows by {len(sources):,} numbers and levels",
             8 * n_rows * len(sources),
-            "Drop ids and free text, or merge rare levels.",
+            "Drop ids and free text, or lower max_levels.",
         )
         numeric = np.array(list(self.statistics_), dtype=int)
         median, deviation, has_missing = np.reshape(list(self.statistics_.values()), (-1, 3)).T
@@ -194,7 +217,7 @@ class DesignMatrix(TransformerMixin, TableEstimator):
         def fill(start: int, stop: int) -> None:
             for first in range(start, stop, block_size):
                 rows = slice(first, min(first + block_size, stop))
-                block = values[:, rows]
+                block = self._pool_rare_levels(values[:, rows])
                 outputs = (block[sources] == level_of_output[:, None]).astype(float)
                 standardised = (block[numeric] - median[:, None]) / deviation[:, None]
                 missing = np.isnan(standardised)
@@ -204,6 +227,22 @@ class DesignMatrix(TransformerMixin, TableEstimator):
 
         in_chunks("Preparing", fill, n_rows, cost=5 * len(sources), multiple=block_size)
         return matrix
+
+    def _pool_rare_levels(self, values: np.ndarray) -> np.ndarray:
+        """Number the common levels of a pooled column from 0, and give the rest the next code."""
+        pooled = values.copy() if self.common_levels_ else values
+        for position, common in self.common_levels_.items():
+            codes = values[position]
+            ranks = np.where(np.isin(codes, common), np.searchsorted(common, codes), len(common))
+            pooled[position] = np.where(codes >= 0, ranks, codes)
+        return pooled
+
+
+def _most_common(codes: np.ndarray, most: int) -> np.ndarray:
+    """Find the commonest levels that have several rows. A tie goes to the level that is first."""
+    counts = np.bincount(codes.astype(np.intp))
+    commonest = np.argsort(-counts, kind="stable")[:most]
+    return np.sort(commonest[counts[commonest] > 1])
 
 
 def _positive_class(X: TableLike, y: ColumnLike | None) -> Hashable:

@@ -40,6 +40,26 @@ def interval_text(value: float, low: float, high: float, layout: str = ".2f") ->
     return f"{value:{layout}} ({low:{layout}} to {high:{layout}})"
 
 
+def ratio_text(value: float, low: float, high: float) -> str:
+    """Write a ratio and its interval, with more decimals where two would show no width."""
+    if np.isnan(low):
+        return "no estimate"
+    if high >= 1000 or low < 0.01:
+        return interval_text(value, low, high, ".3g")
+    decimals = int(np.clip(np.ceil(-np.log10(max(high - low, 1e-9) / 3)), 2, 6))
+    return interval_text(value, low, high, f".{decimals}f")
+
+
+def exact_percent(risk: float) -> str:
+    """Write a risk that was rounded to at most five decimals as a percentage, with every digit.
+
+    >>> exact_percent(0.25), exact_percent(0.00043)
+    ('25.0%', '0.043%')
+    """
+    text = f"{100 * risk:.3f}".rstrip("0")
+    return f"{text}0%" if text.endswith(".") else f"{text}%"
+
+
 def percent(probability: float) -> str:
     """Write a probability as a whole percentage, which rounding never makes 0% or 100%."""
     text = f"{probability:.0%}"
