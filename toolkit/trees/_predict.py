@@ -151,6 +151,10 @@ def _descend(
     rows. `group_rows` is `Ensemble.grouping`, or None for a single tree.
     """
     tree = fitted.tree
+    if tree.column[start] == LEAF:  # the usual case after `_descend_batch`, which needs no stack
+        for output in range(len(result)):
+            result[output] += fitted.estimates[start, output]
+        return
     stack.nodes[0] = start
     stack.fractions[0] = 1.0
     n_waiting = 1
@@ -244,7 +248,7 @@ def _add_votes(
             _descend_batch(fitted.tree, group_rows, values, first_row, batch[:n_voted_on], node_of)
             for row in range(first_row, first_row + size):
                 if all_vote or voters[number, row]:
-                    node = np.int64(node_of[row - first_row])
+                    node = node_of[np.uint32(row - first_row)]
                     _descend(fitted, group_rows, node, values[:, row], stack, None, result[row])
 
 

@@ -183,6 +183,8 @@ def nominal_split(
     known_weight = total(known)
     entropy_after = conditional_entropy(table, known_weight)
     gain = information_gain(entropy(known), entropy_after, known_weight / weight)
+    if not settings.use_gain_ratio:  # which saves a logarithm for each level
+        return gain, np.nan
     return gain, split_info(branch_weights, weight)
 
 
@@ -258,10 +260,13 @@ def _scan_cuts(
     sides' `total_entropy` is a term for their sizes, f(left) + f(right), less a term for each
     class, f(its left) + f(its right). Moving a row changes the term of only one class.
     """
-    known, logarithms = workspace.known, workspace.logarithms
+    known = workspace.known
+    batch_class_terms = workspace.logarithms[0]
+    batch_size_terms = workspace.logarithms[2]
     left = workspace.scan[0]
     class_terms = workspace.scan[1]
     known_weight = total(known)
+    all_one = weight_kind == _ALL_ONE
     whole = weight_kind != _FRACTIONS
     for k in range(len(known)):
         left[k] = 0.0
@@ -274,6 +279,8 @@ def _scan_cuts(
     n = len(records)
     in_batches = not whole and n > 8 and rank_of(records[n // 2]) != rank_of(records[n // 2 + 1])
 
+    min_left = min_side - TOLERANCE
+    max_left = known_weight - min_left
     margin = TOLERANCE * node_weight * LN2
     best_after = before
     best_n_left = 0
@@ -284,16 +291,16 @@ def _scan_cuts(
     for i in range(n - 1):
         lane = np.uint32(i & (simd.WIDTH - 1))
         if in_batches and lane == 0:
-            _batch_logarithms(records[i : min(i + simd.WIDTH, n)], left_weight, workspace)
+            batch = records[i : min(i + simd.WIDTH, n)]
+            _batch_logarithms(batch, left_weight, known_weight, workspace)
 
         # Move one row. Unsigned indices spare numba its check for negative ones.
-        label = np.uint32(class_of(records[i]))
-        moved = 1.0
-        if weight_kind != _ALL_ONE:
-            moved = workspace.weight_of[np.uint32(row_of(records[i]))]
+        record = records[np.uint32(i)]
+        label = np.uint32(class_of(record))
+        moved = 1.0 if all_one else workspace.weight_of[np.uint32(row_of(record))]
         left_weight += moved
         left[label] += moved
-        if rank_of(records[i]) == rank_of(records[i + 1]):  # no cut lies between equal values
+        if rank_of(record) == rank_of(records[np.uint32(i + 1)]):  # no cut between equal values
             terms_are_stale = True
             continue
 
@@ -304,16 +311,16 @@ def _scan_cuts(
             terms_are_stale = False
         else:
             if in_batches:
-                term = logarithms[0, lane] + logarithms[1, lane]
+                term = batch_class_terms[lane]
             else:
                 term = _both_sides(left[label], known[label], whole, lookup)
             class_sum += term - class_terms[label]
             class_terms[label] = term
 
-        if min(left_weight, known_weight - left_weight) > min_side - TOLERANCE:
+        if min_left < left_weight < max_left:
             n_candidates += 1
             if in_batches:
-                size_term = logarithms[2, lane] + logarithms[3, lane]
+                size_term = batch_size_terms[lane]
             else:
                 size_term = _both_sides(left_weight, known_weight, whole, lookup)
             after = size_term - class_sum
@@ -335,14 +342,15 @@ def _both_sides(left: float, both: float, whole: bool, lookup: np.ndarray) -> fl
 
 
 @kernel(inner=True)
-def _batch_logarithms(records: np.ndarray, left_weight: float, workspace: Workspace) -> None:
-    """Compute x ln x for the cut after each of the next records.
+def _batch_logarithms(
+    records: np.ndarray, left_weight: float, known_weight: float, workspace: Workspace
+) -> None:
+    """Compute `_both_sides` for the cut after each of the next records.
 
-    Rows 0 and 1 of the result are for the two sides of the record's class, and rows 2 and 3 are for
-    the two sides of all classes together.
+    Row 0 of `workspace.logarithms` gets the term for the record's class, and row 2 the term for the
+    sides' sizes. Each is the sum of a left part in that row and a right part in the next.
     """
     known, result = workspace.known, workspace.logarithms
-    known_weight = total(known)
     left = workspace.scan[2]
     for k in range(len(left)):
         left[k] = workspace.scan[0, k]
@@ -359,6 +367,8 @@ def _batch_logarithms(records: np.ndarray, left_weight: float, workspace: Worksp
         x = simd.load(result[side])
         x = simd.where(x < TOLERANCE, 1.0, x)  # 1 ln 1 is 0, as 0 ln 0 should be
         simd.store(result[side], x * simd.log(x))
+    simd.store(result[0], simd.load(result[0]) + simd.load(result[1]))
+    simd.store(result[2], simd.load(result[2]) + simd.load(result[3]))
 
 
 @kernel(inner=True)

@@ -422,14 +422,14 @@ def _fill_branches(node: NodeRows, parts: Partition) -> None:
     for i in range(len(node.rows) - 1, -1, -1):
         branch = parts.branches[i]
         if branch != MISSING:
-            position = parts.starts[branch] - 1
+            position = np.uint64(parts.starts[np.uint32(branch)] - 1)  # unsigned indices are faster
             parts.rows[position] = node.rows[i]
             parts.weights[position] = node.weights[i]
-            parts.starts[branch] = position
+            parts.starts[np.uint32(branch)] = position
             continue
         for branch in range(len(parts.fractions)):
             if parts.fractions[branch]:
-                position = parts.starts[branch] - 1
+                position = np.uint64(parts.starts[branch] - 1)
                 parts.rows[position] = node.rows[i]
                 parts.weights[position] = node.weights[i] * parts.fractions[branch]
                 parts.starts[branch] = position
