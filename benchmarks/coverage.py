@@ -45,8 +45,8 @@ def draw(scenario: Scenario, random: np.random.Generator) -> tuple[np.ndarray, .
 
 
 def coverage(model: BaseEstimator, scenario: Scenario, n_cohorts: int) -> pd.Series:
-    random = np.random.default_rng(2)
-    new_X, _, new_y, _ = draw(scenario._replace(n_patients=5000, rows_each=1), random)
+    random = np.random.default_rng(3)
+    new_X, _, new_y, _ = draw(scenario._replace(n_patients=20_000, rows_each=1), random)
     outcomes = []
     for _ in range(n_cohorts):
         *tables, y, patients = draw(scenario, random)

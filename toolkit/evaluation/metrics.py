@@ -212,7 +212,7 @@ def _inflation(areas: np.ndarray, influence: np.ndarray, sample: Sample) -> floa
     if not sample.is_cross_validated:
         return 1.0
     standard_error = np.sqrt(_clustered_variance(influence, sample.patients))
-    return 1 + min(0.8, 3 * standard_error / max(areas.mean() - 0.5, 1e-12))
+    return 1 + min(0.8, 4 * standard_error / max(areas.mean() - 0.5, 1e-12))
 
 
 def auc_difference(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from toolkit.tables.checks import as_frame, check_choice, check_columns, warn
+from toolkit.tables.checks import SettingError, as_frame, check_choice, check_columns, warn
 from toolkit.tables.encoding import Column, Encoder, factorize, kind_of
 from toolkit.tables.flags import plain
 from toolkit.tables.identifiers import (
@@ -83,12 +83,13 @@ class Roles:
     def check_clear(self, keyword: str = "groups") -> None:
         """Refuse to go on if the patient id is in doubt."""
         if self.unclear:
-            raise ValueError(
+            raise SettingError(
                 f"It is unclear who the patients are: rows that share a value of "
                 f"{listed(self.unclear)} are more alike than chance would make them. If one "
                 "patient's rows were both trained and tested on, the results would be too good. "
                 f"Name the patient id, as in {keyword}={self.unclear[0]!r}, or pass "
-                f"{keyword}=False if every row is another patient."
+                f"{keyword}=False if every row is another patient.",
+                [keyword],
             )
 
     def summary(self) -> str:
