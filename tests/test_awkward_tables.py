@@ -294,9 +294,9 @@ def test_a_model_fitted_on_an_array_says_that_it_cannot_match_names(table):
         model.predict(table[0])
 
 
-def test_labels_in_another_order_draw_a_warning(table):
+def test_labels_in_another_order_are_not_matched_by_position(table):
     X, y = table
-    with pytest.warns(DataWarning, match="another order"):
+    with pytest.raises(ValueError, match="another order"):
         complexity.measure(X, pd.Series(y).sort_values())
 
 

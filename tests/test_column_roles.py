@@ -391,6 +391,12 @@ def test_no_false_alarm_on_a_table_with_one_row_for_each_patient(load):
     assert studies.prepare(table, "outcome").X.shape == data.X.shape
 
 
+@pytest.mark.parametrize("n", [30, 40, 60, 100, 150])
+def test_a_diagnosis_is_a_predictor_in_a_small_cohort_too(n):
+    data = datasets.make_icu(n)
+    assert not_predictors(data.X.assign(outcome=data.y), "outcome") == {}
+
+
 @pytest.mark.needs("classic")
 def test_no_false_alarm_on_the_classic_files():
     paths = sorted(data_folder("classic").glob("*.arff"))

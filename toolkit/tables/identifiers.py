@@ -112,7 +112,10 @@ def _why_identifier(column: Column, values: np.ndarray) -> str:
         return "It is named like a patient's id or name, and has many distinct values."
     if len(distinct) < 2 * _FEWEST_VALUES:
         return ""
-    if column.kind == "nominal" and counts[counts <= 4].sum() >= 0.85 * len(known):
+    # In a small table a diagnosis has many rare values too, but it also has some common ones.
+    is_rare = counts <= (4 if len(distinct) >= 60 else 2)
+    is_uneven = len(distinct) < min(60, 0.8 * len(known)) and np.mean(counts == 1) > 0.3
+    if column.kind == "nominal" and counts[is_rare].sum() >= 0.85 * len(known) and not is_uneven:
         return "It is text whose values are mostly distinct, as names, ids and notes are."
     if column.kind == "number" and hint != "measurement" and _are_serial(distinct, counts):
         return "It holds whole numbers that do not repeat, as serial numbers do."
@@ -126,15 +129,16 @@ def _are_serial(distinct: np.ndarray, counts: np.ndarray) -> bool:
         return False
     if len(distinct) < 30:
         return False
-    # The birthday problem: n values out of a span of s give about n² / 2s coincidences.
-    spacing = np.median(np.diff(distinct)) / np.log(2)
-    expected_repeats = len(distinct) / (2 * spacing)
-    if expected_repeats >= 8 + 5 * n_repeats:
-        return True
-    # Long record numbers are too far apart to coincide, but they are spread evenly.
+    # Serial numbers are consecutive or evenly spread, where a measurement thins out at its ends.
+    steps = np.diff(distinct)
     evenly_spread = np.linspace(distinct[0], distinct[-1], len(distinct))
     unevenness = np.abs(distinct - evenly_spread).max() / np.ptp(distinct)
-    return bool(distinct[0] >= 100_000 and unevenness < min(0.15, 2 / np.sqrt(len(distinct))))
+    if distinct[0] >= 100_000 and unevenness < min(0.15, 2 / np.sqrt(len(distinct))):
+        return True  # long record numbers, which are too far apart to coincide
+    # The birthday problem: n values out of a span of s give about n² / 2s coincidences.
+    expected_repeats = len(distinct) * np.log(2) / (2 * np.median(steps))
+    is_regular = np.mean(steps == 1) >= 0.85 or unevenness < 0.1 or len(distinct) >= 300
+    return bool(expected_repeats >= 8 + 5 * n_repeats and is_regular)
 
 
 def holds_numbers(column: Column) -> bool:

@@ -138,7 +138,7 @@ def _value_gives_class(column: Column, values: np.ndarray, classes: np.ndarray) 
     errors = np.bincount(classes, is_wrong)
     # A few typing errors must not hide a leak, but a strong honest predictor errs more often.
     few_in_all = errors.sum() <= max(1, 0.02 * len(values))
-    return bool(few_in_all and (errors <= np.maximum(0.1 * sizes, 1))[sizes >= 5].all())
+    return bool(few_in_all and (errors <= 0.1 * sizes)[sizes >= 5].all())
 
 
 def _correlates_perfectly(values: np.ndarray, outcome: np.ndarray) -> np.ndarray:
