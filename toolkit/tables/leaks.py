@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from toolkit.tables.checks import DataWarning, warn
 from toolkit.tables.encoding import Column, Encoder
@@ -121,7 +122,8 @@ def _value_gives_class(column: Column, values: np.ndarray, classes: np.ndarray) 
     values = values[known]
     classes = np.unique(classes[known], return_inverse=True)[1]
     sizes = np.bincount(classes)
-    if np.count_nonzero(sizes >= 5) < 2:
+    # Among a hundred columns, an honest one may single out a handful of a few dozen patients.
+    if np.count_nonzero(sizes >= 5) < 2 or special.comb(len(classes), sizes.max()) < 1e7:
         return False
 
     _, levels, counts = np.unique(values, return_inverse=True, return_counts=True)
