@@ -25,6 +25,7 @@ from toolkit import (
     studies,
     trees,
 )
+from toolkit.evaluation.calibration import RecalibratedClassifier
 from toolkit.studies.comparisons import TrainedOnPart
 from toolkit.tables.checks import DataWarning
 from toolkit.tables.leaks import LeakWarning
@@ -132,7 +133,8 @@ def test_no_estimator_is_left_out():
 
     ours = {cls for cls in heirs(BaseEstimator) if cls.__module__.startswith("toolkit.")}
     tested = {base for estimator in ESTIMATORS.values() for base in type(estimator).__mro__}
-    assert ours - tested == {TrainedOnPart}  # a step inside two studies, which no user calls
+    # One is a step inside two studies. The other wraps a fitted model, and has tests of its own.
+    assert ours - tested == {TrainedOnPart, RecalibratedClassifier}
 
 
 @every_estimator
@@ -237,6 +239,11 @@ def test_dates_nullable_types_half_gaps_twins_and_unseen_levels(estimator, table
 )
 def test_ids_and_leaks_are_named(call, table, name, cells, cause):
     X, y = table
+    if call is CALLS["evaluate"] and "id" in cause:  # it leaves the id out, and its summary says so
+        result = evaluation.evaluate(TREE, X.assign(**{name: cells(y)}), y, n_repeats=1)
+        assert f"free text: {name!r}" in result.summary
+        np.testing.assert_array_equal(result.metrics, call(X, y))
+        return
     if call is CALLS["ComplexitySearch"] and "id" in cause:  # it warns of the columns it chooses
         X = X.iloc[:, :0]
     with pytest.warns(LeakWarning, match=f"'{name}(_min)?' {cause}") as caught:

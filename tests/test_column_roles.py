@@ -151,10 +151,12 @@ def test_a_patient_id_in_the_index_is_found():
 def test_every_study_keeps_a_patients_rows_together():
     table = visits("nº")
     X, y = split(table)
-    pd.testing.assert_series_equal(complexity.measure(X, y), complexity.measure(X, y, groups="nº"))
-    assert complexity.measure(X, y)["boundary"] > 0.4  # noise gives 0.5
+    with pytest.warns(LeakWarning, match="as with groups='nº'"):
+        measures, weights = complexity.measure(X, y), relevance.relieff(X, y)
+    pd.testing.assert_series_equal(measures, complexity.measure(X, y, groups="nº"))
+    assert measures["boundary"] > 0.4  # noise gives 0.5
     assert complexity.measure(X, y, groups=False)["boundary"] < 0.2
-    pd.testing.assert_series_equal(relevance.relieff(X, y), relevance.relieff(X, y, "nº"))
+    pd.testing.assert_series_equal(weights, relevance.relieff(X, y, "nº"))
     assert widgets.ForestExplorer(table, "died").figures.at["accuracy", "value"] < 0.65
     explorer = widgets.TreeExplorer(table, "died")
     assert explorer.evaluation.n_patients == 24 and "nº" not in explorer.model.feature_names_in_

@@ -112,6 +112,7 @@ class Geometry:
     ) -> None:
         classes = Classes.learn(y, as_frame(X))
         X, self.roles = predictors_and_patients(X, classes.codes, groups)
+        self.roles.warn_of_ids()
         encoder, values = Encoder.learn(X)
         self.index = as_frame(X).index
         self.labels = classes.labels

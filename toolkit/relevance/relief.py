@@ -71,6 +71,7 @@ def relieff(
     check_number("n_neighbors", n_neighbors, 1, whole=True)
     classes = Classes.learn(y, as_frame(X))
     X, roles = predictors_and_patients(X, classes.codes, groups)
+    roles.warn_of_ids()
     encoder, values = Encoder.learn(X)
     space = Space.learn(values, np.array([column.kind == "nominal" for column in encoder.columns]))
     points = space.place(values)

@@ -73,7 +73,8 @@ def consensus(
     if kind_of(y) == "number" and y.nunique() > 10 and y.notna().all():
         y = (y >= y.quantile(0.5, "higher")) & (y > y.min())
     classes = Classes.learn(y, as_frame(X)).codes
-    X, _ = predictors_and_patients(X, classes, needs_patients=False)
+    X, roles = predictors_and_patients(X, classes, needs_patients=False)
+    roles.warn_of_ids()
     table = as_frame(X)
 
     strengths = _strengths(table, classes, random_state, n_jobs)

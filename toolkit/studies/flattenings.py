@@ -173,7 +173,9 @@ def compare_flattenings(
         features, patients, labels = split_table(drawn, by, label, time, mixed_labels)
     assert labels is not None
     classes = Classes.learn(labels, labels.to_frame())
-    features, _ = predictors_and_patients(features, classes.codes[patients.codes], patients.codes)
+    outcomes = classes.codes[patients.codes]
+    features, roles = predictors_and_patients(features, outcomes, patients.codes)
+    roles.warn_of_ids()
     candidates = _candidates(features, extremes, reduced, random_state)
     everyone = np.arange(len(labels))
     folds = deal(classes.codes, everyone, n_splits, n_repeats, random_state)

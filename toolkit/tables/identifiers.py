@@ -108,6 +108,8 @@ def _why_identifier(column: Column, values: np.ndarray) -> str:
     hint = name_hint(column.name)
     if hint in ("patient id", "id", "person") and len(distinct) >= 0.8 * len(known):
         return "It is named like an id or a name, and its values are mostly distinct."
+    if hint == "id" and len(distinct) >= max(_FEWEST_VALUES, 0.2 * len(known)):
+        return "It is named like an id, and few rows share a value."
     if hint in ("patient id", "person") and len(distinct) >= 2 * _FEWEST_VALUES:
         return "It is named like a patient's id or name, and has many distinct values."
     if len(distinct) < 2 * _FEWEST_VALUES:

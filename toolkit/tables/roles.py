@@ -92,6 +92,16 @@ class Roles:
                 [keyword],
             )
 
+    def warn_of_ids(self) -> None:
+        """Name the ids that were found, for a result that has no summary to do so in."""
+        for name in self.withheld:
+            _, reason = self.left_out[name]
+            if reason != AS_GIVEN:
+                effect = "it was left out"
+                if name == self.patient_id:
+                    effect = f"it keeps each patient's rows together, as with groups={name!r}"
+                warn(f"Column {name!r} looks like an id, so {effect}. {reason}", LeakWarning)
+
     def summary(self) -> str:
         """Say which column was taken for the patient id, and which ids were left out."""
         sentences = []
