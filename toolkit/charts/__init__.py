@@ -38,7 +38,7 @@ from toolkit.charts.fuzzy import answer_shares, genetic_progress, memberships, r
 from toolkit.charts.gateway import Plot, to_png, to_svg
 from toolkit.charts.risk import contributions, effect_curves, forest_plot, points_card
 from toolkit.charts.sites import by_site
-from toolkit.charts.survival import survival_curves
+from toolkit.charts.survival import incidence_curves, survival_curves
 from toolkit.charts.trees import rules, tree
 
 __all__ = [
@@ -65,6 +65,7 @@ __all__ = [
     "fuzzy_clusters",
     "gains_over_random",
     "genetic_progress",
+    "incidence_curves",
     "labelled_mask",
     "measure_against_error",
     "memberships",
