@@ -8,10 +8,14 @@ import nbformat
 
 def try_wrong_answers(exercise, _, *given):
     from toolkit.course.checking import find_exercise
+    from toolkit.course.key import Key
 
     key = find_exercise(exercise)(*given)
     assert key.mistakes and key.hint, f"{exercise} explains too little"
     for diagnosis, mistake in key.mistakes.items():
+        for other, value in [("the right answer", key.right), *key.mistakes.items()]:
+            overlaps = Key(value, within=key.within).judge(mistake).startswith("right, ")
+            assert other == diagnosis or not overlaps, f"{exercise}: {diagnosis!r} is {other!r}"
         verdict = key.judge(mistake)
         assert verdict == f"not yet. {diagnosis}", f"{exercise}: {mistake!r} got {verdict!r}"
     for nonsense in [None, "?", -12345.6, float("nan"), [], {"?"}, print, [[1, 2], [3]]]:
@@ -19,7 +23,7 @@ def try_wrong_answers(exercise, _, *given):
 
 
 def with_trials(notebook):
-    """Put a cell after each exercise. It raises unless the check explains every wrong answer."""
+    """Put a cell after each exercise. It raises if a mistake is unexplained or overlaps another."""
     cells = []
     for cell in notebook.cells:
         cells.append(cell)
