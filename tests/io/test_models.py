@@ -43,6 +43,7 @@ KEPT = Path(__file__).parent / "models"
 SMALL = trees.C45Classifier(max_leaves=4)
 MODELS = {
     "c45": trees.C45Classifier(max_leaves=6, class_weight={"died": 2, "lived": 1}),
+    "risk_tree": trees.RiskTreeClassifier(4),
     "c45_rules": trees.C45RulesClassifier(),
     "boosted_c45": trees.BoostedC45Classifier(3, max_depth=2),
     "id3": trees.ID3Classifier(2),
@@ -65,7 +66,7 @@ MODELS = {
     "design_matrix": evaluation.DesignMatrix(),
     "pipeline": evaluation.logistic_regression(),
 }
-IN_VERSION_1 = [kind for kind in MODELS if not kind.startswith(("additive", "points"))]
+IN_VERSION_1 = [kind for kind in MODELS if not kind.startswith(("additive", "points", "risk"))]
 
 
 def simulated(n, seed=0):

@@ -65,7 +65,7 @@ def random_case(seed):
 def our_model(path, settings):
     table = read_table(path)
     X, y = table.iloc[:, :-1], table.iloc[:, -1]
-    return C45Classifier(**settings).fit(X, y), X, y
+    return C45Classifier(**settings, smoothing=0).fit(X, y), X, y
 
 
 def shape(text):

@@ -71,7 +71,7 @@ def test_no_weight_is_lost(table):
 
 def test_unseen_levels_are_missing_values_and_empty_leaves_follow_their_parent():
     ward = pd.Categorical(list("aaabbbbb"), categories=list("abc"))
-    model = C45Classifier().fit(pd.DataFrame({"ward": ward}), [1] * 3 + [0] * 5)
+    model = C45Classifier(smoothing=0).fit(pd.DataFrame({"ward": ward}), [1] * 3 + [0] * 5)
     probabilities = model.predict_proba(pd.DataFrame({"ward": ["a", "c", "new", None]}))
     np.testing.assert_allclose(probabilities[:, 1], [1, 3 / 8, 3 / 8, 3 / 8])
 

@@ -20,6 +20,7 @@ from toolkit.trees import (
     C45RulesClassifier,
     ID3Classifier,
     RegressionTree,
+    RiskTreeClassifier,
     _predict,
 )
 from toolkit.trees._tree import Condition
@@ -30,10 +31,12 @@ TREES = [
     ID3Classifier(),
     RegressionTree(),
 ]
-MODELS = [*TREES, C45RulesClassifier(), BoostedC45Classifier(5)]
+MODELS = [*TREES, RiskTreeClassifier(), C45RulesClassifier(), BoostedC45Classifier(5)]
 
 
 def meets(row, condition):
+    if between := re.fullmatch(r"(\S+) < (\w+ \d) <= (\S+)", condition):
+        return float(between[1]) < row[between[2]] <= float(between[3])
     name, sign, value = re.fullmatch(r"(\w+ \d) (<=|>|=|in) (.*)", condition).groups()
     if pd.isna(cell := row[name]):
         return False
@@ -117,16 +120,16 @@ def test_explanations_agree_with_predict_through_missing_values_and_new_levels(m
             whole = (
                 predicted if is_regressor(model) else model.predict_proba(row.to_frame().T)[0, 1]
             )
-            assert blend == pytest.approx(whole)
+            assert (blend == pytest.approx(whole)) != ("The blend is adjusted" in explanation)
 
 
 def test_an_explanation_in_words():
     X = pd.DataFrame({"Na⁺ [mmol/L]": [120, 121, 122, 140, 141, 142, 143, 144]})
-    model = C45Classifier().fit(X, ["died"] * 3 + ["lived"] * 5)
+    model = C45Classifier(smoothing=0).fit(X, ["died"] * 3 + ["lived"] * 5)
     assert model.explain({"Na⁺ [mmol/L]": 119}).splitlines() == [
         "Prediction: died (died 100%, lived 0%)",
         "  Na⁺ [mmol/L] <= 122  (is 119)",
-        "  → died (died 100%, lived 0%), from 3 cases",
+        "  → risk of died 100% (3 of 3 cases)",
     ]
     assert "Na⁺ [mmol/L] > 122  (not known: 62% go this way)" in model.explain([None])
     with pytest.raises(ValueError, match="one row"):

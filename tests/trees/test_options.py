@@ -38,7 +38,8 @@ def test_weights_that_sum_to_one_do_not_starve_the_tree():
 def test_costs_move_the_decision_and_leave_the_risks(kind):
     X = pd.DataFrame({"ward": np.repeat(["a", "b", "c"], 1000)})
     y = np.where(np.arange(3000) % 1000 < np.repeat([20, 300, 800], 1000), "died", "lived")
-    model, wards = kind(costs={"died": 4}).fit(X, y), X[::1000]
+    unsmoothed = {} if kind is BoostedC45Classifier else {"smoothing": 0}
+    model, wards = kind(costs={"died": 4}, **unsmoothed).fit(X, y), X[::1000]
     assert model.predict(wards).tolist() == ["lived", "died", "died"]
     assert model.predict_proba(wards)[:, 0] == pytest.approx([0.02, 0.3, 0.8], abs=0.01)
     assert kind().fit(X, y).predict(wards).tolist() == ["lived", "lived", "died"]
@@ -53,7 +54,7 @@ def test_a_cost_matrix_gives_the_least_expected_cost():
 
 
 def test_balanced_class_weights_make_the_classes_equal():
-    root = C45Classifier(class_weight="balanced").fit(ICU.X, ICU.y).nodes().loc[0]
+    root = C45Classifier(class_weight="balanced", smoothing=0).fit(ICU.X, ICU.y).nodes().loc[0]
     assert root[["cases", "p(died)"]].tolist() == pytest.approx([1000, 0.5])
 
 
@@ -111,7 +112,7 @@ def test_max_leaves_keeps_the_subtree_of_least_entropy(most):
 
 def test_a_taught_tree_follows_its_teacher_and_counts_real_patients():
     X, y = ICU.X[["age", "gcs", "organ_failures"]], ICU.y
-    model = C45Classifier(max_leaves=6, teacher=logistic_regression()).fit(X, y)
+    model = C45Classifier(max_leaves=6, teacher=logistic_regression(), smoothing=0).fit(X, y)
     for node, row in model.nodes().iterrows():
         assert row["p(died)"] == pytest.approx((y[model.reach(X, node) == 1] == "died").mean())
     teachers = logistic_regression().fit(X, y).predict_proba(X)[:, 0]

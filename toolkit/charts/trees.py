@@ -177,7 +177,8 @@ def _in_words(conditions: pd.Series, names: Names) -> pd.Series:
         return conditions
     words = {str(name): in_words(name, names) for name in names}
     columns = "|".join(map(re.escape, words))
-    test = re.compile(rf"(?:^|(?<= and ))({columns})(?: = (True|False)\b|(?= (?:<=|>|=|in|is) ))")
+    start = "(?:^|(?<= and )|(?<= < ))"
+    test = re.compile(rf"{start}({columns})(?: = (True|False)\b|(?= (?:<=|>|=|in|is) ))")
     answers = {"True": ": yes", "False": ": no", None: ""}
     return conditions.str.replace(test, lambda it: words[it[1]] + answers[it[2]], regex=True)
 

@@ -51,6 +51,7 @@ _TABLE = "encoder_ training_summary_ n_features_in_ feature_names_in_? simulated
 _CLASSES = f"{_TABLE} classes_ precedence_ positive_class_"
 _C45 = f"min_cases criterion group_levels costs class_weight {_CLASSES} costs_"
 _TREE = "fitted_ n_nodes_ n_leaves_"
+_CLASS_TREE = f"{_TREE} smoothing_"
 _WOWA = (
     "importance curves weights directions ranges learner shrinkage calibrate random_state "
     "used_ readings_ usual_ fit_ loss_"
@@ -63,16 +64,23 @@ _FLAT = (
 KINDS = {
     "c45": Kind(
         ".trees.C45Classifier",
-        f"confidence prune max_leaves teacher windows random_state {_C45} {_TREE}",
+        "confidence prune max_leaves teacher windows smoothing positive random_state "
+        f"{_C45} {_CLASS_TREE}",
+    ),
+    "risk_tree": Kind(
+        ".trees.RiskTreeClassifier",
+        f"max_leaves min_share smoothing costs positive {_CLASSES} costs_ {_CLASS_TREE}",
     ),
     "c45_rules": Kind(
         ".trees.C45RulesClassifier",
-        f"confidence windows random_state {_C45} list_ estimates_ rules_",
+        f"confidence windows smoothing positive random_state {_C45} list_ estimates_ rules_",
     ),
     "boosted_c45": Kind(
         ".trees.BoostedC45Classifier", f"n_estimators learning_rate max_depth {_C45} start_ trees_"
     ),
-    "id3": Kind(".trees.ID3Classifier", f"n_bins {_CLASSES} {_TREE} edges_ bins_ columns_"),
+    "id3": Kind(
+        ".trees.ID3Classifier", f"n_bins smoothing {_CLASSES} {_CLASS_TREE} edges_ bins_ columns_"
+    ),
     "regression_tree": Kind(".trees.RegressionTree", f"max_depth min_share {_TABLE} {_TREE}"),
     "forest": Kind(
         ".trees.ForestClassifier",

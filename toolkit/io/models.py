@@ -232,7 +232,7 @@ def unpack(packed: Any, version: int = VERSION) -> Any:
     if name in VALUES:
         return VALUES[name].build(*(fields[field] for field in VALUES[name].fields.split()))
     if version == 1:
-        fields |= _added_in_version_2(name, fields)
+        fields |= _added_in_version_2(name, fields) | _uncalibrated(name, fields)
 
     kind = KINDS[name]
     settings = [field for field in kind.settings if field in fields or field in kind.required]
@@ -273,6 +273,21 @@ def _added_in_version_2(name: str, fields: dict[str, Any]) -> dict[str, Any]:
     elif name == "design_matrix":
         added["positive_class_"] = None
     return added
+
+
+def _uncalibrated(name: str, fields: dict[str, Any]) -> dict[str, Any]:
+    """Give the settings, and what they learn, under which a model has version 1's probabilities."""
+    settings: dict[str, Any] = {}
+    learned: dict[str, Any] = {}
+    is_fitted = "classes_" in fields
+    if name in ("c45", "id3"):
+        settings = {"smoothing": 0}
+        learned = {"smoothing_": 0.0}
+    elif name == "c45_rules":
+        settings = {"smoothing": len(fields["classes_"]) if is_fitted else 2}
+    if name in ("c45", "c45_rules"):
+        settings["positive"] = None
+    return settings | learned if is_fitted else settings
 
 
 def _positive_class_of_version_1(name: str, fields: dict[str, Any]) -> Hashable:

@@ -5,6 +5,7 @@ from toolkit.trees.c45 import C45Classifier
 from toolkit.trees.forest import ForestClassifier
 from toolkit.trees.id3 import ID3Classifier
 from toolkit.trees.regression import RegressionTree
+from toolkit.trees.risk_tree import RiskTreeClassifier
 from toolkit.trees.rules import C45RulesClassifier
 
 __all__ = [
@@ -14,4 +15,5 @@ __all__ = [
     "ForestClassifier",
     "ID3Classifier",
     "RegressionTree",
+    "RiskTreeClassifier",
 ]

@@ -19,7 +19,7 @@ from toolkit.tables.checks import check_number
 from toolkit.tables.explanation import Explanation, one_row
 from toolkit.tables.thresholds import move_thresholds
 from toolkit.tables.types import ColumnLike, RowLike, TableLike
-from toolkit.trees._explain import MAX_PATHS
+from toolkit.trees._explain import MAX_PATHS, rule_text
 from toolkit.trees._predict import FittedTree
 from toolkit.trees._tree import LEAF, Condition, compact, merge_conditions
 from toolkit.trees.c45 import C45Family, ClassWeights, Costs, Problem
@@ -227,7 +227,7 @@ class BoostedC45Classifier(C45Family):
                     condition = Condition.of_branch(tree, parents[node], node, columns)
                     paths[node] = [*paths[parents[node]], condition]
                 if tree.column[node] == LEAF:
-                    path = " and ".join(c.text(columns) for c in merge_conditions(paths[node]))
+                    path = rule_text(merge_conditions(paths[node]), columns)
                     log_odds = fitted.estimates[node, label] - fitted.estimates[node, other]
                     leaves.append((number, fraction, path or "always", fraction * log_odds))
         return pd.DataFrame(leaves, columns=["tree", "share", "path", "push"])

@@ -21,6 +21,10 @@ The full tree overfits, so it is then simplified from the leaves up (in `_prune`
 6. A subtree's errors on new patients are estimated by an upper confidence limit
    (`pessimistic_errors`). If a leaf would do as well, it takes the subtree's place
    (`subtree_replacement`). If the subtree's largest branch would, that does (`subtree_raising`).
+
+A leaf's frequencies decide its class. As risks they are too extreme, so one step is added to C4.5:
+
+7. Smooth each node's frequencies toward its parent's (`_smooth.smooth_toward_parents`).
 """
 
 from collections.abc import Hashable, Mapping
@@ -36,6 +40,7 @@ from toolkit.tables.checks import as_frame, check_choice, check_number
 from toolkit.tables.estimators import TableClassifier
 from toolkit.tables.ordering import content_codes
 from toolkit.tables.outcomes import Classes, class_probabilities, most_probable
+from toolkit.tables.smoothing import Smoothing
 from toolkit.tables.types import ColumnLike, TableLike
 from toolkit.trees._explain import SingleTreeClassifier
 from toolkit.trees._grow import grow
@@ -46,6 +51,12 @@ from toolkit.trees._tree import TOLERANCE, TrainingData, Tree, compact, recount,
 
 ClassWeights: TypeAlias = Mapping[Hashable, float] | str
 Costs: TypeAlias = ClassWeights | pd.DataFrame
+
+WHY_NO_SPLIT = (
+    "C4.5 keeps a split only if it should prevent errors of classification, and it found none. "
+    "That is common when an outcome is rare, because even in a group at high risk most patients "
+    "do not have it. To sort patients by risk, use trees.RiskTreeClassifier()."
+)
 
 
 def build_tree(
@@ -146,6 +157,21 @@ class C45Family(TableClassifier):
             return weights
         return _scale_by_class(weights, codes, self.costs_.sum(axis=1))
 
+    def _with_soft_labels(
+        self, problem: Problem, teacher: BaseEstimator, X: TableLike, y: ColumnLike
+    ) -> Problem:
+        """Repeat each row once for each class, weighted by the teacher's probability of it."""
+        probabilities = class_probabilities(clone(teacher).fit(X, y), X, self.classes_)
+        n_rows, n_classes = probabilities.shape
+        values = np.tile(problem.data.values, n_classes)
+        codes = np.repeat(np.arange(n_classes), n_rows)
+        weights = probabilities.T.ravel()
+        return problem._replace(
+            data=TrainingData.presort(self.encoder_.columns, values, codes, n_classes),
+            weights=weights,
+            cost_weights=self._cost_weights(weights, codes),
+        )
+
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
         """Choose the most probable class or, with `costs`, the class of least expected cost.
 
@@ -172,6 +198,9 @@ class C45Classifier(SingleTreeClassifier, C45Family):
     threshold. A row with a missing value, or with a level that was not seen in training, goes down
     every branch with a fraction of its weight. The earlier column wins a tie. Unlike J48's, the
     tree does not change when a column is rescaled.
+
+    The probabilities are smoothed, so that they can be used as risks. If the outcome is rare, the
+    tree is often pruned to a single leaf, and `RiskTreeClassifier` serves better.
 
     Parameters
     ----------
@@ -203,6 +232,12 @@ class C45Classifier(SingleTreeClassifier, C45Family):
         The number of trials of windowing: grow a tree on a sample, add rows that it misclassifies,
         and repeat. The trial with the fewest estimated errors is kept. With 0, all the rows are
         used at once.
+    smoothing : float or "auto", default="auto"
+        How many cases' worth of its parent's probabilities each node gets. With "auto" that is 75,
+        or a sixth of the rows if that is less. With 0, the probabilities are J48's frequencies.
+        The tree and its predicted classes are the same whatever the value.
+    positive : class label or None, default=None
+        The class whose risk is shown. By default it is 1, True or yes, or else the rarest.
     random_state : int or None, default=0
         The seed for windowing.
 
@@ -214,6 +249,8 @@ class C45Classifier(SingleTreeClassifier, C45Family):
         The number of leaves.
     n_nodes_ : int
         The number of nodes, including the leaves.
+    note_ : str
+        If the tree is a single leaf, the reason and what to use instead. `fit` also warns of it.
 
     References
     ----------
@@ -230,6 +267,12 @@ class C45Classifier(SingleTreeClassifier, C45Family):
     >>> print(C45Classifier().fit(X, y).export_text())
     area <= 3: malignant (3.5/0.5)
     area > 3: benign (3.5)
+
+    No malignant tumour was large, but so few tumours do not make that risk 0.
+
+    >>> print(C45Classifier().fit(X, y).export_text(risks=True))
+    area <= 3: risk of malignant 75% (3 of 3.5 cases)
+    area > 3: risk of malignant 11% (0 of 3.5 cases)
     """
 
     def __init__(
@@ -245,6 +288,8 @@ class C45Classifier(SingleTreeClassifier, C45Family):
         class_weight: ClassWeights | None = None,
         teacher: BaseEstimator | None = None,
         windows: int = 0,
+        smoothing: Smoothing = "auto",
+        positive: Hashable = None,
         random_state: int | None = 0,
     ) -> None:
         self.confidence = confidence
@@ -257,6 +302,8 @@ class C45Classifier(SingleTreeClassifier, C45Family):
         self.class_weight = class_weight
         self.teacher = teacher
         self.windows = windows
+        self.smoothing = smoothing
+        self.positive = positive
         self.random_state = random_state
 
     def fit(self, X: TableLike, y: ColumnLike, sample_weight: ColumnLike | None = None) -> Self:
@@ -284,28 +331,20 @@ class C45Classifier(SingleTreeClassifier, C45Family):
         if self.teacher is not None:
             if sample_weight is not None or self.class_weight is not None:
                 raise ValueError("A teacher cannot be combined with weights. Use costs instead.")
-            training = self._with_soft_labels(problem, X, y)
+            training = self._with_soft_labels(problem, self.teacher, X, y)
 
         tree = best_of_trials(
             training, confidence, self.windows, self.random_state, self.prune, self.max_leaves
         )
         if self.costs_ is not None or self.teacher is not None:
             problem.recount(tree, problem.weights)  # so that the leaves count real patients
-        self._store_tree(tree, tree.counts)
+        self._store_classifier(tree)  # step 7
         return self
 
-    def _with_soft_labels(self, problem: Problem, X: TableLike, y: ColumnLike) -> Problem:
-        """Repeat each row once for each class, weighted by the teacher's probability of it."""
-        probabilities = class_probabilities(clone(self.teacher).fit(X, y), X, self.classes_)
-        n_rows, n_classes = probabilities.shape
-        values = np.tile(problem.data.values, n_classes)
-        codes = np.repeat(np.arange(n_classes), n_rows)
-        weights = probabilities.T.ravel()
-        return problem._replace(
-            data=TrainingData.presort(self.encoder_.columns, values, codes, n_classes),
-            weights=weights,
-            cost_weights=self._cost_weights(weights, codes),
-        )
+    def _why_one_leaf(self) -> str:
+        if self.max_leaves is None:
+            return WHY_NO_SPLIT
+        return "" if self.max_leaves == 1 else super()._why_one_leaf()
 
 
 # Windowing

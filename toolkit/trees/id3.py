@@ -3,6 +3,7 @@
 1. Cut each numeric column into bins, because ID3 knows only nominal columns.
 2. At each node, split on the column with the highest information gain, with a branch per level.
 3. Stop when a node has one class or no column gains anything. Nothing is pruned.
+4. Smooth the frequencies as `C45Classifier` does, so that they can be used as risks.
 """
 
 from dataclasses import replace
@@ -14,6 +15,7 @@ import numpy as np
 from toolkit.tables.binning import quantile_cuts
 from toolkit.tables.checks import check_number
 from toolkit.tables.encoding import Column
+from toolkit.tables.smoothing import Smoothing
 from toolkit.tables.thresholds import between_values
 from toolkit.tables.types import ColumnLike, TableLike
 from toolkit.trees._explain import SingleTreeClassifier
@@ -38,6 +40,9 @@ class ID3Classifier(SingleTreeClassifier):
     n_bins : int, default=4
         The number of bins of a numeric column. Tied values share a bin, so there may be fewer. A
         column with no more distinct values than this gets a bin for each.
+    smoothing : float or "auto", default="auto"
+        As in `C45Classifier`. With 0, the probabilities are the leaves' frequencies. The tree and
+        its predicted classes are the same whatever the value.
 
     Attributes
     ----------
@@ -61,8 +66,9 @@ class ID3Classifier(SingleTreeClassifier):
     age > 55: 1 (2.0)
     """
 
-    def __init__(self, n_bins: int = 4) -> None:
+    def __init__(self, n_bins: int = 4, *, smoothing: Smoothing = "auto") -> None:
         self.n_bins = n_bins
+        self.smoothing = smoothing
 
     def fit(self, X: TableLike, y: ColumnLike) -> Self:
         """Bin the numeric columns and grow the tree.
@@ -89,7 +95,7 @@ class ID3Classifier(SingleTreeClassifier):
         weights = np.ones(len(classes.codes))
         all_columns = np.ones(len(values), dtype=bool)
         tree = compact(grow(data, settings, weights, in_average=all_columns))
-        self._store_tree(tree, tree.counts)
+        self._store_classifier(tree)
         return self
 
     def _learn_bins(self, values: np.ndarray) -> None:

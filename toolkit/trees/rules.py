@@ -5,9 +5,10 @@
 3. For each class, keep the subset of its rules with the minimum description length.
 4. Order the classes by their rules' false positives, fewest first.
 5. Drop any rule that decides no row, or whose rows favour another class. A default ends the list.
+6. Smooth each rule's frequencies toward the overall ones, so that they can be used as risks.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from itertools import compress
 from math import lgamma, log
 from typing import NamedTuple, Self
@@ -21,9 +22,11 @@ from toolkit.runtime.budget import check_memory
 from toolkit.tables.checks import as_frame
 from toolkit.tables.encoding import Column
 from toolkit.tables.explanation import Explanation, one_row
+from toolkit.tables.smoothing import Smoothing, keep_classes, m_estimate
 from toolkit.tables.thresholds import move_thresholds
 from toolkit.tables.types import ColumnLike, RowLike, TableLike
 from toolkit.tables.wording import percent
+from toolkit.trees._explain import positive_index, risk_text, rule_text, tests_of, warn_of_one_group
 from toolkit.trees._predict import RuleMatcher
 from toolkit.trees._prune import (
     Confidence,
@@ -33,8 +36,9 @@ from toolkit.trees._prune import (
     select_rules,
     to_bitset,
 )
+from toolkit.trees._smooth import prior_cases
 from toolkit.trees._tree import TOLERANCE, Condition, Tree, merge_conditions, value_text
-from toolkit.trees.c45 import C45Family, ClassWeights, Costs, Problem, best_of_trials
+from toolkit.trees.c45 import WHY_NO_SPLIT, C45Family, ClassWeights, Costs, Problem, best_of_trials
 
 
 class Rule(NamedTuple):
@@ -157,6 +161,12 @@ class C45RulesClassifier(C45Family):
         Count the rows of a class as if there were more. This changes the probabilities.
     windows : int, default=0
         The number of trials of windowing, as in `C45Classifier`.
+    smoothing : float or "auto", default="auto"
+        How many cases' worth of the overall class proportions each rule gets. With "auto" that is
+        25, or fewer on a table of under 450 rows. With 0, the probabilities are the frequencies.
+        The rules and their predicted classes are the same whatever the value.
+    positive : class label or None, default=None
+        The class whose risk is shown. By default it is 1, True or yes, or else the rarest.
     random_state : int or None, default=0
         The seed for windowing.
 
@@ -166,9 +176,11 @@ class C45RulesClassifier(C45Family):
         The class labels, in the order of the columns of `predict_proba`.
     rules_ : DataFrame
         A row for each rule, numbered from 1, with the default last. It has the rule's "conditions"
-        and "prediction", the training "cases" that it decides and the "errors" among them. Its
-        "confidence" is the proportion that it classifies correctly, shrunk slightly toward the
-        overall proportion of its class. That is the probability that `predict_proba` gives.
+        and "prediction", the training "cases" that it decides and the "errors" among them. A column
+        "p(class)" has each class's probability, as `predict_proba` gives it, and "confidence"
+        repeats that of the predicted class.
+    note_ : str
+        If there is no rule but the default, the reason and what to use instead. `fit` also warns.
 
     References
     ----------
@@ -179,10 +191,10 @@ class C45RulesClassifier(C45Family):
     >>> X = pd.DataFrame({"age": [50, 50, 80, 80] * 10, "shock": [True, False] * 20})
     >>> y = np.where((X["age"] > 60) & X["shock"], "died", "survived")
     >>> print(C45RulesClassifier().fit(X, y).export_text())
-    1. If age > 65 and shock = True then died (10 cases, confidence 88%)
-    2. If age <= 65 then survived (20 cases, confidence 98%)
-    3. If shock = False then survived (10 cases, confidence 96%)
-    4. Otherwise survived (0 cases, confidence 75%)
+    1. If age > 65 and shock = True then died (10 cases, risk of died 86%)
+    2. If age <= 65 then survived (20 cases, risk of died 2%)
+    3. If shock = False then survived (10 cases, risk of died 5%)
+    4. Otherwise survived (0 cases, risk of died 25%)
     """
 
     def __init__(
@@ -195,6 +207,8 @@ class C45RulesClassifier(C45Family):
         costs: Costs | None = None,
         class_weight: ClassWeights | None = None,
         windows: int = 0,
+        smoothing: Smoothing = "auto",
+        positive: Hashable = None,
         random_state: int | None = 0,
     ) -> None:
         self.confidence = confidence
@@ -204,6 +218,8 @@ class C45RulesClassifier(C45Family):
         self.costs = costs
         self.class_weight = class_weight
         self.windows = windows
+        self.smoothing = smoothing
+        self.positive = positive
         self.random_state = random_state
 
     def fit(self, X: TableLike, y: ColumnLike, sample_weight: ColumnLike | None = None) -> Self:
@@ -225,6 +241,7 @@ class C45RulesClassifier(C45Family):
         """
         confidence = Confidence.at(self.confidence)
         problem = self._prepare(X, y, sample_weight)
+        m = prior_cases(self.smoothing, problem.weights.sum(), most=25)
         tree = best_of_trials(problem, confidence, self.windows, self.random_state)
         move_thresholds([tree], self.encoder_.columns, problem.data.values, "readable")
         self.list_ = rules_from_tree(tree, self.encoder_.columns, problem, confidence)
@@ -233,8 +250,8 @@ class C45RulesClassifier(C45Family):
         while True:
             self._index_rules()
             counts = self._count_decided(problem)
-            self.estimates_ = _smoothed_proportions(counts)
-            predicted = self.decide(self.estimates_)
+            frequencies = _smoothed_proportions(counts, m=len(self.classes_))  # like Laplace's rule
+            predicted = self.decide(frequencies)
             useful = [
                 rule
                 for i, rule in enumerate(self.list_)
@@ -243,14 +260,28 @@ class C45RulesClassifier(C45Family):
             if len(useful) == len(self.list_):
                 break
             self.list_ = useful
-        self.rules_ = self._rule_table(counts, predicted)
+
+        self.estimates_ = _smoothed_proportions(counts, m)  # step 6
+        self.estimates_ = keep_classes(self.estimates_, frequencies, predicted, self.costs_)
+        cases = counts.sum(axis=1)
+        self.rules_ = self._rule_table(cases, cases - counts[np.arange(len(counts)), predicted])
+        warn_of_one_group(self.note_)
         return self
+
+    @property
+    def note_(self) -> str:
+        """Why there is no rule but the default and what to use instead, or else an empty text."""
+        check_is_fitted(self)
+        if self.list_:
+            return ""
+        return f"No rule was kept, so every patient gets the same risk. {WHY_NO_SPLIT}"
 
     def _index_rules(self) -> None:
         self.matcher_ = RuleMatcher([rule.conditions for rule in self.list_])
 
     def _after_loading(self) -> None:
         self._index_rules()
+        self.rules_ = self._rule_table(*self.rules_[["cases", "errors"]].to_numpy().T)
 
     def _used_positions(self) -> list[int]:
         return [condition.column for rule in self.list_ for condition in rule.conditions]
@@ -265,20 +296,24 @@ class C45RulesClassifier(C45Family):
         counts = np.bincount(flat_index, problem.weights, (len(self.list_) + 1) * data.n_classes)
         return counts.reshape(-1, data.n_classes)
 
-    def _rule_table(self, counts: np.ndarray, predicted: np.ndarray) -> pd.DataFrame:
-        columns = self.encoder_.columns
-        texts = [" and ".join(c.text(columns) for c in rule.conditions) for rule in self.list_]
-        rules = np.arange(len(counts))
-        return pd.DataFrame(
-            {
-                "conditions": [*texts, "otherwise"],
-                "prediction": self.classes_[predicted],
-                "cases": counts.sum(axis=1),
-                "errors": counts.sum(axis=1) - counts[rules, predicted],
-                "confidence": self.estimates_[rules, predicted],
-            },
-            pd.Index(rules + 1, name="rule"),
-        )
+    def _rule_table(self, cases: np.ndarray, errors: np.ndarray) -> pd.DataFrame:
+        texts = [rule_text(rule.conditions, self.encoder_.columns) for rule in self.list_]
+        predicted = self.decide(self.estimates_)
+        rules = np.arange(len(cases))
+        table = {
+            "conditions": [*texts, "otherwise"],
+            "prediction": self.classes_[predicted],
+            "cases": cases,
+            "errors": errors,
+            "confidence": self.estimates_[rules, predicted],
+        }
+        for label, probabilities in zip(self.classes_, self.estimates_.T, strict=True):
+            table[f"p({label})"] = probabilities
+        return pd.DataFrame(table, pd.Index(rules + 1, name="rule"))
+
+    def _risk_text(self, index: int) -> str:
+        positive = positive_index(self, self.rules_["cases"].to_numpy() @ self.estimates_)
+        return risk_text(self.classes_[positive], self.estimates_[index, positive])
 
     def apply(self, X: TableLike) -> pd.Series:
         """Find the rule that decides each row.
@@ -317,13 +352,16 @@ class C45RulesClassifier(C45Family):
         Returns
         -------
         str
-            A line for each rule, with the training cases that it decides and its confidence.
+            A line for each rule, with the training cases that it decides and its risk of the
+            positive class. With more than two classes, it also has the rule's confidence.
         """
         check_is_fitted(self)
         lines = []
         for rule in self.rules_.itertuples():
             when = "Otherwise" if rule.Index == len(self.rules_) else f"If {rule.conditions} then"
-            support = f"{round(rule.cases, 2):.10g} cases, confidence {percent(rule.confidence)}"
+            support = f"{round(rule.cases, 2):.10g} cases, {self._risk_text(rule.Index - 1)}"
+            if len(self.classes_) > 2:
+                support += f", confidence {percent(rule.confidence)}"
             lines.append(f"{rule.Index}. {when} {rule.prediction} ({support})")
         return "\n".join(lines)
 
@@ -353,13 +391,15 @@ class C45RulesClassifier(C45Family):
             lines.append(f"No rule is met, so the default decides, from {cases:g} cases.")
         else:
             lines.append(f"Rule {index + 1} decides, from {cases:g} cases.")
-            for condition in self.list_[index].conditions:
-                line = f"  {condition.text(columns)}"
-                if condition.levels is None or len(condition.levels) > 1:
-                    value = value_text(columns[condition.column], values[condition.column, 0])
-                    line += f"  (is {value})"
-                lines.append(line)
+            conditions = self.list_[index].conditions
+            stated = {c.column for c in conditions if c.levels and len(c.levels) == 1}
+            for column, test in tests_of(conditions, columns).items():
+                value = value_text(columns[column], values[column, 0])
+                lines.append(f"  {test}" if column in stated else f"  {test}  (is {value})")
+        lines.append(f"  → {self._risk_text(index)}")
         lines += self._rules_blocked_by_missing(values, index)
+        if self.note_:
+            lines.append(self.note_)
         return Explanation.of(lines, table["prediction"].tolist()[0], table)
 
     def _rules_blocked_by_missing(self, values: np.ndarray, index: int) -> list[str]:
@@ -381,8 +421,8 @@ class C45RulesClassifier(C45Family):
         return lines
 
 
-def _smoothed_proportions(counts: np.ndarray) -> np.ndarray:
-    """The m-estimate: give each rule as many more cases as there are classes, split as overall."""
-    m = counts.shape[1]
+def _smoothed_proportions(counts: np.ndarray, m: float) -> np.ndarray:
+    """Give each rule m more cases, divided as all the cases are. One with none gets just those."""
     prior = counts.sum(axis=0) / counts.sum()
-    return (counts + m * prior) / (counts.sum(axis=1, keepdims=True) + m)
+    counts = np.where(counts.any(axis=1, keepdims=True), counts, prior)
+    return m_estimate(counts, prior, m) if m else counts / counts.sum(axis=1, keepdims=True)
