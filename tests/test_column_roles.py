@@ -339,7 +339,9 @@ def test_rows_in_another_order_are_matched_by_their_index():
         evaluation.evaluate(model, X, y.sort_values())
 
 
-@pytest.mark.parametrize("labels", [(0, 1), (False, True), ("No", "YES"), ("0", "1"), (0.0, 1.0)])
+@pytest.mark.parametrize(
+    "labels", [(0, 1), (False, True), ("No", "YES"), ("0", "1"), (0.0, 1.0), ("2 - No", "1 - Yes")]
+)
 def test_one_true_or_yes_is_positive_even_when_it_is_the_commoner(labels):
     X, died = split(cohort())
     y = died.map({0: labels[1], 1: labels[0]})
@@ -413,3 +415,71 @@ def test_real_ids_are_found_without_their_names(load):
     data = load()
     table = data.X.assign(x=pd.factorize(data.groups)[0], outcome=data.y)
     assert not_predictors(table, "outcome") == {"x": "patient id"}
+
+
+def hidden(kind):
+    table = visits("patient_id", "text").sort_values("patient_id", ignore_index=True)
+    ids, visit = table.pop("patient_id"), np.arange(320) % 4
+    columns = {
+        "first row only": {"patient_id": ids.where(visit == 0)},
+        "and then a visit's": {"visit_code": ids + "-V" + visit.astype(str)},
+        "same 'born'": {"born": pd.to_datetime(pd.factorize(ids)[0] * 97, unit="D")},
+        "numbered its own": {
+            "patient_no": np.arange(320) // 4 % 20,
+            "centre": np.arange(320) // 80,
+        },
+    }
+    return table.assign(**columns[kind])
+
+
+@pytest.mark.parametrize(
+    "kind", ["first row only", "and then a visit's", "same 'born'", "numbered its own"]
+)
+def test_an_id_that_needs_mending_is_refused_with_advice(kind):
+    with pytest.raises(ValueError, match=kind):
+        auc(IBkClassifier(), hidden(kind))
+    with pytest.raises(ValueError, match=kind):
+        studies.prepare(hidden(kind), "died")
+
+
+def test_ids_with_decimals_or_in_mixed_case_are_found():
+    table = visits("Pat-Nr")
+    assert auc(IBkClassifier(), table.assign(**{"Pat-Nr": 1 + table["Pat-Nr"] / 100})) < 0.65
+    table = visits("patient_id", "text")
+    table.loc[::2, "patient_id"] = table["patient_id"].str.lower()
+    assert evaluation.evaluate(IBkClassifier(), *split(table)).n_patients == 80
+    assert len(studies.prepare(table, "died").frame) == 80
+
+
+def test_visits_with_dates_are_prepared():
+    table = visits("patient_id", "text").assign(seen=pd.date_range("2024", periods=320))
+    with pytest.warns(UserWarning, match="'seen' differs between"):
+        assert len(studies.prepare(table, "died", leave_out=["seen"]).frame) == 80
+
+
+def test_a_column_that_is_filled_in_for_a_third_of_the_deaths_is_a_leak():
+    table = with_leak("days")
+    table.loc[table.index % 3 > 0, "later"] = np.nan
+    assert not_predictors(table, "died") == {"later": "known only after the outcome"}
+
+
+@pytest.mark.parametrize("stray", [9, "Unknown", "YES"])
+def test_a_stray_value_does_not_become_the_positive_class(stray):
+    table = cohort()
+    if isinstance(stray, str):
+        table["died"] = table["died"].map({0: "No", 1: "Yes"})
+    table.loc[:9, "died"] = stray
+    with pytest.raises(ValueError, match=r"studies\.prepare"):
+        auc(trees.C45Classifier(), table)
+    assert studies.prepare(table, "died").y.nunique() == 2
+
+
+def test_no_pipeline_or_fold_pairs_sorted_rows_by_position():
+    X, y = split(cohort())
+    with pytest.raises(ValueError, match=r"y.loc\[X.index\]"):
+        evaluation.logistic_regression().fit(X.sort_values("age"), y)
+    is_later = pd.Series(X.index >= 300, name="later")
+    result = evaluation.evaluate(
+        IBkClassifier(), X.sort_values("age"), y, cv=[(~is_later, is_later)]
+    )
+    assert result.predictions.index.min() == 300

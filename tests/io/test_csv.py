@@ -190,3 +190,9 @@ def test_a_long_file_is_read_to_its_end(read, n):
     assert len(read(text.replace("a,0", "Total,0") + "Total,,9\n")) == n + 1
     with pytest.raises(ValueError, match=f"Line {n + 2} has 4 values"):
         read(text + "a,1,2,3\n")
+
+
+def test_a_date_format_gives_the_order_whatever_the_separator(tmp_path):
+    (tmp_path / "dots.csv").write_text("seen,age\n01.04.2024,70\n02.04.2024,60\n")
+    table = read_table(tmp_path / "dots.csv", date_format="%d/%m/%Y")
+    assert table["seen"].dt.month.tolist() == [4, 4]

@@ -80,3 +80,11 @@ def test_a_zoned_time_goes_with_a_plain_admission():
     with pytest.warns(UserWarning, match="'admitted' has no time zone"):
         data = prepare(table, "died", "patient", time="drawn", since="admitted", window=(0, "24h"))
     np.testing.assert_array_equal(data.X["value_max"], [3, 1.5, np.nan])
+
+
+@pytest.mark.parametrize("units", [("мг/дл", "мкмоль/л"), ("mg/dL", None)])
+def test_two_units_are_refused_in_cyrillic_or_where_one_is_blank(units):
+    long = pd.DataFrame({"patient": range(8), "died": [0, 1] * 4, "test": "creatinine", "hour": 1})
+    long["value"], long["x"] = [1.0] * 4 + [88.0] * 4, [units[0]] * 4 + [units[1]] * 4
+    with pytest.raises(ValueError, match="one unit"):
+        prepare(long, "died", "patient", variable="test", time="hour", window=(0, 24))

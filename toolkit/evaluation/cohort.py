@@ -26,13 +26,13 @@ from toolkit.tables.leaks import already_checked, leak_text
 from toolkit.tables.outcomes import (
     Classes,
     class_probabilities,
-    complete_codes,
     has_usual_positive,
+    name_codes,
     numeric_outcome,
     one_a_row,
     split_groups,
 )
-from toolkit.tables.roles import AS_GIVEN, PREDICTOR, Roles, roles_for_study
+from toolkit.tables.roles import AS_GIVEN, PREDICTOR, Roles, check_outcome, roles_for_study
 from toolkit.tables.wording import listed
 
 GivenRoles = Mapping[Hashable, str] | Roles | None  # the user's, or those already found
@@ -70,6 +70,7 @@ class Cohort:
         self.model = model
         self.X = X
         self.y = one_a_row("y", y, as_frame(X))
+        self._given_outcome = self.y
         self._settle_sites(sites, fitted)
         self.scored = np.arange(len(self.y))
         self.unit = "row"
@@ -106,7 +107,7 @@ class Cohort:
         if not pd.api.types.is_list_like(sites):
             sites = with_column(table, sites)[sites].set_axis(table.index)
         sites = one_a_row("sites", sites, table)
-        self.sites, self.site_names = complete_codes(sites, "site")
+        self.sites, self.site_names = name_codes(sites, "site")
         if sites.name in table and isinstance(self.X, pd.DataFrame):
             trained_on = getattr(self.model, "feature_names_in_", []) if is_fitted else []
             if sites.name in list(trained_on):  # its values repeat, and it is no patient id
@@ -184,6 +185,8 @@ class Cohort:
     def positive_index(self, named: Any = None) -> int:
         """Give the index of the positive class: the one named, the model's own, or the usual."""
         assert self.classes
+        if named is None and not self._is_fitted:
+            check_outcome(self._given_outcome)
         if named is None:
             named = _own_positive(self.model, self._is_fitted)
         index = replace(self.classes, codes=self.truth[self.scored]).positive(named)

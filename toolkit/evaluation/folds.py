@@ -24,7 +24,7 @@ from toolkit.flattening import FlattenedClassifier
 from toolkit.flattening.patients import with_column
 from toolkit.tables.checks import as_frame, check_number
 from toolkit.tables.ordering import content_codes
-from toolkit.tables.outcomes import Classes, split_groups
+from toolkit.tables.outcomes import Classes, one_a_row, split_groups
 from toolkit.tables.wording import counted
 
 if TYPE_CHECKING:
@@ -120,8 +120,10 @@ def _splits_of(cv: Any, cohort: "Cohort") -> list[Split]:
     splits = []
     for train, test in pairs:
         masks = np.zeros((2, unit_of_row.max() + 1), dtype=bool)
-        masks[0, train] = True
-        masks[1, test] = True
+        for mask, rows in zip(masks, (train, test), strict=True):
+            if isinstance(rows, pd.Series) and rows.dtype.kind == "b":
+                rows = one_a_row("cv", rows, as_frame(cohort.X)).to_numpy(bool, na_value=False)
+            mask[rows] = True
         splits.append(Split(*masks[:, unit_of_row]))
     return splits
 
@@ -133,7 +135,8 @@ def _with_whole_patients(split: Split, cohort: "Cohort") -> Split:
     if not train.any() or not split.test.any():
         raise ValueError(
             "A fold has no rows to test, or no patients to train on besides those that it tests. "
-            "Check cv= or sites=."
+            f"Check cv= or sites=. {cohort.roles.summary()} If patients are numbered afresh at "
+            "each site, join the site and the number into one id, or pass groups=False."
         )
     return Split(train, is_tested if cohort.unit == "patient" else split.test)
 

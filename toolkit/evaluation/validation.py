@@ -17,9 +17,9 @@ from toolkit.evaluation.metrics import Estimate, Sample
 from toolkit.runtime.budget import check_memory
 from toolkit.runtime.parallel import run
 from toolkit.tables.checks import as_column, check_columns
-from toolkit.tables.outcomes import Classes, complete_codes, one_a_row, split_groups
+from toolkit.tables.outcomes import Classes, name_codes, one_a_row, split_groups
 from toolkit.tables.results import Result
-from toolkit.tables.roles import unknown_codes
+from toolkit.tables.roles import check_outcome, unknown_codes
 from toolkit.tables.types import ColumnLike, Groups, TableLike
 from toolkit.tables.wording import counted, interval_text, is_simulated, listed, mark_simulated
 
@@ -415,12 +415,14 @@ def evaluate_risks(
         table = mark_simulated(table.set_axis(y.index), y)
     values, are_risks = _read_risks(table.iloc[:, 0])
     classes = Classes.learn(y, table)
+    if positive is None:
+        check_outcome(one_a_row("y", y, table))
     index = classes.positive(positive)
     label = classes.labels.tolist()[index]
     _, patients = split_groups(table, groups)
     site_codes, site_names = None, None
     if sites is not None:
-        site_codes, site_names = complete_codes(one_a_row("sites", sites, table), "site")
+        site_codes, site_names = name_codes(one_a_row("sites", sites, table), "site")
 
     rows = np.flatnonzero(~np.isnan(values))
     is_case = classes.codes == index

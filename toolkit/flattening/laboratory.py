@@ -121,8 +121,10 @@ def _as_numbers(column: pd.Series, test_codes: np.ndarray, tests: pd.Index) -> n
 _POWERS_OF_TEN = {"k": 3, "": 0, "d": -1, "c": -2, "m": -3, "u": -6, "n": -9, "p": -12, "f": -15}
 _METRIC = re.compile(r"([kdcmunpf]?)(g|mol|eq|l|u|osm|kat|m|s|pa|cal)")
 _OTHER = re.compile(r"%|mmhg|cmh2o|degc|degf|lb|oz|in|ft|min|h|24h|day|hpf|m2|1\.73m2|ratio")
+_CYRILLIC = str.maketrans("мгдлкоенпэв", "mgdlkoenpev", "ь")
 # Regular expressions for other spellings, and the spelling that replaces them, applied in order.
 _SPELLINGS = {
+    r"^mk|(?<=/)mk": "u",
     r"\bper\b": "/",
     r"[\s\[\]()]|\.$": "",
     r"μ|micro|mc(?=g|mol|l)": "u",
@@ -166,7 +168,7 @@ def standard_unit(text: object) -> str | None:
     >>> standard_unit("ng/mL") == standard_unit("µg/l"), standard_unit("ward 3")
     (True, None)
     """
-    spelled = unicodedata.normalize("NFKC", str(text)).casefold()
+    spelled = unicodedata.normalize("NFKC", str(text)).casefold().translate(_CYRILLIC)
     for pattern, replacement in _SPELLINGS.items():
         spelled = re.sub(pattern, replacement, spelled)
     power = 0
@@ -248,6 +250,23 @@ def _check_test_units(
             different = _different_units(texts[own.to_numpy()], tests[code])
             if len(different) > 1:
                 raise ValueError(_mixed_units(f"Test {tests[code]!r}", different, name))
+        if (unit_codes < 0).any() and kind_of(rows[value]) == "number":
+            _check_blank_units(rows[value], unit_codes < 0, codes, tests, name)
+
+
+def _check_blank_units(
+    values: pd.Series, is_blank: np.ndarray, codes: np.ndarray, tests: pd.Index, name: Hashable
+) -> None:
+    """Refuse a test whose results without a unit are of another size than those with one."""
+    by_test = values.where(values > 0).groupby([codes, is_blank]).agg(["median", "count"])
+    medians = by_test["median"].where(by_test["count"] >= 3).unstack()
+    ratios = medians.max(axis=1) / medians.min(axis=1)
+    for code in ratios.index[ratios >= 8]:
+        raise ValueError(
+            f"Test {tests[code]!r} has a median of {medians.at[code, True]:g} where {name!r} is "
+            f"blank and {medians.at[code, False]:g} elsewhere, so it seems to come in two units. "
+            "Convert them to one unit, or pass unit=False if they are right."
+        )
 
 
 def check_column_units(rows: pd.DataFrame, units: list, kept: pd.Index) -> None:

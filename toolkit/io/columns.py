@@ -467,7 +467,9 @@ def _read_days(
     """Read the part before the time, with one order of day and month for the whole column."""
     if date_format:
         day_format = re.sub(r"[ T,:]*%[HIXTR].*", "", date_format)
-        dates = parse_dates(days, day_format, years_ahead=1)
+        # The format gives the order. Whether a file has dots, dashes or slashes does not matter.
+        slashed = days.str.replace(r"[-.]", "/", regex=True)
+        dates = parse_dates(slashed, re.sub(r"[-.]", "/", day_format), years_ahead=1)
         if dates.notna().any():
             return dates.fillna(pd.to_datetime(days, format="%Y-%m-%d", errors="coerce"))
 
@@ -485,7 +487,8 @@ def _read_days(
     if day_first == month_first and order_matters.any():
         raise SettingError(
             f"{column.locate(order_matters[day_codes])} could be day or month first, and the other "
-            'dates do not agree on one. Pass date_format="%d/%m/%Y" or date_format="%m/%d/%Y".',
+            'dates of its column do not agree on one. Pass date_format="%d/%m/%Y" or '
+            'date_format="%m/%d/%Y".',
             settings=["date_format"],
         )
     year_first = r"\3-\2-\1" if day_first else r"\3-\1-\2"

@@ -15,6 +15,7 @@ from toolkit.tables.checks import SettingError, as_frame, check_columns, warn
 from toolkit.tables.encoding import Column, kind_of
 from toolkit.tables.identifiers import holds_numbers, name_hint
 from toolkit.tables.leaks import LeakWarning
+from toolkit.tables.levels import one_spelling
 from toolkit.tables.roles import (
     AFTER_OUTCOME,
     AS_GIVEN,
@@ -257,6 +258,14 @@ def prepare(
     else:
         _check_whole_patients(frame, by, label, given | dict.fromkeys(structure, PREDICTOR))
 
+    for name in (by, label):
+        if name is not None and name not in given:
+            spelled_alike = one_spelling(frame[name])
+            if spelled_alike is not None:
+                frame = frame.copy(deep=False)
+                frame[name] = spelled_alike
+                steps.append(f"Spellings of {name!r} that differ by case or spaces were merged.")
+
     needed = [by, *structure]
     chosen = [name for name in leave_out if name not in needed]
     if chosen:
@@ -326,7 +335,7 @@ def _why_left_out(found: Roles, names: list[Hashable]) -> list[str]:
 def _warn_of_passing_time(frame: pd.DataFrame, by: Hashable, flattening: dict[str, Any]) -> None:
     dates = [name for name, values in frame.items() if kind_of(values) == "date"]
     if by is not None and dates and "window" not in flattening:
-        varies = (frame[dates].groupby(frame[by].array).nunique() > 1).any()
+        varies = (frame[dates].groupby(pd.factorize(frame[by])[0]).nunique() > 1).any()
         if varies.any():
             warn(
                 f"{varies.idxmax()!r} differs between a patient's rows, and all of them are used. "

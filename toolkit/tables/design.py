@@ -4,6 +4,7 @@ from collections.abc import Hashable, Sequence
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -11,7 +12,7 @@ from toolkit.runtime.budget import check_memory
 from toolkit.runtime.parallel import in_chunks
 from toolkit.tables.checks import as_frame, check_number
 from toolkit.tables.estimators import TableEstimator, positive_label
-from toolkit.tables.outcomes import Classes
+from toolkit.tables.outcomes import Classes, one_a_row
 from toolkit.tables.types import ColumnLike, TableLike
 
 _LIMIT = 5  # standard deviations from the median, at which a number is clipped
@@ -151,6 +152,14 @@ class DesignMatrix(TransformerMixin, TableEstimator):
     def _learn(self, X: TableLike, y: ColumnLike | None) -> np.ndarray:
         if self.max_levels is not None:
             check_number("max_levels", self.max_levels, 1, whole=True)
+        if isinstance(X, pd.DataFrame) and isinstance(y, pd.Series) and len(y) == len(X):
+            # The next step of a Pipeline gets y as it is, and pairs it with the rows by position.
+            positions = one_a_row("y", pd.Series(range(len(y)), y.index, name=y.name), X)
+            if not positions.is_monotonic_increasing:
+                raise ValueError(
+                    "X and y have the same index in another order, and a Pipeline would pair them "
+                    "by position. Pass y.loc[X.index]."
+                )
         values = self._learn_columns(X)
         self.positive_class_ = _positive_class(X, y)
         # For each numeric column: its median, its standard deviation, and whether any is missing.

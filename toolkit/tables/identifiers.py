@@ -5,12 +5,13 @@ The functions here take encoded tables: columns × rows, with NaN for a missing 
 """
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from toolkit.tables.encoding import Column
 from toolkit.tables.flags import plain
@@ -39,6 +40,8 @@ _NAME_HINTS: dict[NameHint, str] = {
         r"|income|area|volume|size|rate|platelets?)($|_)"
     ),
 }
+_CENTRE = r"hosp|cent(re|er|ro)|zentrum|site"
+_VISIT_CODE = r"(.*\d.*)[-_/. ][^-_/. ]{1,12}"
 _NUMBER_AS_TEXT = re.compile(r"\s*([<>≤≥]=?)?\s*-?\d+([.,]\d+)*\s*%?\s*")
 
 _FEWEST_VALUES = 10  # a column with fewer distinct values is a category, unless it is named an id
@@ -67,14 +70,15 @@ def is_id_name(name: Hashable) -> bool:
 
 
 def may_identify(columns: Sequence[Column], values: np.ndarray) -> np.ndarray:
-    """Give the positions of the columns that hold text or whole numbers, as every id does."""
+    """Give the positions of the columns that hold text or whole numbers, or are named as ids."""
     probe = values[:, :: max(values.shape[1] // 32, 1)]
     has_fractions = (np.abs(probe - np.round(probe)) > 0).any(axis=1)
     return np.array(
         [
             position
-            for position in np.flatnonzero(~has_fractions).tolist()
-            if columns[position].kind == "number" or len(columns[position].levels) > 2
+            for position, column in enumerate(columns)
+            if (column.kind == "number" or len(column.levels) > 2)
+            and (is_id_name(column.name) or not has_fractions[position])
         ],
         dtype=int,
     )
@@ -169,6 +173,7 @@ class Candidate:
     position: int
     is_clear: bool
     reason: str
+    needs_mending: bool = False  # then the reason says how
 
 
 def find_patient_id(
@@ -261,9 +266,11 @@ def _judge(
     ids = values[position]
     if hint == "patient id":
         known = ids[~np.isnan(ids)]
-        if 3 <= len(np.unique(known)) < len(known):
-            return Candidate(position, True, "It is named like a patient id, and it repeats.")
-        return None
+        if not 3 <= len(np.unique(known)) < len(known):
+            return None
+        return _numbered_by_site(position, columns, values) or Candidate(
+            position, True, "It is named like a patient id, and it repeats."
+        )
     if hint in ("site", "measurement") or column.kind == "ordered":
         return None
 
@@ -302,6 +309,69 @@ def _judge(
     if evidence.resemblance >= 0.3 and len(rows) - len(sizes) >= 30:
         return Candidate(position, False, reason)
     return None
+
+
+def _numbered_by_site(
+    position: int, columns: Sequence[Column], values: np.ndarray
+) -> Candidate | None:
+    """Notice patient numbers that start afresh at each centre, so that most occur at several."""
+    for site, column in enumerate(columns):
+        is_centre = name_hint(column.name) == "site" and re.search(_CENTRE, plain(column.name))
+        if is_centre and not re.search("day|stay|los|admi|outcome|death", plain(column.name)):
+            n_sites = pd.Series(values[site]).groupby(values[position]).nunique()
+            if (n_sites > 1).mean() > 0.6 and len(np.unique(values[site])) < len(n_sites):
+                advice = (
+                    f"Most values of {columns[position].name!r} occur at more than one "
+                    f"{column.name!r}, as if each numbered its own patients. Join the two into one "
+                    "column, or name the patient id if it is right as it is."
+                )
+                return Candidate(position, False, advice, needs_mending=True)
+    return None
+
+
+def find_hidden_patient_id(
+    columns: Sequence[Column], values: np.ndarray, outcome: np.ndarray | None, among: Sequence[int]
+) -> Candidate | None:
+    """Look for patients with several rows in a table that has no proper patient id.
+
+    `among` are the positions of its other ids and its dates.
+    """
+    first_rows = slice(20_000)  # a patient's rows are likely to be near each other here
+    outcome = None if outcome is None else outcome[first_rows]
+    values = values[:, first_rows]
+    for position in among:
+        for ids, advice in _readings(columns[position], values[position]):
+            trial_values = values.copy()
+            trial_values[position] = ids
+            trial_columns = list(columns)
+            trial_columns[position] = Column(position, "number")  # so that only the content speaks
+            found = _candidates(trial_columns, trial_values, outcome, [position])
+            if found and found[0].is_clear:
+                return Candidate(position, False, advice, needs_mending=True)
+    return None
+
+
+def _readings(column: Column, values: np.ndarray) -> Iterator[tuple[np.ndarray, str]]:
+    """Give each way in which a column could hold patient ids, with the advice if it does."""
+    name = column.name
+    if column.kind == "date":
+        advice = f"Rows with the same {name!r} are alike, as one patient's are. Name it as the id."
+        yield values, advice
+        return
+    if np.isnan(values).mean() >= 0.25:
+        advice = (
+            f"{name!r} seems to be written on each patient's first row only. Fill it in downward, "
+            f"as with table[{name!r}].ffill()."
+        )
+        yield pd.Series(values).ffill().to_numpy(), advice
+    if column.levels and re.fullmatch(_VISIT_CODE, str(column.levels[0])):
+        stems = pd.Series(column.levels, dtype="str").str.replace(_VISIT_CODE, r"\1", regex=True)
+        codes = np.append(pd.factorize(stems)[0], np.nan)
+        advice = (
+            f"{name!r} seems to hold a patient's id and then a visit's, as {stems[0]!r} in "
+            f"{column.levels[0]!r}. Put the patient's part in a column of its own."
+        )
+        yield codes[np.nan_to_num(values, nan=-1).astype(int)], advice
 
 
 def _has_row_id(columns: Sequence[Column], values: np.ndarray) -> bool:

@@ -86,13 +86,19 @@ def _may_separate(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
     members = classes[:, None] == np.unique(classes)
     missing_rates = is_missing @ (members / members.sum(axis=0))
 
+    is_lopsided = (missing_rates.max(axis=1) > 0.97) & (missing_rates.min(axis=1) < 0.97)
+
     shuffle = np.random.default_rng(0).permutation(len(classes))  # so that ties mix the classes
     order = shuffle[np.argsort(values[:, shuffle], axis=1)]  # missing values go last
     n_known = len(classes) - is_missing.sum(axis=1)
     changes = np.diff(classes[order], axis=1) != 0
     n_changes = (changes & (np.arange(1, len(classes)) < n_known[:, None])).sum(axis=1)
     is_orderly = n_changes <= members.shape[1] + 0.25 * n_known
-    return (np.ptp(missing_rates, axis=1) >= 0.25) | (is_orderly & (n_known >= len(classes) / 4))
+    return (
+        (np.ptp(missing_rates, axis=1) >= 0.25)
+        | is_lopsided
+        | (is_orderly & (n_known >= len(classes) / 4))
+    )
 
 
 def _missingness_gives_class(is_missing: np.ndarray, classes: np.ndarray) -> bool:
@@ -110,6 +116,10 @@ def _missingness_gives_class(is_missing: np.ndarray, classes: np.ndarray) -> boo
         n_low = size if own_rate < other_rate else n_others
         is_beyond_chance = (1 - np.mean(~is_missing)) ** n_low < 1e-5
         if high - low >= 0.9 or (high >= 0.5 and low <= 0.02 and is_beyond_chance):
+            return True
+        # Of a rare class, less will do: no test is done only for those who will go on to die.
+        is_only_theirs = n_filled >= max(0.95 * filled.sum(), 0.15 * size)
+        if is_only_theirs and size < n_others and (size / len(classes)) ** n_filled < 1e-8:
             return True
     return False
 

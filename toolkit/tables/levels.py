@@ -5,6 +5,8 @@ from collections.abc import Hashable, Sequence
 from decimal import Decimal, InvalidOperation
 from numbers import Number
 
+import pandas as pd
+
 UNSEEN = -1
 
 
@@ -43,6 +45,24 @@ def match_levels(
         closest(level) if match == UNSEEN else match
         for level, match in zip(new, matches, strict=True)
     ]
+
+
+def one_spelling(column: pd.Series) -> pd.Series | None:
+    """Give text that differs only by case or spaces its commonest spelling, or None if none does.
+
+    >>> one_spelling(pd.Series(["Leeds", "LEEDS ", "Leeds", "York"])).tolist()
+    ['Leeds', 'Leeds', 'Leeds', 'York']
+    """
+    if column.dtype.kind != "O":
+        return None
+    levels = pd.Series(column.dropna().unique())
+    if pd.api.types.infer_dtype(levels.astype(object)) != "string":
+        return None
+    if levels.astype("str").str.strip().str.lower().is_unique or any(map(is_heterozygous, levels)):
+        return None
+    by_frequency = column.value_counts().index.astype("str").to_series()
+    commonest = by_frequency.groupby(by_frequency.str.strip().str.lower()).transform("first")
+    return column.astype("str").map(commonest)
 
 
 def as_number(level: Hashable) -> Decimal | None:

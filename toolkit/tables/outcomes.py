@@ -1,5 +1,6 @@
 """Class labels and patient ids: one value for each row of a table."""
 
+import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -17,12 +18,31 @@ from toolkit.tables.checks import (
 from toolkit.tables.encoding import factorize, kind_of
 from toolkit.tables.flags import YES_NO, plain
 from toolkit.tables.identifiers import name_hint
+from toolkit.tables.levels import one_spelling
 from toolkit.tables.wording import listed
 
 _ANSWERS = {
     **YES_NO,
-    **dict.fromkeys(["positive", "pos", "present", "ja", "oui", "sim", "t"], 1),
-    **dict.fromkeys(["negative", "neg", "absent", "nein", "non", "nao", "f", "-1"], 0),
+    **dict.fromkeys(
+        ["positive", "pos", "present", "checked", "ja", "oui", "sim", "tak", "да", "是", "t"], 1
+    ),
+    **dict.fromkeys(
+        [
+            "negative",
+            "neg",
+            "absent",
+            "unchecked",
+            "nein",
+            "non",
+            "nao",
+            "nie",
+            "нет",
+            "否",
+            "f",
+            "-1",
+        ],
+        0,
+    ),
 }
 
 
@@ -77,6 +97,12 @@ def complete_codes(column: pd.Series, what: str) -> tuple[np.ndarray, pd.Index]:
     return codes.astype(np.int64), levels
 
 
+def name_codes(column: pd.Series, what: str) -> tuple[np.ndarray, pd.Index]:
+    """Give the codes and levels of patients or sites, whatever the case that they were typed in."""
+    spelled_alike = one_spelling(column)
+    return complete_codes(column if spelled_alike is None else spelled_alike, what)
+
+
 def check_complete(column: pd.Series, is_missing: np.ndarray, what: str) -> None:
     """Refuse a column with missing values, and say where the first is."""
     if is_missing.any():
@@ -110,7 +136,7 @@ def split_groups(X: Any, groups: Any) -> tuple[Any, np.ndarray | None]:
             check_columns(frame, groups)
             X = frame.drop(columns=groups)
             groups = frame[groups]
-    codes, _ = complete_codes(one_a_row("groups", groups, frame), "patient id")
+    codes, _ = name_codes(one_a_row("groups", groups, frame), "patient id")
     return X, pd.factorize(codes, sort=True)[0]
 
 
@@ -125,7 +151,12 @@ def patient_index_name(frame: pd.DataFrame) -> Hashable:
 
 def has_usual_positive(labels: Sequence[Any]) -> bool:
     """Tell whether an outcome is 0 and 1, False and True, or no and yes."""
-    return [_ANSWERS.get(plain(label)) for label in labels[:3]] in ([0, 1], [1, 0])
+    return [_answer(label) for label in labels[:3]] in ([0, 1], [1, 0])
+
+
+def _answer(label: Any) -> int | None:
+    """Read a label as 1 for yes or 0 for no. In "2 - No", the word counts."""
+    return _ANSWERS.get(re.sub(r"^\d[\W_]+(?=[^\W\d])", "", plain(label)))
 
 
 def positive_index(labels: Sequence[Any], counts: np.ndarray, named: Any = None) -> int:
@@ -141,7 +172,7 @@ def positive_index(labels: Sequence[Any], counts: np.ndarray, named: Any = None)
         check_choice("class", named, labels)
         return list(labels).index(named)
     if has_usual_positive(labels):
-        return 1 if _ANSWERS[plain(labels[1])] else 0
+        return 1 if _answer(labels[1]) else 0
     return len(labels) - 1 - int(np.asarray(counts)[::-1].argmin())
 
 

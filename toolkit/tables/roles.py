@@ -12,6 +12,7 @@ from toolkit.tables.encoding import Column, Encoder, factorize, kind_of
 from toolkit.tables.flags import plain
 from toolkit.tables.identifiers import (
     Candidate,
+    find_hidden_patient_id,
     find_identifiers,
     find_patient_id,
     holds_numbers,
@@ -20,6 +21,7 @@ from toolkit.tables.identifiers import (
     one_row_each,
 )
 from toolkit.tables.leaks import Leak, LeakWarning, find_leaks, is_checked, leak_text
+from toolkit.tables.levels import one_spelling
 from toolkit.tables.outcomes import patient_index_name, split_groups
 from toolkit.tables.wording import listed
 
@@ -59,6 +61,7 @@ class Roles:
     left_out : the role and the reason of each column that is not a predictor
     leaks : how each column that was found to give the outcome away does so
     unclear : the columns that may be the patient id, when that could not be settled
+    advice : what to do about them, if it is more than naming one
     """
 
     patient_id: Hashable = None
@@ -66,6 +69,7 @@ class Roles:
     left_out: dict[Hashable, tuple[str, str]] = field(default_factory=dict)
     leaks: dict[Hashable, Leak] = field(default_factory=dict)
     unclear: list[Hashable] = field(default_factory=list)
+    advice: str = ""
 
     def named(self, *roles: str) -> list[Hashable]:
         """Give the columns that have one of these roles."""
@@ -82,6 +86,12 @@ class Roles:
 
     def check_clear(self, keyword: str = "groups") -> None:
         """Refuse to go on if the patient id is in doubt."""
+        if self.advice:
+            raise SettingError(
+                f"It is unclear who the patients are. {self.advice} Or pass {keyword}=False if "
+                "every row is another patient.",
+                [keyword],
+            )
         if self.unclear:
             raise SettingError(
                 f"It is unclear who the patients are: rows that share a value of "
@@ -158,6 +168,12 @@ def find_roles(
     for position, reason in sorted(reasons.items()):
         if not holds_numbers(columns[position]):
             roles.left_out.setdefault(columns[position].name, (OTHER_ID, reason))
+    if groups is None and roles.patients is None and not (is_flattened or roles.advice):
+        dates = [i for i, column in enumerate(columns) if column.kind == "date" and is_undecided[i]]
+        hidden = find_hidden_patient_id(columns, values, outcome, [*reasons, *dates])
+        if hidden is not None:
+            roles.unclear = [columns[hidden.position].name]
+            roles.advice = hidden.reason
     if groups is None and roles.patients is None:
         for name in [name for name in roles.named(OTHER_ID) if name_hint(name) == "patient id"][:1]:
             if name not in given:
@@ -238,6 +254,7 @@ def _settle_patient_id(
             roles.left_out[names[0]] = PATIENT_ID, candidates[0].reason
     else:
         roles.unclear = names
+        roles.advice = " ".join(each.reason for each in candidates if each.needs_mending)
 
 
 def roles_for_study(
@@ -275,6 +292,23 @@ def predictors_and_patients(
     if not roles.withheld:
         return X, roles
     return as_frame(as_frame(X).drop(columns=roles.withheld)), roles
+
+
+def check_outcome(y: pd.Series) -> None:
+    """Refuse classes that are only a code for "unknown", or another spelling of a class."""
+    codes = unknown_codes(y)
+    if codes and y.nunique() - len(codes) == 2:
+        raise ValueError(
+            f"The outcome holds {listed(codes)}, which looks like a code for unknown and would be "
+            "scored as a class. Leave those rows out, as studies.prepare does, or name the class "
+            "that you want as positive=."
+        )
+    spelled_alike = one_spelling(y)
+    if spelled_alike is not None:
+        raise ValueError(
+            f"The outcome spells one class in several ways: {listed(y.dropna().unique())}. Spell "
+            "them alike, as studies.prepare does, or name the class that you want as positive=."
+        )
 
 
 def outcome_values(y: pd.Series) -> np.ndarray:
