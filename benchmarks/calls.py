@@ -34,6 +34,9 @@ INPUTS = {
     "small": "trees.C45Classifier(max_leaves=15).fit(X, y)",
     "rules": "trees.C45RulesClassifier(min_cases=n // 200 + 2).fit(X, y)",
     "forest": "trees.ForestClassifier(50).fit(X, y)",
+    "additive": "regression.AdditiveClassifier().fit(X, two)",
+    "points": "regression.PointsClassifier().fit(X, two)",
+    "ratios": "regression.odds_ratios(few, two)",
     "som": "clustering.SOM().fit(X)",
     "cmeans": "clustering.FuzzyCMeans().fit(X)",
     "wowa": "aggregation.WOWAClassifier().fit(numbers, two)",
@@ -69,6 +72,9 @@ ESTIMATORS = {
     "trees.BoostedC45Classifier()": "X, y",
     "trees.ForestClassifier()": "X, y",
     "trees.RegressionTree()": "X, days",
+    "regression.AdditiveClassifier()": "X, y",
+    "regression.AdditiveRegressor()": "X, days",
+    "regression.PointsClassifier()": "X, y",
     "neighbors.IBkClassifier(3)": "X, y",
     "clustering.SOM()": "X, y",
     "clustering.SOM(training='online')": "X, y",
@@ -99,6 +105,7 @@ WIDGETS = {
     "widgets.FuzzyExplorer(labelled, 'label')": "n_clusters=4",
     "widgets.ForestExplorer(labelled, 'label')": "threshold=0.3",
     "widgets.WeightTuner(numbers.assign(label=two), 'label')": "threshold=0.3",
+    "widgets.RiskExplorer(labelled, 'label')": "n_items=5",
     "widgets.JoiningExplorer(joining)": "cut=0.3",
     "widgets.Workbench(labelled, outcome='label')": "view='trees'",
 }
@@ -194,6 +201,7 @@ studies.competence(problems, c45)
 studies.validate(X, y)
 survival.kaplan_meier(days, two == 1, np.arange(n) % 3)
 survival.cox(few, days, two == 1)
+regression.odds_ratios(few, two)
 charts.to_svg(chart)
 charts.to_png(chart)
 charts.to_png(charts.answer_shares(wowa, numbers.iloc[0]))
@@ -203,6 +211,10 @@ charts.to_png(charts.class_geometry(numbers.iloc[:, :2].fillna(0), y))
 charts.to_png(charts.comparison(compared))
 charts.to_png(charts.component_planes(som))
 charts.to_png(charts.contrast(contrast))
+charts.to_png(charts.contributions(additive, X[:1]))
+charts.to_png(charts.effect_curves(additive))
+charts.to_png(charts.forest_plot(ratios))
+charts.to_png(charts.points_card(points))
 charts.to_png(charts.decision_curve(benefit))
 charts.to_png(charts.decisions(result))
 charts.to_png(charts.dendrogram(joining))

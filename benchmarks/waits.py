@@ -54,6 +54,7 @@ _WIDGETS = [
     "CohortExplorer(icu)",
     "TreeExplorer(icu)",
     "TreeExplorer(datasets.fetch_physionet2012(), min_cases=50)",
+    "RiskExplorer(icu)",
     "MapExplorer(icu)",
     "FuzzyExplorer(icu)",
     "JoiningExplorer(clustering.join_variables(association.matrix(icu.X)))",

@@ -13,6 +13,7 @@ def compile_kernels() -> None:
         complexity,
         datasets,
         evaluation,
+        regression,
         relevance,
         studies,
         trees,
@@ -29,6 +30,7 @@ def compile_kernels() -> None:
     ]:
         model.fit(icu.X, icu.y).explain(icu.X[:1])
     trees.RegressionTree().fit(icu.X, icu.frame["icu_days"])
+    regression.PointsClassifier().fit(icu.X, icu.y)
     for training in ("batch", "online"):
         clustering.SOM(training=training).fit(icu.X).topographic_error(icu.X)
     clustering.FuzzyCMeans().fit(icu.X)

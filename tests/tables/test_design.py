@@ -50,3 +50,16 @@ def test_scikit_learns_checks_of_feature_names(check):
 @pytest.mark.parametrize("y", [None, [0.5, 1.5, 2.5, 3.5], np.eye(4), [1, 1, 1, 1]])
 def test_there_is_no_positive_class_without_class_labels(y):
     assert DesignMatrix().fit(X, y).positive_class_ is None
+
+
+def test_rare_levels_share_one_column():
+    codes = [*"aaaabbbcc", "d", "e", None]
+    design = DesignMatrix(max_levels=2).fit(pd.DataFrame({"code": codes}))
+    names = ["code = a", "code = b", "code = (a rare level)"]
+    assert design.get_feature_names_out().tolist() == names
+    with pytest.warns(UserWarning, match="'z'"):
+        matrix = design.transform(pd.DataFrame({"code": ["b", "c", "e", None, "z"]}))
+    assert matrix.tolist() == [[0, 1, 0], [0, 0, 1], [0, 0, 1], [0, 0, 0], [0, 0, 0]]
+    many = pd.DataFrame({"code": pd.Categorical(np.arange(100_000) % 10_000)})
+    assert DesignMatrix().fit_transform(many).shape == (100_000, 101)
+    assert DesignMatrix(max_levels=None).fit_transform(many[:3]).shape == (3, 10_000)

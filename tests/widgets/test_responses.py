@@ -22,6 +22,7 @@ MAKERS = {
     "forest": lambda: widgets.ForestExplorer(ICU, n_estimators=5),
     "cohort": lambda: widgets.CohortExplorer(ICU),
     "tree": lambda: widgets.TreeExplorer(ICU),
+    "risk": lambda: widgets.RiskExplorer(ICU, show="all"),
     "map": lambda: widgets.MapExplorer(ICU),
     "fuzzy": lambda: widgets.FuzzyExplorer(ICU),
     "memberships": widgets.MembershipEditor,

@@ -1,7 +1,7 @@
 """Charts of additive models, points scores and ratios."""
 
 import textwrap
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import altair as alt
@@ -93,7 +93,7 @@ def effect_curves(
             levels.append(_level_rows(own, in_words(name, names), plot))
     drawn = pd.concat(curves + levels)
     limits = min(drawn["low"].min(), -1e-9), max(drawn["high"].max(), 1e-9)
-    parts = []
+    parts: list[Any] = []
     if curves:
         parts.append(_curve_panels(plot, pd.concat(curves), limits))
     if levels:
@@ -152,7 +152,7 @@ def _curve_panels(plot: Plot, rows: pd.DataFrame, limits: tuple[float, float]) -
         "x:Q",
         title=None,
         scale={"zero": False, "nice": False},
-        axis={"tickCount": 4, "grid": False, "format": ".8~g", "labelOverlap": True},
+        axis={"tickCount": 3, "grid": False, "format": ".8~g", "labelOverlap": True},
     )
     effect, low, density = (
         alt.Y(f"{field}:Q", title="Effect", scale=scale) for field in ("effect", "low", "density")
@@ -393,6 +393,34 @@ def points_card(
     return plot.finish(sheet.draw(plot))
 
 
+def calibration_panels(tables: Mapping[str, pd.DataFrame]) -> alt.HConcatChart:
+    """Draw each model's observed against its predicted risk, from its table by tenths of risk."""
+    both = pd.concat(tables.values())
+    plot = Plot(
+        "Calibration on the held-out patients",
+        f"{simulated_note(both)}A point is a tenth of the patients, with its 95% interval. Above "
+        "the line, the predicted risks are too low.",
+    )
+    highest = both[["high", "expected_rate"]].to_numpy().max()
+    look: dict[str, Any] = {"axis": {"format": ".0%"}, "scale": {"domain": [0, highest]}}
+    x = alt.X("x:Q", title="Predicted risk", **look)
+    y = alt.Y("y:Q", title="Observed rate", **look)
+    panels = []
+    for title, table in tables.items():
+        ideal = plot.data(pd.DataFrame({"x": [0, highest]}), "x", y="x")
+        intervals = plot.data(table, "high", x="expected_rate", y="low")
+        rates = plot.data(table, x="expected_rate", y="observed_rate")
+        layers = [
+            ideal.mark_line(color=GREY, strokeWidth=1).encode(x, y),
+            intervals.mark_rule(color=BLUE).encode(x, y, alt.Y2("high")),
+            rates.mark_point(color=BLUE).encode(x, y),
+        ]
+        panels.append(
+            alt.layer(*layers, width=260, height=260, title=alt.Title(title, fontSize=12))
+        )
+    return plot.finish(alt.hconcat(*panels, spacing=30))
+
+
 def forest_plot(result: "OddsRatios | Hazards", names: Names = None) -> alt.LayerChart:
     """Draw odds ratios or hazard ratios with their 95% intervals, on a logarithmic axis.
 
@@ -431,7 +459,7 @@ def forest_plot(result: "OddsRatios | Hazards", names: Names = None) -> alt.Laye
         "Grey circles are crude ratios." if is_odds else "",
     )
     y = _labels()
-    axis = {
+    axis: dict[str, Any] = {
         "title": f"{measure} (log scale)",
         "scale": {"type": "log", "nice": False, "padding": 12},
         "axis": {"format": ".4~g"},

@@ -93,6 +93,18 @@ def calibration(result: Evaluation) -> Calibration:
     """
     from statsmodels.nonparametric.smoothers_lowess import lowess  # it takes a second to import
 
+    estimates, table = calibration_by_tenths(result)
+    held_out = held_out_classes(result, needs_risks=True)
+    risks = held_out.scores[0]
+    grid = np.linspace(*np.quantile(risks, [0.01, 0.99]))
+    with np.errstate(all="ignore"):  # tied risks leave lowess no neighbourhood
+        smoothed = lowess(held_out.truth.astype(float), risks, it=0, xvals=grid).clip(0, 1)
+    curve = pd.DataFrame({"expected_rate": grid, "observed_rate": smoothed}).dropna()
+    return Calibration(estimates, table, curve)
+
+
+def calibration_by_tenths(result: Evaluation) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Give the `metrics` and the `table` of `calibration`, without its slower smooth curve."""
     held_out = held_out_classes(result, needs_risks=True)
     is_case = held_out.truth
     estimates = metrics.calibration_metrics(held_out.scores, is_case, held_out.sample)
@@ -104,12 +116,7 @@ def calibration(result: Evaluation) -> Calibration:
         observed = metrics.proportion(is_case[None], held_out.sample, tenths == tenth)
         rows.append((risks[tenths == tenth].mean(), *observed))
     table = pd.DataFrame(rows, columns=["expected_rate", "observed_rate", "low", "high"])
-
-    grid = np.linspace(*np.quantile(risks, [0.01, 0.99]))
-    with np.errstate(all="ignore"):  # tied risks leave lowess no neighbourhood
-        smoothed = lowess(is_case.astype(float), risks, it=0, xvals=grid).clip(0, 1)
-    curve = pd.DataFrame({"expected_rate": grid, "observed_rate": smoothed}).dropna()
-    return Calibration(metrics.frame(estimates), mark_simulated(table, result.predictions), curve)
+    return metrics.frame(estimates), mark_simulated(table, result.predictions)
 
 
 def recalibrate(

@@ -67,6 +67,9 @@ def fit_curves(
     n_varying = max(int(_varies(values).sum()), 1)
     n_knots = int(np.clip(900 // n_varying, 8, _MOST_KNOTS))
     n_bends = int(np.clip(300 // n_varying, 2, _MOST_BENDS))
+    if n_varying > 300:
+        n_knots = 4
+        n_bends = 1
     learned = (learn_term(i, column, values[i], n_knots) for i, column in enumerate(columns))
     terms = [term for term in learned if term is not None]
 

@@ -17,11 +17,11 @@ from toolkit.runtime.progress import Progress
 # The prior of the groups' log variances. A group's own data say little about its variance, so it
 # is drawn toward the other groups of its kind and of its variable. The values were chosen by the
 # mean over the cohorts of benchmarks/risk.py.
-_USUAL_DEVIATION = np.array([0.22, 0.06, 0.15, 0.09])  # of an effect in 10 variables, by kind
+_USUAL_DEVIATION = np.array([0.2, 0.06, 0.15, 0.09])  # of an effect in 10 variables, by kind
 _SPREAD_OF_ALL = 0.7
 _SPREAD_OF_KINDS = 0.5
 _SPREAD_OF_VARIABLES = 0.8
-_SPREAD_OF_GROUPS = 0.6
+_SPREAD_OF_GROUPS = np.array([0.7, 1.1, 0.6, 0.9])  # by kind: a few curves bend far more than most
 
 _MOST_STEPS = 30
 _TOLERANCE = 0.03  # for the change in a log variance
@@ -123,16 +123,17 @@ def solve(likelihood: Likelihood, kinds: np.ndarray, constraints: np.ndarray) ->
             if max(np.abs(change).max(initial=dispersion_change), 3 * moved) < _TOLERANCE:
                 break
 
+    # With the penalties settled, the coefficients converge, now within the constraints.
     if len(constraints):
         coefficients = _constrain(coefficients, inverse_root, constraints)
         predictor = design.times(coefficients)
-    for _ in range(8 if len(constraints) else 1):
-        if len(constraints):
-            gram = likelihood.information(predictor)
-            inverse_root = _inverse_root(gram, penalties)
+    for _ in range(_MOST_STEPS):
+        before = predictor
         coefficients, predictor = _newton_step(
             likelihood, coefficients, predictor, penalties, inverse_root, constraints
         )
+        if np.abs(predictor - before).max() < 1e-3:
+            break
     return Solution(coefficients, penalties, gram, inverse_root, likelihood.dispersion)
 
 
@@ -145,7 +146,7 @@ def _prior(variables: np.ndarray, kinds: np.ndarray) -> tuple[np.ndarray, np.nda
         _SPREAD_OF_ALL**2
         + _SPREAD_OF_KINDS**2 * (kinds[:, None] == kinds)
         + _SPREAD_OF_VARIABLES**2 * (variables[:, None] == variables)
-        + _SPREAD_OF_GROUPS**2 * np.eye(len(kinds))
+        + np.diag(_SPREAD_OF_GROUPS[kinds] ** 2)
     )
     return mean, np.linalg.inv(covariance)
 

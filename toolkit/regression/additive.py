@@ -135,11 +135,11 @@ class AdditiveClassifier(_AdditiveModel, OneAgainstRest):
     >>> model.explain(data.X.iloc[19])
     Prediction: benign (benign 97%, malignant 3%)
     Log odds of malignant:
-      -1.12  a typical patient (risk 25%)
+      -0.92  a typical patient (risk 28%)
       -1.69  worst texture: 19.26
-      -0.79  worst perimeter: 99.7
-      +0.16  worst concave points: 0.1288
-      -3.44  this patient (risk 3%)
+      -0.82  worst perimeter: 99.7
+      -0.10  worst concave points: 0.1288
+      -3.54  this patient (risk 3%)
     """
 
     def __init__(
@@ -251,7 +251,7 @@ class AdditiveRegressor(RegressorMixin, _AdditiveModel):
         Use only this many variables, chosen by forward selection. By default, all are used.
     scale : {"auto", "log", "linear"}, default="auto"
         The scale on which the effects add up. If the outcome is never negative, "auto" takes the
-        scale with the higher likelihood, as Box and Cox do. "linear" predicts the mean.
+        scale that fits better, after Box and Cox. "linear" predicts the mean.
 
     Attributes
     ----------
@@ -275,13 +275,13 @@ class AdditiveRegressor(RegressorMixin, _AdditiveModel):
     >>> icu = datasets.make_icu()  # simulated
     >>> model = AdditiveRegressor(n_variables=3).fit(icu.X, icu.frame["icu_days"])
     >>> model.explain(icu.X.iloc[0])
-    Prediction: 17.59
+    Prediction: 17.58
     On the log scale:
       +1.79  a typical patient (5.981)
       +0.74  ventilation_hours: 24
       +0.21  probable_infection: yes
       +0.12  admission_type: medical
-      +2.87  this patient (17.59)
+      +2.87  this patient (17.58)
     """
 
     def __init__(
@@ -321,7 +321,7 @@ class AdditiveRegressor(RegressorMixin, _AdditiveModel):
         for scale in scales:
             transformed = np.log(outcome + offset) if scale == "log" else outcome
             fits[scale] = self._fit_normal(values, transformed)
-            errors[scale] = np.std(transformed - fits[scale].predictor(values)[0])
+            errors[scale] = np.abs(transformed - fits[scale].predictor(values)[0]).mean()
             if scale == "log":  # times the geometric mean, it is in the outcome's unit again
                 errors[scale] *= np.exp(transformed.mean())
         self.scale_ = min(scales, key=errors.__getitem__)

@@ -36,7 +36,7 @@ _FEWEST_EVENTS_PER_TERM = 5
 class OddsRatios(Result):
     """The odds ratios that `odds_ratios` estimated. It displays as a table and a forest plot.
 
-    Attributes
+    Parameters
     ----------
     table : DataFrame
         A row for each term. "value" is the odds ratio adjusted for all other terms, with its 95%

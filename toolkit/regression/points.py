@@ -82,12 +82,12 @@ class PointsClassifier(OneAgainstRest):
     >>> data = datasets.load_wdbc()
     >>> model = PointsClassifier(n_items=3).fit(data.X, data.y)
     >>> model.card_[["item", "points"]]
-                             item  points
-    0  mean concave points ≥ 0.05       1
-    1          worst texture ≥ 25       1
-    2       worst perimeter ≥ 110       1
+                              item  points
+    0            mean texture ≥ 18       2
+    1        worst perimeter ≥ 100       3
+    2  worst concave points ≥ 0.17       4
     >>> model.points(data.X[18:21]).tolist()
-    [3, 0, 0]
+    [9, 0, 0]
     """
 
     def __init__(self, n_items: int = 10, *, positive: Hashable = None) -> None:

@@ -7,6 +7,7 @@ from toolkit.widgets.explorer import Explorer
 from toolkit.widgets.flattening import FlatteningExplorer, StudyExplorer
 from toolkit.widgets.fuzzy import MembershipEditor, WeightTuner
 from toolkit.widgets.questionnaire import Questionnaire
+from toolkit.widgets.risk import RiskExplorer
 from toolkit.widgets.summary import Metric, Summary
 from toolkit.widgets.trees import ForestExplorer, TreeExplorer
 from toolkit.widgets.workbench import Workbench
@@ -24,6 +25,7 @@ __all__ = [
     "MembershipEditor",
     "Metric",
     "Questionnaire",
+    "RiskExplorer",
     "StudyExplorer",
     "Summary",
     "TreeExplorer",
