@@ -27,6 +27,10 @@ if TYPE_CHECKING:
 _PANEL_WIDTH = 145
 _PANEL_HEIGHT = 120
 _MOST_LEVELS = 12  # of one variable
+_NAME_WIDTH = 170
+_MISSING_WIDTH = 70
+_BOXES_PER_LINE = 5
+_TOTALS_PER_STRIP = 11
 _SPLIT_LINES = r"split(datum.label, '\n')"
 
 
@@ -309,16 +313,18 @@ class _Sheet:
             left += width
         self.height = bottom
 
-    def draw(self, plot: Plot) -> alt.LayerChart:
+    def draw(self, plot: Plot) -> Any:
         boxes = pd.DataFrame(self.boxes, columns=["x", "x2", "y", "y2", "shaded"])
         texts = pd.DataFrame(self.texts, columns=["x", "y", "text", "bold"])
         at = alt.X("x:Q", scale=None, axis=None), alt.Y("y:Q", scale=None, axis=None)
         fill = alt.condition("datum.shaded", alt.value(FAINT), alt.value("transparent"))
         frames = plot.data(boxes, *boxes).mark_rect(stroke=GREY, strokeWidth=0.5)
         layers = [frames.encode(*at, alt.X2("x2"), alt.Y2("y2"), fill=fill)]
-        for is_bold, weight in [(False, "normal"), (True, "bold")]:
+        for is_bold in (False, True):
             words = plot.data(texts[texts["bold"] == is_bold], "x", "y", "text")
-            words = words.mark_text(fontSize=12, fontWeight=weight, color=INK)
+            words = words.mark_text(
+                fontSize=12, fontWeight="bold" if is_bold else "normal", color=INK
+            )
             layers.append(words.encode(*at, alt.Text("text:N")))
         view = alt.ViewBackground(stroke=None)
         return alt.layer(*layers, width=self.WIDTH, height=self.height, view=view)
@@ -364,33 +370,36 @@ def points_card(
     )
 
     sheet = _Sheet()
-    name_width = 170
-    missing_width = 70
-    answers_width = sheet.WIDTH - name_width - missing_width
     for name, own in bands.groupby("variable", sort=False):
-        *known, missing = [(answer, str(points)) for _, answer, points in own.to_numpy()]
-        for lines in np.array_split(np.arange(len(known)), -(-len(known) // 5)):
-            cells = [(answers_width / len(lines), *known[index]) for index in lines]
-            if lines[0] == 0:
-                heading = (name_width, in_words(name, names), "")
-                sheet.add_row([heading, *cells, (missing_width, *missing)])
-            else:
-                sheet.add_row([(name_width, "(the same row, continued)", ""), *cells])
-
-    per_strip = 11
-    for first in range(0, len(risks), per_strip):
-        sheet.height += 16 if first == 0 else 4
-        strip = risks[first : first + per_strip]
-        width = sheet.WIDTH / (per_strip + 1)
-        totals = [(width, "", str(total)) for total in strip["total"]]
-        sheet.add_row([(width, "Total", ""), *totals], shaded=per_strip + 1)
-        sheet.add_row(
-            [
-                (width, "Risk %", ""),
-                *[(width, exact_percent(risk)[:-1], "") for risk in strip["risk"]],
-            ]
-        )
+        answers = list(zip(own["answer"], own["points"].astype(str), strict=True))
+        _add_variable(sheet, in_words(name, names), answers)
+    sheet.height += 12
+    for first in range(0, len(risks), _TOTALS_PER_STRIP):
+        _add_risks(sheet, risks[first : first + _TOTALS_PER_STRIP])
     return plot.finish(sheet.draw(plot))
+
+
+def _add_variable(sheet: _Sheet, name: str, answers: list[tuple[str, str]]) -> None:
+    """Add a box for each answer and its points. The last answer, "missing", has its own column."""
+    *known, missing = answers
+    known_width = sheet.WIDTH - _NAME_WIDTH - _MISSING_WIDTH
+    for first in range(0, len(known), _BOXES_PER_LINE):
+        line = known[first : first + _BOXES_PER_LINE]
+        boxes = [(known_width / len(line), answer, points) for answer, points in line]
+        if first == 0:
+            sheet.add_row([(_NAME_WIDTH, name, ""), *boxes, (_MISSING_WIDTH, *missing)])
+        else:
+            sheet.add_row([(_NAME_WIDTH, "(the same row, continued)", ""), *boxes])
+
+
+def _add_risks(sheet: _Sheet, risks: pd.DataFrame) -> None:
+    """Add a strip of totals, with their risks beneath."""
+    width = sheet.WIDTH / (_TOTALS_PER_STRIP + 1)
+    totals = [(width, "", str(total)) for total in risks["total"]]
+    percentages = [(width, exact_percent(risk).removesuffix("%"), "") for risk in risks["risk"]]
+    sheet.height += 4
+    sheet.add_row([(width, "Total", ""), *totals], shaded=len(totals) + 1)
+    sheet.add_row([(width, "Risk %", ""), *percentages])
 
 
 def calibration_panels(tables: Mapping[str, pd.DataFrame]) -> alt.HConcatChart:

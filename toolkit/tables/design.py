@@ -190,7 +190,8 @@ class DesignMatrix(TransformerMixin, TableEstimator):
         return values
 
     def _after_loading(self) -> None:
-        vars(self).setdefault("common_levels_", {})  # older files pooled nothing
+        if "common_levels_" not in vars(self):  # older files pooled nothing
+            self.common_levels_ = {}
 
     def _used_positions(self) -> np.ndarray:
         return self.sources_
