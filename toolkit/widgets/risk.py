@@ -46,8 +46,8 @@ class RiskExplorer(Explorer):
         The class whose risk is modelled. By default it is 1, True or yes, or else the rarest.
     **state : dict
         Starting values of the controls: `variables` (those on offer to the models), `n_variables`
-        (how many of the best to keep), `n_items` (on the card) and `show` ("card", "curves",
-        "calibration" or "all").
+        (how many of the best to keep, 12 at first), `n_items` (on the card) and `show` ("card",
+        "curves", "calibration" or "all").
 
     Attributes
     ----------
@@ -103,7 +103,7 @@ class RiskExplorer(Explorer):
             ),
             "n_variables": slider(
                 "Most variables",
-                len(names),
+                min(len(names), 12),
                 1,
                 len(names),
                 help="Keeps the best few of the variables chosen below.",
