@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, clone
 
-from toolkit import evaluation, trees
+from toolkit import evaluation
 
 
 class Scenario(NamedTuple):
@@ -64,11 +64,6 @@ def coverage(model: BaseEstimator, scenario: Scenario, n_cohorts: int) -> pd.Ser
 
 if __name__ == "__main__":
     n_cohorts = int(sys.argv[1]) if len(sys.argv) > 1 else 300
-    models = {
-        "Logistic regression": evaluation.logistic_regression(),
-        "C4.5": trees.C45Classifier(min_cases=5),
-    }
-    for name, model in models.items():
-        for title, scenario in SCENARIOS.items():
-            percentages = coverage(model, scenario, n_cohorts).round(1).to_dict()
-            print(name, title, percentages, sep=" | ", flush=True)
+    for title, scenario in SCENARIOS.items():
+        percentages = coverage(evaluation.logistic_regression(), scenario, n_cohorts)
+        print(title, percentages.round(1).to_dict(), flush=True)
