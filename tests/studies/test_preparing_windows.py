@@ -38,18 +38,11 @@ def test_the_window_holds_when_each_patient_has_one_row():
     assert named.X["smoker"].tolist() == [True, False, True]
 
 
-@pytest.mark.parametrize(
-    ("options", "age", "sex", "smoker"),
-    [
-        ({}, "age_mean", "sex_mode", "smoker_mode"),
-        ({"method": "last"}, "age", "sex", "smoker"),
-        ({"variable": "test"}, "age", "sex", "smoker"),
-    ],
-)
-def test_a_patient_with_no_row_in_the_window_keeps_only_what_is_constant(options, age, sex, smoker):
+@pytest.mark.parametrize("options", [{}, {"method": "last"}, {"variable": "test"}])
+def test_a_patient_with_no_row_in_the_window_keeps_only_what_is_constant(options):
     table = visits().assign(test="urea") if "variable" in options else visits()
     row = prepare(table, "died", "patient", **WINDOW, **options).X.loc["c"]
-    assert (row[age], row[sex], row[smoker]) == (72, "F", True)
+    assert (row["age"], row["sex"], row["smoker"]) == (72, "F", True)
     assert row.filter(regex="^(value|dialysis|urea_[^c])").isna().all()
 
 

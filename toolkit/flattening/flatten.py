@@ -47,6 +47,7 @@ def flatten(
     leave_out: Sequence[Hashable] = (),
     mixed_labels: Hashable = None,
     random_state: int | None = 0,
+    scale: Scale | None = None,
 ) -> pd.DataFrame:
     """Turn a table with several rows per patient into one with a row for each patient.
 
@@ -103,6 +104,8 @@ def flatten(
         wins if any row has it. "lowest" and "highest" go by the declared or sorted order.
     random_state : int or None, default=0
         The seed for "random" and for the choice among tied rows, whatever their order.
+    scale : tuple, optional
+        For the medoid of new patients, what `Flattening.learn_scale` gave for the training table.
 
     Returns
     -------
@@ -152,7 +155,7 @@ def flatten(
 
     # 3. Make each patient's row.
     if span is None:
-        flat = flattening.apply(features, patients)
+        flat = flattening.apply(features, patients, scale)
     elif is_long:
         tests = summarise_tests(frame, patients, span, variable, value, units)
         if isinstance(columns, str) and columns == "constant" and columns not in frame:
@@ -165,7 +168,7 @@ def flatten(
         beside += [patients.constant(frame[name], span.late) for name in dict.fromkeys(named)]
         flat = pd.concat([*beside, tests], axis=1)
     else:
-        flat = _flatten_window(flattening, features, patients, span, constant)
+        flat = _flatten_window(flattening, features, patients, span, constant, scale)
 
     # 4. Add the label.
     if labels is not None:
@@ -385,9 +388,10 @@ def _flatten_window(
     patients: Patients,
     span: Window,
     constant: Sequence[Hashable],
+    scale: Scale | None,
 ) -> pd.DataFrame:
     """Flatten the rows in the window. A patient who has none keeps only the constant columns."""
-    flat = flattening.apply(features[span.used], patients.among(span.used, span.times))
+    flat = flattening.apply(features[span.used], patients.among(span.used, span.times), scale)
     absent = patients.ids[~patients.any(span.used)]
     if len(absent):
         flat = flat.astype(dict.fromkeys(flat.select_dtypes(bool), "boolean"))

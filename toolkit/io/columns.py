@@ -384,6 +384,7 @@ def _is_decimal_mark(
         f"{column.locate(chosen)} could have a decimal mark or a thousands mark. Pass "
         'decimal="." or decimal=",".',
         settings=["decimal"],
+        answers=[".", ","],
     )
 
 
@@ -479,6 +480,7 @@ def _read_days(
             f"{column.locate(~has_century[day_codes])} leaves its century open. Pass "
             'date_format=, as in "%d/%m/%y".',
             settings=["date_format"],
+            answers=_formats_like(days[~has_century], "%d %m %y", "%m %d %y", "%y %m %d"),
         )
     parts = days.str.extract(f"^{YEAR_LAST}$").astype(float)
     day_first = (parts[0] > 12).any()
@@ -490,10 +492,17 @@ def _read_days(
             'dates of its column do not agree on one. Pass date_format="%d/%m/%Y" or '
             'date_format="%m/%d/%Y".',
             settings=["date_format"],
+            answers=_formats_like(days[order_matters], "%d %m %Y", "%m %d %Y"),
         )
     year_first = r"\3-\2-\1" if day_first else r"\3-\1-\2"
     days = days.str.replace(f"^{YEAR_LAST}$", year_first, regex=True)
     return pd.to_datetime(days, format="mixed", errors="coerce")
+
+
+def _formats_like(days: pd.Series, *orders: str) -> list[str]:
+    """Write each order of day, month and year with the separator that these dates have."""
+    separator = re.search(r"[./-]", days.iloc[0])
+    return [order.replace(" ", separator[0] if separator else " ") for order in orders]
 
 
 def parse_dates(text: pd.Series, date_format: str, years_ahead: int) -> pd.Series:

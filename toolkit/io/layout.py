@@ -192,6 +192,7 @@ def _header_index(rows: list[Row]) -> int:
             f"{listed(filled[index], 4)}. Pass header_line= with the header's line number, or 0 if "
             'there is no header. For one column with decimal commas, pass sep=";".',
             settings=["header_line", "sep"],
+            answers=[0, rows[index].line],
         )
     return index
 

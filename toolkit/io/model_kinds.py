@@ -147,7 +147,15 @@ KINDS = {
         "sklearn.linear_model.LogisticRegression",
         "C max_iter classes_ coef_ intercept_ n_features_in_ feature_names_in_?",
     ),
+    "prepared": Kind(
+        ".studies.PreparedModel",
+        "estimator preparation name positive estimator_ predictors_ n_patients_ simulated_",
+    ),
     # The parts of models.
+    "preparation": Kind(
+        ".studies.prepared.Preparation",
+        "label by ids kinds decimal codes categories sources flattening unchanging tests",
+    ),
     "column": Kind(".tables.encoding.Column", "name kind levels binned zone exact"),
     "encoder": Kind(".tables.encoding.Encoder", "columns named"),
     "training_summary": Kind(

@@ -36,7 +36,8 @@ def save_model(model: "BaseEstimator", path: str | os.PathLike[str]) -> None:
     Parameters
     ----------
     model : estimator
-        A fitted estimator of the toolkit, or `evaluation.logistic_regression()`.
+        A fitted estimator of the toolkit, `evaluation.logistic_regression()`, or a
+        `studies.PreparedModel`.
     path : str or path
         The file to write.
 
@@ -61,7 +62,7 @@ def save_model(model: "BaseEstimator", path: str | os.PathLike[str]) -> None:
         raise TypeError(f"save_model takes a model, then a path, not a {type(model).__name__}.")
     from sklearn.utils.validation import check_is_fitted  # slow to import, and readers need none
 
-    check_is_fitted(model)
+    check_is_fitted(model.estimator_ if kind_of(model) == "prepared" else model)
     fitted_kinds: set[str] = set()
     packed = pack(model, type(model).__name__, fitted_kinds)
     reasons = [reason for kind, reason in HOLD_ROWS.items() if kind in fitted_kinds]

@@ -122,9 +122,10 @@ def read_table(
             f"{file_name}: This does not read as text ({error}). Name its encoding, as in "
             'encoding="cp1250".',
             settings=["encoding"],
+            answers=["cp1252", "cp1250", "cp1251", "utf-16"],
         ) from None
     except SettingError as error:
-        raise SettingError(f"{file_name}: {error}", error.settings) from None
+        raise SettingError(f"{file_name}: {error}", error.settings, error.answers) from None
     except ValueError as error:
         raise ValueError(f"{file_name}: {error}") from None
     _warn_of_unknown_codes(table)
@@ -199,5 +200,6 @@ def _warn_of_unknown_codes(table: pd.DataFrame) -> None:
         more = f" and {len(found) - 8} more" if len(found) > 8 else ""
         warn(
             f"Some numbers look like codes for unknown: {'; '.join(found[:8])}{more}. If so, list "
-            "them in na_values=."
+            "them in na_values=.",
+            settings=["na_values"],
         )

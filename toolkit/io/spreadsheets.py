@@ -94,6 +94,7 @@ def _choose_sheet(content: bytes, name: str | None, is_ods: bool) -> CalamineShe
             f"The sheets {listed(sheet.name for sheet in filled)} all hold data. Choose one, as in "
             f"sheet={(tables or filled)[0].name!r}.",
             settings=["sheet"],
+            answers=[sheet.name for sheet in filled],
         )
     return filled[0]
 

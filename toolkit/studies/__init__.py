@@ -19,7 +19,9 @@ from toolkit.studies.flattenings import (
     flattened_problems,
 )
 from toolkit.studies.forest import ForestStudy, compare_forest
+from toolkit.studies.prepared import PreparedModel
 from toolkit.studies.preparing import column_roles, prepare
+from toolkit.studies.study import Study
 from toolkit.studies.validation import Validation, validate
 
 __all__ = [
@@ -28,7 +30,9 @@ __all__ = [
     "ComplexitySearch",
     "FlatteningStudy",
     "ForestStudy",
+    "PreparedModel",
     "Profile",
+    "Study",
     "Validation",
     "column_roles",
     "compare_balance",

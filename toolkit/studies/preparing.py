@@ -8,9 +8,16 @@ import numpy as np
 import pandas as pd
 
 from toolkit.datasets import Dataset
-from toolkit.flattening import flatten
-from toolkit.flattening.patients import with_column
+from toolkit.flattening import Flattening, flatten
+from toolkit.flattening.patients import Patients, with_column
 from toolkit.io.columns import bare_numbers
+from toolkit.studies.prepared import (
+    Preparation,
+    structure_of,
+    window_of,
+    without_codes,
+    without_summaries,
+)
 from toolkit.tables.checks import SettingError, as_frame, check_columns, warn
 from toolkit.tables.encoding import Column, kind_of
 from toolkit.tables.identifiers import holds_numbers, name_hint
@@ -166,16 +173,16 @@ def _examine(
 
 
 def _without_unknown_codes(
-    frame: pd.DataFrame, exempt: Sequence[Hashable]
+    frame: pd.DataFrame,
+    exempt: Sequence[Hashable],
+    given: Mapping[Hashable, Sequence[object]] | None = None,
 ) -> tuple[pd.DataFrame, dict[Hashable, list[Any]]]:
     """Make the codes for "unknown" missing, and give those that were found, by column."""
     codes = find_unknown_codes(frame.drop(columns=[name for name in exempt if name in frame]))
+    codes |= {name: list(own_codes) for name, own_codes in (given or {}).items()}
     frame = frame.copy(deep=False)
     for name, own_codes in codes.items():
-        if isinstance(frame[name].dtype, pd.CategoricalDtype):
-            frame[name] = frame[name].cat.remove_categories(own_codes)
-        else:
-            frame[name] = frame[name].mask(frame[name].isin(own_codes))
+        frame[name] = without_codes(frame[name], own_codes)
     return frame, codes
 
 
@@ -188,6 +195,7 @@ def prepare(
     roles: Mapping[Hashable, str] | None = None,
     categories: Sequence[Hashable] = (),
     numbers: Sequence[Hashable] = (),
+    unknown: Mapping[Hashable, Sequence[object]] | None = None,
     decimal: str | None = None,
     method: str | None = None,
     **flattening: Any,
@@ -215,10 +223,14 @@ def prepare(
         Columns whose numbers are codes.
     numbers : list of column names, optional
         Further columns of text to read as numbers. "<0.5" becomes 0.5, and other text missing.
+    unknown : dict, optional
+        The codes for "unknown" of some columns, in place of those that are found. An empty list
+        states that a column has none.
     decimal : {".", ","}, optional
         The decimal mark of such text, if it is in doubt.
     method : str, default="summary"
-        How `flatten` makes one row of a patient's several.
+        How `flatten` makes one row of a patient's several. A column that never changes within a
+        patient is not summarised, and keeps its name.
     **flattening : dict
         Further arguments of `flatten`, such as `time` and `window`.
 
@@ -233,8 +245,39 @@ def prepare(
     >>> prepare(make_microcalcifications().frame, "diagnosis").X.shape
     (216, 85)
     """
+    data, _ = learn_preparation(
+        table,
+        label,
+        by,
+        leave_out=leave_out,
+        roles=roles,
+        categories=categories,
+        numbers=numbers,
+        unknown=unknown,
+        decimal=decimal,
+        method=method,
+        **flattening,
+    )
+    return data
+
+
+def learn_preparation(
+    table: pd.DataFrame,
+    label: Hashable,
+    by: Hashable = None,
+    *,
+    leave_out: Sequence[Hashable] = (),
+    roles: Mapping[Hashable, str] | None = None,
+    categories: Sequence[Hashable] = (),
+    numbers: Sequence[Hashable] = (),
+    unknown: Mapping[Hashable, Sequence[object]] | None = None,
+    decimal: str | None = None,
+    method: str | None = None,
+    **flattening: Any,
+) -> tuple[Dataset, Preparation]:
+    """Do the work of `prepare`, and also give its decisions, which new patients will need."""
     frame = as_frame(table) if by is None or by is False else with_column(table, by)
-    check_columns(frame, label, *leave_out, *categories, *numbers)
+    check_columns(frame, label, *leave_out, *categories, *numbers, *(unknown or {}))
     if by is not False and label == by:
         raise ValueError(f"{label!r} cannot be both the outcome and the patient id.")
     flattening = {key: setting for key, setting in flattening.items() if setting is not None}
@@ -276,8 +319,27 @@ def prepare(
     _warn_of_passing_time(frame, by, flattening)
 
     as_they_are = [by, *dropped, *given, flattening.get("time"), flattening.get("since")]
-    frame, story = _read_values(frame, label, as_they_are, categories, numbers, decimal, flattening)
+    frame, from_text, story = _read_numbers(
+        frame, [label, *as_they_are, *categories], numbers, decimal
+    )
     steps += story
+    frame, codes, tests, story = _read_codes(frame, as_they_are, unknown, flattening)
+    steps += story
+    read = [name for name in frame if name not in (label, by, *dropped)]
+    preparation = Preparation(
+        label=label,
+        by=by,
+        ids=[name for name in found.named(PATIENT_ID, OTHER_ID) if name in dropped],
+        kinds={
+            name: "number as text" if name in from_text else _stored_kind(frame[name])
+            for name in read
+        },
+        decimal=decimal,
+        codes={name: codes[name] for name in read if codes.get(name)},
+        categories=list(categories),
+        tests=tests,
+    )
+    frame = frame.astype(dict.fromkeys(categories, "category"))
 
     has_outcome = frame[label].notna()
     if by is not None:
@@ -290,11 +352,30 @@ def prepare(
         frame = frame.drop(columns=dropped)
         steps.append("There is no patient id that repeats, so each row is another patient.")
     else:
-        frame, story = _one_row_each(frame, by, label, method, dropped, flattening)
+        frame, preparation, story = _one_row_each(frame, preparation, method, dropped, flattening)
         steps += story
 
     frame, story = _without_leaks(frame, label, given)
-    return Dataset(frame, label, " ".join([*steps, *story]), is_simulated(table))
+    data = Dataset(frame, label, " ".join([*steps, *story]), is_simulated(table))
+    sources = {name: _source_of(name, preparation) for name in frame if name != label}
+    return data, replace(preparation, sources=sources)
+
+
+def _stored_kind(values: pd.Series) -> str:
+    """Give a column's kind, with text told apart from other nominal values."""
+    is_categorical = isinstance(values.dtype, pd.CategoricalDtype)
+    levels = values.cat.categories if is_categorical else values
+    return "text" if pd.api.types.infer_dtype(levels) == "string" else kind_of(values)
+
+
+def _source_of(predictor: Hashable, preparation: Preparation) -> Hashable:
+    """Find the column that a predictor was made from, as "urea" for "urea_max"."""
+    if predictor in preparation.kinds:
+        return predictor
+    if preparation.tests:
+        return None
+    stem = str(predictor).rpartition("_")[0]
+    return next((name for name in preparation.kinds if str(name) == stem), None)
 
 
 def _structure(label: Hashable, flattening: dict[str, Any]) -> list[Hashable]:
@@ -344,41 +425,50 @@ def _warn_of_passing_time(frame: pd.DataFrame, by: Hashable, flattening: dict[st
             )
 
 
-def _read_values(
-    frame: pd.DataFrame,
-    label: Hashable,
-    as_they_are: list[Hashable],
-    categories: Sequence[Hashable],
-    numbers: Sequence[Hashable],
-    decimal: str | None,
-    flattening: dict[str, Any],
-) -> tuple[pd.DataFrame, list[str]]:
-    """Turn text into numbers and codes for "unknown" into missing values, and say what was done."""
+def _read_numbers(
+    frame: pd.DataFrame, exempt: list[Hashable], numbers: Sequence[Hashable], decimal: str | None
+) -> tuple[pd.DataFrame, list[Hashable], list[str]]:
+    """Turn text into numbers. Gives the table, the columns that were turned, and what was done."""
     frame = frame.copy(deep=False)
-    steps = []
+    names, steps = [], []
     for name, values in list(frame.items()):
-        is_found = name not in (label, *as_they_are, *categories) and _is_number_as_text(values)
-        if is_found or name in numbers:
+        if name in numbers or (name not in exempt and _is_number_as_text(values)):
             frame[name], story = bare_numbers(values, decimal)
+            names.append(name)
             steps.append(story)
+    return frame, names, steps
 
+
+def _read_codes(
+    frame: pd.DataFrame,
+    as_they_are: list[Hashable],
+    unknown: Mapping[Hashable, Sequence[object]] | None,
+    flattening: dict[str, Any],
+) -> tuple[pd.DataFrame, dict[Hashable, list[Any]], dict[str, list[Any]], list[str]]:
+    """Make the codes for "unknown" missing.
+
+    Gives the table, the codes of each column and of each test, and what was done.
+    """
+    steps = []
+    test_codes: dict[str, list[Any]] = {}
     # A long table's values are those of many tests, so each test has its own codes.
     test, value = flattening.get("variable"), flattening.get("value", "value")
     is_long = test in frame and value in frame and value not in as_they_are
     cleaned, codes = _without_unknown_codes(
-        frame, [*as_they_are, *([test, value] if is_long else [])]
+        frame, [*as_they_are, *([test, value] if is_long else [])], unknown
     )
     made_missing = {
         name: (own_codes, frame[name].count() - cleaned[name].count())
         for name, own_codes in codes.items()
     }
-    if is_long:
+    if is_long and value not in codes:
         is_code = np.zeros(len(frame), dtype=bool)
         for name, rows in frame.groupby(test, observed=True).indices.items():
             results = frame[value].iloc[rows]
             if own_codes := unknown_codes(results):
                 is_code[rows] = results.isin(own_codes)
                 made_missing[name] = own_codes, is_code[rows].sum()
+                test_codes[str(name).strip().casefold()] = own_codes
         if is_code.any():
             cleaned[value] = frame[value].mask(is_code)
     details = [
@@ -388,7 +478,7 @@ def _read_values(
     ]
     if details:
         steps.append(f"Codes for unknown were made missing: {'; '.join(details)}.")
-    return cleaned.astype(dict.fromkeys(categories, "category")), steps
+    return cleaned, codes, test_codes, steps
 
 
 def _without_leaks(
@@ -421,16 +511,16 @@ def _without_leaks(
 
 def _one_row_each(
     frame: pd.DataFrame,
-    by: Hashable,
-    label: Hashable,
+    preparation: Preparation,
     method: str | None,
     dropped: list[Hashable],
     flattening: dict[str, Any],
-) -> tuple[pd.DataFrame, list[str]]:
-    """Flatten a table if it needs it, and say what was done.
+) -> tuple[pd.DataFrame, Preparation, list[str]]:
+    """Flatten a table if it needs it, record how, and say what was done.
 
     The `dropped` columns are still in `frame`, since one of them may hold the units.
     """
+    by, label = preparation.by, preparation.label
     steps = []
     if (rule := flattening.get("mixed_labels")) is not None:
         mixed = (frame.groupby(by)[label].nunique() > 1).sum()
@@ -451,17 +541,78 @@ def _one_row_each(
                 if len(names):
                     steps.append(f"Left out as {reason}: {', '.join(map(str, names))}.")
         steps.append("Each test was summarised.")
+        preparation = _with_long_table(preparation, frame, flat, flattening)
     elif is_flat and "window" not in flattening and "since" not in flattening:
         flat = frame.drop(columns=dropped).set_index(by)
     elif is_flat:
         flat = flatten(frame, by, label, "first", leave_out=dropped, **flattening)
+        preparation = _with_flattening(preparation, frame, flattening | {"method": "first"})
     else:
         method = method or "summary"
         if method == "all":
             raise ValueError('method="all" keeps several rows for a patient. Choose another.')
         flat = flatten(frame, by, label, method, leave_out=dropped, **flattening)
+        preparation = _with_flattening(preparation, frame, flattening | {"method": method})
+        if method == "summary":
+            preparation = replace(preparation, unchanging=_unchanging(frame, flat, preparation))
+            flat = without_summaries(flat, preparation.unchanging)
         steps.append(f"{len(frame):,} rows were flattened to one for each patient, by {method}.")
     if "window" in flattening:
         counts = "; ".join(f"{what}: {n:,}" for what, n in flat.attrs["left_out"].items())
-        steps.append(f"Only the rows in the window {flattening['window']} were used ({counts}).")
-    return flat, steps
+        ends = zip(("from", "until"), flattening["window"], strict=True)
+        limits = "".join(f" {word} {end}" for word, end in ends if end is not None)
+        steps.append(f"Only the rows in the window{limits} were used ({counts}).")
+    return flat, preparation, steps
+
+
+def _with_flattening(
+    preparation: Preparation, frame: pd.DataFrame, flattening: dict[str, Any]
+) -> Preparation:
+    """Record the arguments of `flatten`, with all that it would learn afresh from another table."""
+    options = {key: setting for key, setting in flattening.items() if key != "mixed_labels"}
+    features = frame[[name for name in preparation.kinds if name not in structure_of(options)]]
+    span = window_of(frame, preparation.by, options)
+    if span is not None:
+        patients = Patients.find(frame, preparation.by)
+        options["constant"] = [
+            name
+            for name, values in features.items()
+            if name in flattening.get("constant", ()) or span.is_constant(values, patients)
+        ]
+        features = features[span.used]
+    if options.get("method") == "medoid":
+        options["scale"] = Flattening("medoid", columns=options.get("columns")).learn_scale(
+            features
+        )
+    return replace(preparation, flattening=options)
+
+
+def _with_long_table(
+    preparation: Preparation, frame: pd.DataFrame, flat: pd.DataFrame, flattening: dict[str, Any]
+) -> Preparation:
+    """Record the tests of a long table, and the columns that were kept beside them."""
+    options = {"value": "value"} | flattening
+    beside = [name for name in preparation.kinds if name in flat]
+    counts = [name for name in flat if name not in beside and str(name).endswith("_count")]
+    tests = [name.removesuffix("_count") for name in counts]
+    preparation = replace(
+        preparation,
+        kinds={name: preparation.kinds[name] for name in (*structure_of(options), *beside)},
+        tests={test: preparation.tests.get(test.casefold(), []) for test in tests},
+    )
+    return _with_flattening(preparation, frame, options | {"columns": beside or None})
+
+
+def _unchanging(
+    frame: pd.DataFrame, flat: pd.DataFrame, preparation: Preparation
+) -> list[Hashable]:
+    """Name the summarised columns that never change within a patient, such as the age."""
+    patients = Patients.find(frame, preparation.by)
+    names = []
+    for name in preparation.kinds:
+        if f"{name}_min" in flat:
+            if flat[f"{name}_min"].equals(flat[f"{name}_max"]):
+                names.append(name)
+        elif f"{name}_mode" in flat and patients.is_single_valued(frame[name]):
+            names.append(name)
+    return [name for name in names if name not in flat]

@@ -26,11 +26,17 @@ class DataWarning(UserWarning):
 
 
 class SettingError(ValueError):
-    """An error that one of these keyword arguments would settle. A widget names their controls."""
+    """An error that one of these keyword arguments would settle. A widget names their controls.
 
-    def __init__(self, text: str, settings: Iterable[str] = ()) -> None:
+    `answers` are the values that the first of them could take, where these are known.
+    """
+
+    def __init__(
+        self, text: str, settings: Iterable[str] = (), answers: Iterable[Any] = ()
+    ) -> None:
         super().__init__(text)
         self.settings = tuple(settings)
+        self.answers = tuple(answers)
 
 
 def warn(

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from toolkit.tables.checks import warn
+from toolkit.tables.checks import SettingError, warn
 from toolkit.tables.encoding import Encoder, UnseenLevels
 from toolkit.tables.levels import as_number
 from toolkit.tables.wording import counted, listed
@@ -189,7 +189,7 @@ class NewRowCheck:
                     changes[name] = change
                 doubts += _describe_stray_values(name, sample[usual.position], usual)
         if changes:
-            raise ValueError(_describe_changes(changes))
+            raise SettingError(_describe_changes(changes), settings=["allow_changed_columns"])
         for doubt in doubts:
             warn(doubt)
 
