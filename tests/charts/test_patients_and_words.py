@@ -21,16 +21,16 @@ def test_a_patient_who_is_alone_in_a_cell_is_drawn_only_if_asked_for():
     cell = som.cells_[-1]
     assert som.hits()[0, cell] == 1
     for draw in (charts.component_planes, lambda som, **how: charts.som_map(som, y, **how)):
-        assert drawn(draw(som, min_cases=0), "v").max() == pytest.approx(103)
-        assert drawn(draw(som), "v").max() <= 50
+        assert drawn(draw(som, min_cases=0), "value").max() == pytest.approx(103)
+        assert drawn(draw(som), "value").max() <= 50
         assert "withheld" in " ".join(draw(som).title.subtitle)
     assert np.isnan(drawn(charts.som_map(som, y), "rate").iloc[cell])
 
 
 def test_a_random_start_is_patients_and_is_not_drawn():
     som = clustering.SOM(start="random").fit(icu.X)
-    assert drawn(charts.som_map(som.at_epoch(0, icu.X)), "v").isna().all()
-    assert drawn(charts.som_map(som), "v").notna().any()
+    assert drawn(charts.som_map(som.at_epoch(0, icu.X)), "value").isna().all()
+    assert drawn(charts.som_map(som), "value").notna().any()
 
 
 def test_the_centre_of_a_cluster_of_one_is_not_drawn():

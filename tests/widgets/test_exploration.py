@@ -12,7 +12,7 @@ ICU = datasets.make_icu(300)
 def test_bars_select_narrow_and_widen():
     explorer = widgets.CohortExplorer(ICU, variable="gcs")
     assert explorer.selected.equals(ICU.y.index[ICU.y == "died"])
-    explorer._clicked("bin", [5, 0])
+    explorer._clicked("bin", [0, 1, 2, 3, 4, 5])
     coma = ICU.X["gcs"] <= 8
     pd.testing.assert_frame_equal(explorer.profile(), studies.contrast(ICU.X, coma))
     explorer.update(variable="shock", combine="narrow")
@@ -36,9 +36,10 @@ def test_a_selection_is_a_set_of_ids_that_stays_out_of_the_picture(kind):
 def test_cells_give_their_patients_and_a_tree_without_the_other_outcomes():
     som = clustering.SOM((5, 6), 4).fit(ICU.X)
     explorer = widgets.MapExplorer(ICU, som=som, n_clusters=2, pick="cluster")
-    button = explorer.children[-1]
-    button.click()
-    assert "needs 10 patients" in explorer.message and explorer.tree is None
+    button = explorer._tree_button
+    assert button.disabled and "at least 10 patients" in explorer._tree_help.value
+    with pytest.raises(ValueError, match="needs 10 patients"):
+        explorer.tree_explorer()
     explorer._clicked("cell", [0])
     chosen = ICU.X.index[som.clusters(2)[som.cells_] == 0]
     explorer.epoch = 0
@@ -57,7 +58,7 @@ def test_the_map_shows_each_cells_death_rate():
     rates = patients.mean().where(patients.size() > 1)  # a lone patient's is withheld
     ages = explorer.som.planes()["age"].where(explorer.som.hits().ravel() > 1)
     np.testing.assert_allclose(cells["rate"][rates.index], rates, atol=1e-4)
-    np.testing.assert_allclose(cells["v"], ages, atol=1e-4)
+    np.testing.assert_allclose(cells["value"], ages, atol=1e-4)
 
 
 def test_merged_clusters_are_named_in_place():

@@ -60,7 +60,8 @@ def test_it_is_labelled_draws_its_twin_and_leaves_nothing_behind(name):
 
 def test_what_is_replaced_is_closed():
     bench = widgets.Workbench(ICU)
-    grow = bench.shown.children[-1]
+    bench.shown.selected = ICU.X["age"] > 50
+    grow = bench.shown._tree_button
     grow.click()
     before = live()
     grow.click()
@@ -69,7 +70,7 @@ def test_what_is_replaced_is_closed():
         bench.update(view="map", positive=positive)
         bench.view = "profile"
     bench.update(positive="survived")
-    bench.shown.children[-1].click()
+    bench.shown._tree_button.click()
     assert live() == before and bench.shown.tree is not None
 
 

@@ -41,9 +41,9 @@ def test_the_tuner_starts_from_the_model_and_learns():
     np.testing.assert_allclose(
         tuner.model.predict_proba(DATA.X), EXPERT.fit(X, y).predict_proba(DATA.X)
     )
-    assert "tuned on" in repr(tuner.evaluation) and "tuned on" in tuner._view.spec
+    assert "tuned on" in repr(tuner.evaluation) and "tuned on" in tuner._summary_view.value
     assert not set(tuner.held_out().predictions.index) & set(X.index)
-    tuner.children[1].click()
+    tuner.children[0].children[-2].click()
     learned = WOWAClassifier(**datasets.apnea_expert(), positive="apnea").fit(X, y)
     np.testing.assert_allclose(tuner.model.scores(DATA.X), learned.scores(DATA.X), atol=2e-3)
     assert tuner.curves["neck"] == "learned" and not tuner.message

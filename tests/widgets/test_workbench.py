@@ -61,7 +61,7 @@ def test_the_code_draws_the_same_picture(bench, view, moves):
 
 
 def test_a_selection_carries_across_views_and_into_the_code(bench):
-    assert bench.selected.empty
+    assert bench.selected.equals(bench.data.y.index[bench.data.y == "falleció"])
     bench.shown.selected = old = bench.data.X["edad"] > 40
     bench.view = "map"
     assert bench.shown.selected.equals(old.index[old])
@@ -143,7 +143,7 @@ def test_the_positive_class_reaches_every_view(bench, view):
     if view == "profile":
         assert shown.selected.equals(alive.index[alive])
     elif view == "map":
-        assert "Share 'vivo'" in shown._view.spec
+        assert "Proportion 'vivo'" in shown._view.spec
     else:
         assert shown.evaluation.positive == "vivo"
     assert "positive='vivo'" in bench.code

@@ -39,7 +39,7 @@ from toolkit.charts.gateway import Plot, to_png, to_svg
 from toolkit.charts.risk import contributions, effect_curves, forest_plot, points_card
 from toolkit.charts.sites import by_site
 from toolkit.charts.survival import incidence_curves, survival_curves
-from toolkit.charts.trees import rules, tree
+from toolkit.charts.trees import rules, tree, tree_diagram
 
 __all__ = [
     "Plot",
@@ -82,4 +82,5 @@ __all__ = [
     "to_png",
     "to_svg",
     "tree",
+    "tree_diagram",
 ]

@@ -1,7 +1,7 @@
 """Charts of Kohonen maps, fuzzy clusters and joined variables."""
 
 import textwrap
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any
 
 import altair as alt
@@ -24,45 +24,69 @@ from toolkit.charts.theme import (
 from toolkit.clustering import SOM, Components, FuzzyCMeans, Joining, principal_components
 from toolkit.studies.description import overlay
 from toolkit.tables.checks import as_column, check_choice, check_number
-from toolkit.tables.wording import simulated_note
+from toolkit.tables.types import ColumnLike, TableLike
+from toolkit.tables.wording import counted, simulated_note
 
 _HEXAGON = "M0,-1.155L1,-.577L1,.577L0,1.155L-1,.577L-1,-.577Z"
-_SURE = 5  # patients for a cell's outcome to be drawn at full size
+_FULL_SIZE = 5  # patients for a cell's outcome to be drawn at full size
+_MOST_POINTS = 1000
+_MOST_CENTRE_ROWS = 14
+_MOST_LEAVES = 400
+_ON_COLOUR = "black"  # for what lies on a coloured cell, and so stays dark on a dark page
+
+# Kohonen maps. The charts hold cells and no ids. A cell that only one patient pulls on takes that
+# patient's values, so by default such cells are withheld.
 
 
 def som_map(
     som: SOM,
-    y: Any = None,
+    y: ColumnLike | None = None,
     variable: Hashable = None,
     *,
-    positive: Any = None,
+    positive: Hashable = None,
     highlight: Collection[int] = (),
     n_clusters: int | None = None,
     names: Names = None,
     min_cases: int = 2,
 ) -> alt.ConcatChart:
-    """The U-matrix, the hits, a component plane, and each cell's share of the positive outcome.
+    """Draw a Kohonen map's U-matrix, its patients, a component plane and the outcome.
 
     Parameters
     ----------
-    y : the outcome of the rows that the map was fitted on, in their order
-    variable : the plane to draw, by default the one that varies most across the map
-    highlight : cells to outline
-    n_clusters : if given, the clusters of cells are numbered on the U-matrix
-    names : what to call the columns, such as a Dataset's `dictionary`
-    min_cases : a cell with fewer patients is grey, and the chart holds neither its value nor its
-        outcome. With 0, all are drawn, and a lone patient's values can be read from the chart.
+    som : SOM
+        A fitted map.
+    y : array-like of shape (n_rows,), optional
+        The outcome of the rows that the map was fitted on, in their order.
+    variable : column name, optional
+        The plane to draw. By default it is the one that varies most across the map.
+    positive : class label, optional
+        The class whose proportion is drawn. By default it is 1, True or yes, or else the rarest.
+    highlight : list of int, default=()
+        Cells to outline.
+    n_clusters : int, optional
+        If given, the cells are grouped into this many clusters, numbered on the U-matrix.
+    names : dict, optional
+        What to call the columns, such as a Dataset's `dictionary`.
+    min_cases : int, default=2
+        A cell with fewer patients is grey, and the chart holds neither its values nor its outcome.
+        With 0 all are drawn, and a lone patient's values can be read from the chart.
+
+    Returns
+    -------
+    ConcatChart
+        Three panels, or four with `y`.
 
     Examples
     --------
     >>> from toolkit.datasets import make_icu
     >>> icu = make_icu()
     >>> [panel.title.text[0] for panel in som_map(SOM().fit(icu.X), icu.y, "age").concat]
-    ['Distance to neighbours', 'Patients', 'age', "Share 'died'"]
+    ['Distance to neighbours', 'Patients', 'age', "Proportion 'died'"]
     """
-    plot = Plot("Kohonen map", "Simulated data." * som.simulated_)
+    plot = Plot("Kohonen map", simulated_note(som))
+    outlined = dict.fromkeys(highlight, 1.0)
     panels = map_panels(
-        plot, som, y, variable, positive, highlight, n_clusters, 330, names, min_cases
+        plot, som, y, variable, positive, outlined, n_clusters, 330, names, min_cases
     )
     return plot.finish(alt.concat(*panels, columns=2).resolve_scale(fill="independent"))
 
@@ -74,153 +98,198 @@ def component_planes(
     names: Names = None,
     min_cases: int = 2,
 ) -> alt.ConcatChart:
-    """A map for each variable, by default for the eight that vary most across it.
+    """Draw each variable's value across a Kohonen map.
 
-    `names` and `min_cases` are as for `som_map`.
+    Parameters
+    ----------
+    som : SOM
+        A fitted map.
+    variables : list of column names, optional
+        Those to draw. By default they are the eight that vary most across the map.
+    names : dict, optional
+        What to call the columns, such as a Dataset's `dictionary`.
+    min_cases : int, default=2
+        A cell with fewer patients is grey, and the chart holds neither its values nor its outcome.
+        With 0 all are drawn, and a lone patient's values can be read from the chart.
+
+    Returns
+    -------
+    ConcatChart
+        A panel for each variable.
 
     Examples
     --------
     >>> from toolkit.datasets import make_icu
-    >>> len(component_planes(SOM().fit(make_icu().X), ["age", "urea"]).concat)
-    2
+    >>> planes = component_planes(SOM().fit(make_icu().X), ["age", "urea"])
+    >>> [panel.title.text for panel in planes.concat]
+    [['age'], ['urea']]
     """
-    plot = Plot("Component planes", "Simulated data." * som.simulated_)
-    cells, variables = _cells(som, ()), by_spread(som)[:8] if variables is None else variables
-    shown, panels = _shown(plot, som, min_cases), []
-    for name in variables:
-        base = plot.data(cells.assign(v=_plane(som, name) * shown), *cells, "v")
-        panels.append(_panel(base, som, "v", in_words(name, names), 190))
+    plot = Plot("Component planes", simulated_note(som))
+    cells = _cells(som, {})
+    withheld = _withheld(plot, som, min_cases)
+    panels = []
+    for name in by_spread(som)[:8] if variables is None else variables:
+        base = plot.data(cells.assign(value=_plane(som, name, withheld)), *cells, "value")
+        panels.append(_map_panel(base, som, "value", in_words(name, names), 190))
     return plot.finish(alt.concat(*panels, columns=4).resolve_scale(fill="independent"))
 
 
 def by_spread(som: SOM) -> list[Hashable]:
-    """The planes, from the one that varies most across the map."""
+    """List the planes, from the one with the widest interquartile range across the map."""
     names = som.coordinates_.used_names
     low, high = np.quantile(som.history_[-1], [0.25, 0.75], axis=0)
-    return [names[place] for place in np.argsort(low - high, kind="stable")]
+    return [names[index] for index in np.argsort(low - high, kind="stable")]
 
 
 def map_panels(
     plot: Plot,
     som: SOM,
-    y: Any,
+    y: ColumnLike | None,
     variable: Hashable,
-    positive: Any,
-    highlight: Collection[int],
+    positive: Hashable,
+    outlined: Mapping[int, float],
     n_clusters: int | None,
     width: int,
     names: Names = None,
     min_cases: int = 2,
 ) -> list[Any]:
-    variable, hits = by_spread(som)[0] if variable is None else variable, som.hits().ravel()
-    shown = _shown(plot, som, min_cases)
-    cells = _cells(som, highlight).assign(
-        u=som.u_matrix().ravel(), hits=hits, v=_plane(som, variable) * shown
+    """Draw the panels of `som_map`. `outlined` has the selected proportion of a cell's patients."""
+    if variable is None:
+        variable = by_spread(som)[0]
+    hits = som.hits().ravel()
+    withheld = _withheld(plot, som, min_cases)
+    cells = _cells(som, outlined).assign(
+        distance=som.u_matrix().ravel(),
+        hits=hits,
+        value=_plane(som, variable, withheld),
+        cluster=som.clusters(n_clusters).astype(str) if n_clusters else "",
     )
-    cells["cluster"] = som.clusters(n_clusters).astype(str) if n_clusters else ""
     if y is not None:
         if len(y) != len(som.cells_):
             raise ValueError(f"The map was fitted on {len(som.cells_)} rows, and y has {len(y)}.")
         codes, classes, positive = overlay(as_column(y).iloc[:, 0], positive)
-        events = np.bincount(som.cells_ + 1, codes == classes.index(positive), len(hits) + 1)[1:]
-        cells = cells.assign(rate=events / hits.clip(1) * shown, sure=hits.clip(max=_SURE) / _SURE)
-        plot.notes.append(f"An outcome from fewer than {_SURE} patients is drawn smaller.")
+        is_event = (codes == classes.index(positive)) & (som.cells_ >= 0)
+        events = np.bincount(som.cells_[is_event], minlength=len(hits))
+        cells["rate"] = np.where(withheld, np.nan, events / hits.clip(1))
+        cells["area"] = hits.clip(max=_FULL_SIZE) / _FULL_SIZE
+        plot.notes.append(f"An outcome from fewer than {_FULL_SIZE} patients is drawn smaller.")
+
     base = plot.data(cells.round(4), *cells)
+    greens = {"range": ["#f1f8f5", GREEN]}
     panels = [
-        _panel(
-            base,
-            som,
-            "u",
-            "Distance to neighbours",
-            width,
-            range=["#f1f8f5", GREEN],
-            text="cluster",
+        _map_panel(
+            base, som, "distance", "Distance to neighbours", width, greens, bool(n_clusters)
         ),
-        _panel(base, som, "hits", "Patients", width, scheme="blues"),
-        _panel(base, som, "v", in_words(variable, names), width),
+        _map_panel(base, som, "hits", "Patients", width, {"scheme": "blues"}),
+        _map_panel(base, som, "value", in_words(variable, names), width),
     ]
     if y is not None:
-        look: dict[str, Any] = {"domain": [0, 1], "range": ["#f3e6dc", RED, "#4a1400"]}
-        panels.append(_panel(base, som, "rate", f"Share {positive!r}", width, **look))
+        reds = {"domain": [0, 1], "range": ["#f3e6dc", RED, "#4a1400"]}
+        panels.append(_map_panel(base, som, "rate", f"Proportion {positive!r}", width, reds))
     return panels
 
 
-def _cells(som: SOM, highlight: Collection[int]) -> pd.DataFrame:
+def _cells(som: SOM, outlined: Mapping[int, float]) -> pd.DataFrame:
     cells = pd.DataFrame(som.grid_.positions, columns=["x", "y"]).assign(action="cell")
     if len(cells) > MOST_ROWS:
         raise ValueError(f"A picture takes {MOST_ROWS:,} cells, and this map has {len(cells):,}.")
-    return cells.assign(number=cells.index, on=cells.index.isin(list(highlight)))
+    proportions = np.array([outlined.get(cell, 0) for cell in cells.index])
+    outline = np.select([proportions == 1, proportions > 0], ["whole", "part"], "")
+    return cells.assign(number=cells.index, outline=outline)
 
 
-def _shown(plot: Plot, som: SOM, min_cases: int) -> np.ndarray:
-    """A factor for each cell's values: 1, or NaN where they are withheld."""
+def _withheld(plot: Plot, som: SOM, min_cases: int) -> np.ndarray:
+    """Mark the cells whose values could be one patient's, and say so in the caption."""
     check_number("min_cases", min_cases, 0, whole=True)
-    few = som.hits().ravel() < min_cases
-    if min_cases and som.start == "random" and len(som.history_) == 1 and hasattr(som, "cells_"):
+    withheld = som.hits().ravel() < min_cases
+    is_random_start = som.start == "random" and len(som.history_) == 1 and hasattr(som, "cells_")
+    if min_cases and is_random_start:
         plot.notes.append("A random start is a sample of the patients, so its values are withheld.")
-        few[:] = True
-    elif few.any():
+        withheld[:] = True
+    elif withheld.any():
         plot.notes.append(f"Grey cells have fewer than {min_cases} patients: values are withheld.")
-    return np.where(few, np.nan, 1)
+    return withheld
 
 
-def _plane(som: SOM, variable: Hashable) -> np.ndarray:
+def _plane(som: SOM, variable: Hashable, withheld: np.ndarray) -> np.ndarray:
     check_choice("variable", variable, som.coordinates_.names)
-    return som.prototypes_[:, som.coordinates_.names.index(variable)]
+    return np.where(withheld, np.nan, som.prototypes_[:, som.coordinates_.names.index(variable)])
 
 
-def _panel(
-    base: Any, som: SOM, field: str, title: str, width: int, text: str = "", **scale: Any
+def _map_panel(
+    base: alt.Chart,
+    som: SOM,
+    field: str,
+    title: str,
+    width: int,
+    scale: dict[str, Any] | None = None,
+    numbered: bool = False,
 ) -> Any:
     across, down = som.grid_.positions.max(axis=0) + 1
-    step, rate = min(width / across, 1.2 * width / down, 40), field == "rate"
+    step = min(width / across, 1.2 * width / down, 40)
     x = alt.X("x:Q", axis=None, scale={"domain": [-0.5, across - 0.5], "nice": False})
     y = alt.Y("y:Q", axis=None, scale={"domain": [down - 0.5, -0.5], "nice": False})
-    legend = {
+    legend: dict[str, Any] = {
         "gradientLength": min(width - 20, 160),
         "gradientThickness": 8,
         "tickCount": 3,
         "offset": 6,
     }
-    cells = base.mark_point(
+    size = f"{step**2:.1f} * (datum.outline == 'whole' ? 0.8 : 1)"
+    if field == "rate":
+        legend["format"] = ".0%"
+        size += " * datum.area"
+    fill = alt.Fill(
+        f"{field}:Q",
+        condition={"test": f"!isValid(datum.{field})", "value": PALE},
+        title=None,
+        scale=scale or {"scheme": "viridis"},
+        legend=legend,
+    )
+    cells: Any = base.mark_point(
         shape=_HEXAGON if som.grid_.hexagonal else "square",
         opacity=1,
         invalid="show",
         cursor="pointer",
-        size={"expr": f"{step**2:.1f} * {'datum.sure' if rate else 1} * (datum.on ? 0.8 : 1)"},
-        stroke={"expr": f"datum.on ? '{INK}' : null"},
-        strokeWidth=1.5,
-    ).encode(
-        x,
-        y,
-        alt.Fill(
-            f"{field}:Q",
-            condition={"test": f"!isValid(datum.{field})", "value": PALE},
-            title=None,
-            scale=scale or {"scheme": "viridis"},
-            legend=legend | ({"format": ".0%"} if rate else {}),
-        ),
-    )
-    if text:  # it sits on a cell and has its fields, so a click on it counts for that cell
-        cells = alt.layer(
-            cells, base.mark_text(fontSize=min(step * 0.7, 12)).encode(x, y, text=f"{text}:N")
-        )
-    heading = alt.Title(
-        textwrap.wrap(title, width // 6, max_lines=2), fontSize=12, limit=width + 10
-    )
+        size=alt.ExprRef(size),
+        stroke=alt.ExprRef(f"datum.outline ? '{_ON_COLOUR}' : null"),
+        strokeWidth=alt.ExprRef("datum.outline == 'whole' ? 1.6 : 0.8"),
+        strokeDash=alt.ExprRef("datum.outline == 'whole' ? [1, 0] : [1.5, 2]"),
+    ).encode(x, y, fill)
+    if numbered:  # a number has its cell's data, so a click on it counts for that cell
+        numbers = base.mark_text(fontSize=min(step * 0.75, 12), color=_ON_COLOUR)
+        cells = alt.layer(cells, numbers.encode(x, y, text="cluster:N"))
+    lines = textwrap.wrap(title, width // 7, max_lines=2, placeholder="…")
+    heading = alt.Title(lines, fontSize=12, limit=width)
     return cells.properties(title=heading, width=round(step * across), height=round(step * down))
 
 
-_MOST_POINTS, _MOST_LEAVES = 1000, 400
+# Fuzzy clusters
 
 
 def fuzzy_clusters(
-    model: FuzzyCMeans, X: Any, components: Components | None = None, *, names: Names = None
+    model: FuzzyCMeans, X: TableLike, components: Components | None = None, *, names: Names = None
 ) -> alt.HConcatChart:
-    """Patients on two principal components, beside the variables on which the centres differ most.
+    """Plot patients on two principal components, beside the centres of their fuzzy clusters.
 
-    It holds two scores and a membership for each of up to 1,000 rows, and no ids. The centre of a
-    cluster of one would be that patient, so it is left blank.
+    The chart holds two scores and a membership for each of up to 1,000 rows, and no ids. The centre
+    of a cluster of one would be that patient, so it is left blank.
+
+    Parameters
+    ----------
+    model : FuzzyCMeans
+        Fitted clusters.
+    X : DataFrame or array of shape (n_rows, n_columns)
+        The patients to draw.
+    components : Components, optional
+        The `principal_components` of X, if they are already computed.
+    names : dict, optional
+        What to call the columns, such as a Dataset's `dictionary`.
+
+    Returns
+    -------
+    HConcatChart
+        The patients, and a table of the 14 variables on which the centres differ most.
 
     Examples
     --------
@@ -230,84 +299,95 @@ def fuzzy_clusters(
     '3 fuzzy clusters'
     """
     scores, _, explained = components or principal_components(X)
-    shares, n = model.predict_proba(X), model.n_clusters
+    memberships = model.predict_proba(X)
+    n_clusters = model.n_clusters
     plot = Plot(
-        f"{n} fuzzy clusters",
+        counted(n_clusters, "fuzzy cluster"),
         f"{simulated_note(scores)}m = {model.m_:.3g}, {model.norm} norm. Partition coefficient "
-        f"{model.partition_coefficient_:.2f} (no structure would give {1 / n:.2f}).",
-        "A paler point belongs less to its strongest cluster.",
+        f"{model.partition_coefficient_:.2f} (no structure would give {1 / n_clusters:.2f}).",
+        "A fainter point belongs less to its strongest cluster.",
         most=_MOST_POINTS,
     )
     rows = pd.DataFrame(scores.to_numpy()[:, :2].round(2), columns=["x", "y"])
-    rows = rows.assign(cluster=shares.argmax(axis=1), share=shares.max(axis=1).round(2))
-    rows = rows[np.ptp(shares, axis=1) > 0] if n > 1 else rows  # an empty row is in no cluster
-    sizes = np.bincount(rows["cluster"], minlength=n)
-    points = (
-        plot.data(rows, *rows)
-        .mark_point(size=30)
-        .encode(
-            *(
-                axis(
-                    f"{field}:Q",
-                    title=f"Component {k + 1} ({explained.iloc[k]:.0%} of the variance)",
-                )
-                for k, (axis, field) in enumerate([(alt.X, "x"), (alt.Y, "y")])
-            ),
-            alt.Color("cluster:N", title="Cluster"),
-            alt.Shape("cluster:N", title="Cluster", scale={"range": SHAPES}),
-            alt.Opacity(
-                "share:Q",
-                scale={"domain": [0.3, 1], "range": [0.1, 0.9], "clamp": True},
-                legend=None,
-            ),
-        )
+    rows["cluster"] = memberships.argmax(axis=1)
+    rows["membership"] = memberships.max(axis=1).round(2)
+    if n_clusters > 1:
+        rows = rows[np.ptp(memberships, axis=1) > 0]  # a row with no values is in no cluster
+    titles = [f"Component {k + 1} ({explained.iloc[k]:.0%} of the variance)" for k in range(2)]
+    faintness = {"domain": [0.3, 1], "range": [0.1, 0.9], "clamp": True}
+    points = plot.data(rows, *rows).mark_point(size=30)
+    points = points.encode(
+        alt.X("x:Q", title=titles[0]),
+        alt.Y("y:Q", title=titles[1]),
+        alt.Color("cluster:N", title="Cluster"),
+        alt.Shape("cluster:N", title="Cluster", scale={"range": SHAPES}),
+        alt.Opacity("membership:Q", scale=faintness, legend=None),
     )
-    return plot.finish(
-        alt.hconcat(points.properties(width=330, height=300), _centres(plot, model, sizes, names))
-    )
+    centres = _centres(plot, model, np.bincount(rows["cluster"], minlength=n_clusters), names)
+    return plot.finish(alt.hconcat(points.properties(width=280, height=280), centres))
 
 
-def _centres(plot: Plot, model: FuzzyCMeans, sizes: np.ndarray, names: Names) -> Any:
+def _three_digits(value: float) -> str:
+    if abs(value) >= 100:
+        return f"{value:.0f}"
+    return f"{value:.1f}" if abs(value) >= 10 else f"{value:.2f}"
+
+
+def _centres(plot: Plot, model: FuzzyCMeans, sizes: np.ndarray, names: Names) -> alt.LayerChart:
     space = model.coordinates_
-    raw = model.cluster_centers_[:, space.used]
-    standard = (raw - space.centre[space.used]) / space.deviation[space.used]
-    dated = [
-        space.encoder.columns[s].kind in ("date", "duration") for s in space.sources[space.used]
-    ]
-    rows = [(f"{cluster}", "(patients)", -1, 0.0, f"{size}") for cluster, size in enumerate(sizes)]
-    for place, axis in enumerate(np.argsort(-np.ptp(standard, axis=0), kind="stable")[:14]):
+    centres = model.cluster_centers_[:, space.used]
+    z_scores = (centres - space.centre[space.used]) / space.deviation[space.used]
+    kinds = [space.encoder.columns[source].kind for source in space.sources[space.used]]
+    most_different = np.argsort(-np.ptp(z_scores, axis=0), kind="stable")[:_MOST_CENTRE_ROWS]
+
+    rows = [(str(cluster), "(patients)", -1, 0.0, str(size)) for cluster, size in enumerate(sizes)]
+    for position, axis in enumerate(most_different):
         name = in_words(space.used_names[axis], names)
+        is_time = kinds[axis] in ("date", "duration")
         for cluster in np.flatnonzero(sizes > 1):
-            value, z = raw[cluster, axis], standard[cluster, axis]
-            text = (
-                ""
-                if dated[axis]
-                else f"{value:.{0 if abs(value) >= 100 else 1 if abs(value) >= 10 else 2}f}"
-            )
-            rows.append((f"{cluster}", name, place, round(z, 2), text))
-    fields = ["column", "name", "place", "z", "text"]
-    x = alt.X(
-        "column:N",
-        title="Cluster",
-        sort=None,
-        axis={"labelAngle": 0, "orient": "top", "ticks": False},
+            text = "" if is_time else _three_digits(centres[cluster, axis])
+            rows.append((str(cluster), name, position, round(z_scores[cluster, axis], 2), text))
+    fields = ["column", "name", "position", "z", "text"]
+    axis_on_top = {"labelAngle": 0, "orient": "top", "ticks": False}
+    x = alt.X("column:N", title="Cluster", sort=None, axis=axis_on_top)
+    base = plot.data(pd.DataFrame(rows, columns=fields), *fields).encode(x, as_listed("name", 260))
+    fill = alt.Fill(
+        "z:Q",
+        scale=signed_scale(3),
+        legend={"gradientLength": 130, "gradientThickness": 8, "tickCount": 3, "titleLimit": 260},
+        title="Standard deviations from the mean",
     )
-    base = plot.data(pd.DataFrame(rows, columns=fields), *fields).encode(x, as_listed("name", 280))
-    legend = {"gradientLength": 130, "gradientThickness": 8, "tickCount": 3}
     return alt.layer(
-        base.mark_rect().encode(
-            alt.Fill("z:Q", scale=signed_scale(3), legend=legend, title="Deviations from the mean")
-        ),
-        base.mark_text(fontSize=11).encode(alt.Text("text:N")),
-        width=alt.Step(34),
-        height=280,
+        base.mark_rect().encode(fill),
+        base.mark_text(fontSize=11, color=_ON_COLOUR).encode(alt.Text("text:N")),
+        width=alt.Step(32),
+        height=260,
     )
+
+
+# Joined variables
 
 
 def dendrogram(
     joining: Joining, n_factors: int | None = None, *, cut: float | None = None, names: Names = None
 ) -> alt.LayerChart:
-    """The joins, coloured by the factors that are left at a cut, if one is given.
+    """Draw the joins of variables as a tree, coloured by the factors that a cut leaves.
+
+    Parameters
+    ----------
+    joining : Joining
+        As returned by `clustering.join_variables`.
+    n_factors : int, optional
+        Cut where this many factors are left.
+    cut : float, optional
+        Or cut at this similarity. With neither, the tree is not cut.
+    names : dict, optional
+        What to call the columns, such as a Dataset's `dictionary`.
+
+    Returns
+    -------
+    LayerChart
+        A row for each of up to 400 variables.
 
     Examples
     --------
@@ -316,47 +396,58 @@ def dendrogram(
     >>> dendrogram(joining, cut=0.5).title.text
     '3 variables in 2 factors'
     """
-    columns, levels = joining.similarity.index, joining.steps["similarity"].to_numpy()
-    whole, top = n_factors is None and cut is None, np.diag(joining.similarity).max()
-    factors = joining.factors(1 if whole else n_factors, cut=cut).to_numpy()
-    n, count, places = len(columns), int(factors.max()), joining.order.get_indexer(columns)
-    if whole or cut is None:
-        cut = np.nan if whole else np.r_[top, levels, levels[-1] - 0.04][n - count :][:2].mean()
-    plot = Plot(
-        f"{n} variables" + f" in {count} factor{'s' * (count > 1)}" * (not whole),
-        simulated_note(joining.similarity)
-        + "Grey variables stand alone." * (1 in np.bincount(factors)),
-    )
-    if n > _MOST_LEAVES:
+    columns = joining.similarity.index
+    levels = joining.steps["similarity"].to_numpy()
+    top = np.diag(joining.similarity).max()
+    is_cut = n_factors is not None or cut is not None
+    factors = joining.factors(n_factors if is_cut else 1, cut=cut).to_numpy()
+    n_joins = len(columns) - int(factors.max())  # those made before the cut
+    labels = [in_words(name, names) for name in columns]
+    plot = Plot(counted(len(columns), "variable"), simulated_note(joining.similarity))
+    axis_title = "Similarity"
+    if is_cut:
+        plot.title += f" in {counted(int(factors.max()), 'factor')}"
+        axis_title += " (each name is followed by its factor)"
+        labels = [f"{label} · {factor}" for label, factor in zip(labels, factors, strict=True)]
+    if is_cut and cut is None:  # halfway between the last join that is made and the next
+        cut = np.r_[top, levels, levels[-1] - 0.04][n_joins : n_joins + 2].mean()
+    if 1 in np.bincount(factors):
+        plot.notes.append("Grey variables stand alone.")
+    n_shown = min(len(columns), _MOST_LEAVES)
+    if n_shown < len(columns):
         plot.notes.append(f"Only the top {_MOST_LEAVES} rows are drawn.")
-    alone = np.bincount(factors)[factors] == 1
-    colours = [GREY if a else CATEGORIES[(f - 1) % 6] for f, a in zip(factors, alone, strict=True)]
-    xs, ys, lines = [top] * n, places.tolist(), []
-    for step, pair in enumerate(joining.linkage[:, :2].astype(int)):
-        colours.append(colours[pair[0]] if step < n - count else GREY)
-        xs.append(levels[step])
-        ys.append((ys[pair[0]] + ys[pair[1]]) / 2)
-        lines += [(xs[part], ys[part], xs[-1], ys[part], colours[part]) for part in pair]
-        lines.append((xs[-1], ys[pair[0]], xs[-1], ys[pair[1]], colours[-1]))
-    shown, fields = min(n, _MOST_LEAVES), ["x", "y", "x2", "y2", "colour"]
-    labels = [
-        in_words(name, names) + f" · {f}" * (not whole)
-        for name, f in zip(columns, factors, strict=True)
-    ]
-    leaves = pd.DataFrame({"name": labels, "y": places}).query(f"y < {shown}")
-    branches = pd.DataFrame(lines, columns=fields).query(f"y < {shown} or y2 < {shown}")
-    title = "Similarity" if whole else "Similarity (each name is followed by its factor)"
-    x = alt.X("x:Q", title=title, scale={"domain": [top, min(levels[-1], 0)]})
-    y = alt.Y("y:Q", axis=None, scale={"domain": [shown - 0.5, -0.5], "nice": False})
+
+    leaves = pd.DataFrame({"name": labels, "y": joining.order.get_indexer(columns)})
+    branches = _branches(joining, leaves["y"].tolist(), factors, n_joins)
+    branches = branches[branches[["y", "y2"]].min(axis=1) < n_shown]
+    x = alt.X("x:Q", title=axis_title, scale={"domain": [top, min(levels[-1], 0)]})
+    y = alt.Y("y:Q", axis=None, scale={"domain": [n_shown - 0.5, -0.5], "nice": False})
+    lines = plot.data(branches, *branches.columns).mark_rule(strokeWidth=2, clip=True)
+    text = plot.data(leaves[leaves["y"] < n_shown], "name", "y")
+    rule = plot.data(pd.DataFrame({"x": [cut] if is_cut else []}), "x")
     layers = [
-        plot.data(branches, *fields)
-        .mark_rule(strokeWidth=2, clip=True)
-        .encode(x, y, alt.Color("colour:N", scale=None), x2="x2", y2="y2"),
-        plot.data(leaves, "name", "y")
-        .mark_text(align="right", x=-6, fontSize=12, limit=320)
-        .encode(y, text="name:N"),
-        plot.data(pd.DataFrame({"x": [cut]}).dropna(), "x")
-        .mark_rule(color=INK, strokeDash=[5, 4])
-        .encode(x),
+        lines.encode(x, y, alt.Color("colour:N", scale=None), x2="x2", y2="y2"),
+        text.mark_text(align="right", x=-6, fontSize=12, limit=320).encode(y, text="name:N"),
+        rule.mark_rule(color=INK, strokeDash=[5, 4]).encode(x),
     ]
-    return plot.finish(alt.layer(*layers, width=460, height=17 * shown))
+    return plot.finish(alt.layer(*layers, width=420, height=17 * n_shown))
+
+
+def _branches(joining: Joining, rows: list[int], factors: np.ndarray, n_joins: int) -> pd.DataFrame:
+    """List the dendrogram's lines. As in SciPy, each join is numbered after the variables."""
+    sizes = np.bincount(factors)
+    colours = [GREY if sizes[factor] == 1 else CATEGORIES[(factor - 1) % 6] for factor in factors]
+    xs = [np.diag(joining.similarity).max()] * len(rows)
+    ys: list[float] = list(rows)
+    lines = []
+    pairs = joining.linkage[:, :2].astype(int)
+    for step, ((first, second), x) in enumerate(
+        zip(pairs, joining.steps["similarity"], strict=True)
+    ):
+        colour = colours[first] if step < n_joins else GREY
+        lines += [(xs[part], ys[part], x, ys[part], colours[part]) for part in (first, second)]
+        lines.append((x, ys[first], x, ys[second], colour))
+        colours.append(colour)
+        xs.append(x)
+        ys.append((ys[first] + ys[second]) / 2)
+    return pd.DataFrame(lines, columns=["x", "y", "x2", "y2", "colour"])

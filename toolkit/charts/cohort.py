@@ -16,109 +16,139 @@ from toolkit.tables.wording import p_text, simulated_note
 if TYPE_CHECKING:
     from toolkit.studies import Profile
 
-_ROW = 17
+_ROW = 17  # pixels
 
 
 def distributions(
     profile: "Profile", variables: Sequence[Hashable] | None = None, *, names: Names = None
 ) -> alt.ConcatChart:
-    """Histograms overlaid with the outcome, by default of the profile's first six variables.
+    """Draw a histogram of each variable, divided by the outcome.
+
+    Parameters
+    ----------
+    profile : Profile
+        As returned by `studies.profile`.
+    variables : list of column names, optional
+        Those to draw. By default they are the profile's first six.
+    names : dict, optional
+        What to call the columns, such as a Dataset's `dictionary`.
+
+    Returns
+    -------
+    ConcatChart
+        A panel for each variable. Beside each bar stands its proportion of the positive class.
 
     Examples
     --------
     >>> from toolkit import datasets, studies
     >>> icu = datasets.make_icu()
-    >>> distributions(studies.profile(icu.X, icu.y), ["age"]).concat[0].title.text
-    'age'
+    >>> chart = distributions(studies.profile(icu.X, icu.y), ["age"], names=icu.dictionary)
+    >>> chart.concat[0].title.text
+    'Age (years)'
     """
-    counts, positive, panels = profile.counts, profile.positive, []
-    note = f"The figure beside a bar is its share of {positive!r}." * (positive is not None)
-    plot = Plot("Distributions", simulated_note(profile.table) + note)
+    counts = profile.counts
+    positive = profile.positive
+    plot = Plot("Distributions", simulated_note(profile.table))
     classes = sorted(counts["outcome"].unique().tolist(), key=lambda name: name != positive)
     colour: Any = alt.ColorValue(BLUE)
     if positive is not None:
+        plot.notes.append(f"The number beside a bar is its proportion of {positive!r}.")
         colour = alt.Color("outcome:N", title="Outcome", scale=outcome_scale(classes, positive))
+    x = alt.X("rows:Q", title="Rows", axis={"tickCount": 3})
+    y = as_listed("bin")
+    panels = []
     for name in profile.table.index[:6] if variables is None else variables:
         check_choice("variable", name, profile.table.index)
-        own = counts[counts["variable"] == name]
-        own = own.assign(
-            place=pd.factorize(own["bin"])[0],
-            stack=own["outcome"].map(classes.index),
-            hits=own["rows"] * (own["outcome"] == positive),
-            outcome=own["outcome"].astype(str),
+        rows = counts[counts["variable"] == name]
+        rows = rows.assign(
+            position=pd.factorize(rows["bin"])[0],
+            stack=rows["outcome"].map(classes.index),
+            events=rows["rows"].where(rows["outcome"] == positive, 0),
+            outcome=rows["outcome"].astype(str),
         )
-        y, x = as_listed("bin"), alt.X("rows:Q", title="Rows", axis={"tickCount": 3})
-        bars = plot.data(own, "bin", "place", "rows", "outcome", "stack").mark_bar()
+        bars = plot.data(rows, "bin", "position", "rows", "outcome", "stack").mark_bar()
         layers = [bars.encode(y, x, color=colour, order="stack:Q")]
         if positive is not None:
-            sums = own.groupby(["place", "bin"], as_index=False)[["rows", "hits"]].sum()
-            sums = sums[sums["rows"] > 0].eval("share = hits / rows")
-            text = plot.data(sums, "bin", "place", "rows", "share").mark_text(align="left", dx=3)
-            layers.append(text.encode(y, x, alt.Text("share:Q", format=".0%")))
+            sums = rows.groupby(["position", "bin"], as_index=False)[["rows", "events"]].sum()
+            sums = sums[sums["rows"] > 0].eval("rate = events / rows")
+            text = plot.data(sums, "bin", "position", "rows", "rate").mark_text(align="left", dx=3)
+            layers.append(text.encode(y, x, alt.Text("rate:Q", format=".0%")))
         title = alt.Title(in_words(name, names), fontSize=12, limit=290)
         panels.append(alt.layer(*layers, title=title, width=130, height=alt.Step(_ROW - 2)))
     return plot.finish(alt.concat(*panels, columns=3))
 
 
 def selection_bars(
-    plot: Plot, name: Any, labels: list[str], codes: np.ndarray, inside: np.ndarray
-) -> Any:
-    """A histogram with the selected rows in blue. Its bars can be clicked and swept."""
-    table = pd.DataFrame({"bin": labels, "place": range(len(labels)), "action": "bin"})
-    table["rows"], table["own"] = (
-        np.bincount(c, minlength=len(labels)) for c in (codes, codes[inside])
-    )
-    base = plot.data(table, "bin", "place", "action", "rows", "own", number="place").encode(
-        as_listed("bin")
-    )
-    x: dict[str, Any] = {"title": "Rows, with the selected in blue", "axis": {"tickCount": 3}}
+    plot: Plot, title: str, labels: list[str], codes: np.ndarray, selected: np.ndarray
+) -> alt.LayerChart:
+    """Draw a histogram with the selected rows in blue. Its bars can be selected."""
+    table = pd.DataFrame({"bin": labels, "position": range(len(labels)), "action": "bin"})
+    table["rows"] = np.bincount(codes, minlength=len(labels))
+    table["selected"] = np.bincount(codes[selected], minlength=len(labels))
+    base = plot.data(table, *table.columns, number="position")
+    base = base.encode(as_listed("bin", 90, fixed=True))
+    x: dict[str, Any] = {"title": "Patients (selected in blue)", "axis": {"tickCount": 3}}
     return alt.layer(
-        base.mark_bar(color=PALE).encode(alt.X("rows:Q", **x)),
-        base.mark_bar(color=BLUE).encode(alt.X("own:Q", **x)),
         base.mark_rect(color="transparent", cursor="pointer"),
-        title=alt.Title(str(name), fontSize=12, limit=260),
-        width=150,
+        base.mark_bar(color=PALE, cursor="pointer").encode(alt.X("rows:Q", **x)),
+        base.mark_bar(color=BLUE, cursor="pointer").encode(alt.X("selected:Q", **x)),
+        title=alt.Title(title, fontSize=12, limit=230),
+        width=120,
         height=240,
     )
 
 
-def difference_bars(plot: Plot, table: pd.DataFrame | None, names: Names = None) -> Any:
-    """Rows of `contrast` as bars, or an empty panel of the same make."""
-    rows = [
-        (
-            in_words(name, names),
-            place,
-            row.difference,
-            _pair(row.subgroup, row.rest)
-            + f" ({p_text(row.p_adjusted)})" * (row.p_adjusted >= 0.05),
-            BLUE if row.p_adjusted < 0.05 else PALE,
-        )
-        for place, (name, row) in enumerate(() if table is None else table.iterrows())
-    ]
-    fields = ["name", "place", "size", "text", "colour"]
-    base = plot.data(pd.DataFrame(rows, columns=fields), *fields).encode(as_listed("name", 275))
-    x = alt.X("size:Q", title="Difference", scale={"domain": [0, 1]}, axis={"tickCount": 2})
+def difference_bars(
+    plot: Plot, table: pd.DataFrame | None, names: Names = None, text_width: int = 270
+) -> alt.LayerChart:
+    """Draw rows of `studies.contrast` as bars, or an empty panel of the same width."""
+    rows = []
+    for position, (name, row) in enumerate(() if table is None else table.iterrows()):
+        text = f"{row.subgroup} vs {row.rest}"
+        is_significant = row.p_adjusted < 0.05
+        if not is_significant:
+            text += f" ({p_text(row.p_adjusted)})"
+        colour = BLUE if is_significant else PALE
+        rows.append((in_words(name, names), position, row.difference, text, colour))
     subtitle = "Pale bars could be chance, after Holm's correction."
     if not rows:
-        subtitle = f"Select at least {FEWEST_SHOWN} patients."
+        subtitle = f"This needs at least {FEWEST_SHOWN} patients on each side."
+        rows.append(("", 0, 0.0, "", PALE))
+    fields = ["name", "position", "size", "text", "colour"]
+    base = plot.data(pd.DataFrame(rows, columns=fields), *fields)
+    base = base.encode(as_listed("name", 270, fixed=True))
+    x = alt.X(
+        "size:Q",
+        title="Cramér's V",
+        scale={"domain": [0, 1], "range": [0, 50]},
+        axis={"values": [0, 1], "format": "d", "titleAnchor": "start"},
+    )
     return alt.layer(
-        base.mark_bar().encode(x, alt.Color("colour:N", scale=None)),
-        base.mark_text(align="left", x=96, limit=250).encode(alt.Text("text:N")),
+        base.mark_bar().encode(x, alt.Color("colour:N", scale=None), tooltip=["name:N", "text:N"]),
+        base.mark_text(align="left", x=56, limit=text_width).encode(alt.Text("text:N")),
         title=alt.Title("The selected against the rest", subtitle=subtitle, fontSize=12),
-        width=90,
+        width=58 + text_width,
         height=alt.Step(_ROW + 1),
+        view={"stroke": None},
     )
 
 
-def _pair(own: str, rest: str) -> str:
-    """ "60% a" and "10% a" as "60% against 10% a"."""
-    if own.startswith("median "):
-        return f"{own} against {rest.removeprefix('median ')}"
-    return f"{own.split()[0]} against {rest}"
-
-
 def contrast(table: pd.DataFrame, most: int = 12, *, names: Names = None) -> alt.HConcatChart:
-    """The first rows of `studies.contrast`.
+    """Draw the variables that most set a subgroup apart from the rest.
+
+    Parameters
+    ----------
+    table : DataFrame
+        As returned by `studies.contrast`.
+    most : int, default=12
+        The number of variables to draw.
+    names : dict, optional
+        What to call the columns, such as a Dataset's `dictionary`.
+
+    Returns
+    -------
+    HConcatChart
+        A bar for each variable, beside what is typical of the subgroup and of the rest.
 
     Examples
     --------
@@ -132,34 +162,46 @@ def contrast(table: pd.DataFrame, most: int = 12, *, names: Names = None) -> alt
 
 
 def associations(matrix: pd.DataFrame, most: int = 40, *, names: Names = None) -> alt.Chart:
-    """A matrix as a heat map, with like variables together. Past `most`, those most related.
+    """Draw a matrix of associations as a heat map, with similar variables together.
+
+    Parameters
+    ----------
+    matrix : DataFrame
+        As returned by `association.matrix`.
+    most : int, default=40
+        The number of variables to draw. Those most associated with another are chosen.
+    names : dict, optional
+        What to call the columns, such as a Dataset's `dictionary`.
+
+    Returns
+    -------
+    Chart
+        A square for each pair, blue if the association is negative and red if it is positive.
 
     Examples
     --------
     >>> from toolkit import association
-    >>> len(associations(association.matrix([[1, 9], [2, 7], [3, 6]])).data)
-    4
+    >>> associations(association.matrix([[1, 9], [2, 7], [3, 5]])).data["value"].round().tolist()
+    [1.0, -1.0, -1.0, 1.0]
     """
-    nearest = np.nan_to_num(np.abs(matrix.to_numpy()) - np.eye(len(matrix))).max(axis=1)
-    kept = np.sort(np.argsort(-nearest, kind="stable")[:most])
+    strongest = np.nan_to_num(np.abs(matrix.to_numpy()) - np.eye(len(matrix))).max(axis=1)
+    kept = np.sort(np.argsort(-strongest, kind="stable")[:most])
     order = join_variables(matrix.iloc[kept, kept], absolute=True).order
-    note = f"The {len(order)} of {len(matrix)} variables most like another. " * (
-        len(order) < len(matrix)
-    )
-    plot = Plot(
-        "Which variables say the same thing?",
-        simulated_note(matrix) + note + "Pairs with a nominal variable have no sign.",
-    )
+    note = simulated_note(matrix)
+    if len(order) < len(matrix):
+        note += f"The {len(order)} of {len(matrix)} variables most like another. "
+    note += "Pairs with a nominal variable have no sign."
+    plot = Plot("Which variables say the same thing?", note)
     labels = [in_words(name, names) for name in order]
-    cells = pd.DataFrame({"x": np.tile(labels, len(labels)), "y": np.repeat(labels, len(labels))})
-    cells["value"] = matrix.loc[order, order].to_numpy().ravel()
+    pairs = pd.DataFrame({"x": np.tile(labels, len(labels)), "y": np.repeat(labels, len(labels))})
+    pairs["value"] = matrix.loc[order, order].to_numpy().ravel()
     look: dict[str, Any] = {
         "title": None,
         "sort": labels,
         "axis": {"ticks": False, "labelColor": INK, "labelLimit": 290},
     }
     step = alt.Step(min(22, 560 // len(labels)))
-    chart = plot.data(cells, "x", "y", "value").mark_rect().properties(width=step, height=step)
+    chart = plot.data(pairs, "x", "y", "value").mark_rect().properties(width=step, height=step)
     colour = alt.Color(
         "value:Q", title="Association", scale=signed_scale(1), legend={"orient": "right"}
     )

@@ -10,7 +10,7 @@ from sklearn.metrics import roc_curve
 
 from toolkit.charts.gateway import Plot
 from toolkit.charts.theme import BLUE, CATEGORIES, GREY, INK, RED, line_key, marked, model_colours
-from toolkit.tables.wording import simulated_note
+from toolkit.tables.wording import interval_text, simulated_note
 
 if TYPE_CHECKING:
     from toolkit.evaluation import Calibration, Evaluation, Expectation
@@ -26,7 +26,17 @@ _TITLES = {
 
 
 def comparison(study: "Comparison") -> alt.HConcatChart:
-    """A panel for each figure, with intervals, and the baseline where there is one.
+    """Plot each model's metrics with their intervals, and the baseline where there is one.
+
+    Parameters
+    ----------
+    study : Comparison
+        As returned by `studies.compare_models` and the other `compare_` functions.
+
+    Returns
+    -------
+    HConcatChart
+        A panel for each metric, with a row for each model or variant.
 
     Examples
     --------
@@ -36,28 +46,26 @@ def comparison(study: "Comparison") -> alt.HConcatChart:
     3
     """
     table = study.table.reset_index()
-    panels: list[Any] = []
-    plot = Plot(
-        study.title,
-        simulated_note(study.table) + "Lines are 95% intervals, and black ticks the baseline.",
-    )
-    models, rows = (
-        table["model"].unique().tolist(),
-        "variant" if table["variant"].any() else "model",
-    )
-    shown = [name for name in study.shown if name in _TITLES]
-    dodge = [alt.YOffset("model:N", sort=models)] if rows == "variant" else []
-    legend = {"columns": 4} if dodge and len(models) > 1 else None  # else the rows say it all
+    note = "Lines are 95% intervals, and black ticks the baseline."
+    plot = Plot(study.title, simulated_note(study.table) + note)
+    models = table["model"].unique().tolist()
+    has_variants = table["variant"].any()
+    row = "variant" if has_variants else "model"
+    dodge = [alt.YOffset("model:N", sort=models)] if has_variants else []
+    legend = {"columns": 4} if has_variants and len(models) > 1 else None
     colours = model_colours(models, CATEGORIES if legend else [GREY])
     colour, shape = marked("model", models, colours, legend=legend)
-    are_shares = table["variant"].astype(str).str.fullmatch(r"[\d.]+%").all()
-    height = table[rows].nunique() * (12 + 12 * (len(models) if dodge else 1))
-    for name in shown:
-        fields = {"value": name, "low": f"{name}_low", "high": f"{name}_high"}
+    are_percentages = table["variant"].astype(str).str.fullmatch(r"[\d.]+%").all()
+    models_per_row = len(models) if has_variants else 1
+    height = table[row].nunique() * (12 + 12 * models_per_row)
+
+    metrics = [name for name in study.shown if name in _TITLES]
+    panels: list[Any] = []
+    for name in metrics:
         y = alt.Y(
             "row:N",
-            title="Patients trained on" if are_shares else None,
-            sort=table[rows].unique().tolist(),
+            title="Patients trained on" if are_percentages else None,
+            sort=table[row].unique().tolist(),
             axis=None if panels else {"ticks": False},
         )
         x: dict[str, Any] = {
@@ -65,22 +73,31 @@ def comparison(study: "Comparison") -> alt.HConcatChart:
             "scale": {"zero": False, "padding": 8},
             "axis": {"tickCount": 4, "labelFlush": False},
         }
-        base = plot.data(table, row=rows, model="model", **fields).encode(y, *dodge, colour)
+        fields = {"value": name, "low": f"{name}_low", "high": f"{name}_high"}
+        base = plot.data(table, "model", row=row, **fields).encode(y, *dodge, colour)
         layers = [
             base.mark_rule().encode(alt.X("low:Q", **x), x2="high"),
             base.mark_point(opacity=1).encode(alt.X("value:Q", **x), shape),
         ]
         if f"baseline_{name}" in table:
-            ticks = plot.data(table, row=rows, value=f"baseline_{name}").mark_tick(
-                color=INK, thickness=2
-            )
-            layers.append(ticks.encode(y, alt.X("value:Q", **x)))
-        panels.append(alt.layer(*layers, width=540 // len(shown), height=height))
+            ticks = plot.data(table, row=row, value=f"baseline_{name}")
+            layers.append(ticks.mark_tick(color=INK, thickness=2).encode(y, alt.X("value:Q", **x)))
+        panels.append(alt.layer(*layers, width=540 // len(metrics), height=height))
     return plot.finish(alt.hconcat(*panels))
 
 
 def roc_curves(results: Mapping[str, "Evaluation"]) -> alt.LayerChart:
-    """The ROC curve of each named evaluation.
+    """Plot the ROC curve of each evaluation.
+
+    Parameters
+    ----------
+    results : dict
+        Evaluations by name, as returned by `evaluate`. The first repeat of each is drawn.
+
+    Returns
+    -------
+    LayerChart
+        A line for each evaluation, with its AUC in the legend.
 
     Examples
     --------
@@ -94,7 +111,10 @@ def roc_curves(results: Mapping[str, "Evaluation"]) -> alt.LayerChart:
     return plot.finish(roc_panel(plot, results, 360, {"orient": "right", "symbolType": "stroke"}))
 
 
-def roc_panel(plot: Plot, results: Mapping[str, "Evaluation"], side: int, legend: Any) -> Any:
+def roc_panel(
+    plot: Plot, results: Mapping[str, "Evaluation"], side: int, legend: dict[str, Any] | None
+) -> Any:
+    """Draw ROC curves of up to 300 points each, with the diagonal of chance."""
     curves = []
     for name, result in results.items():
         table = result.predictions
@@ -104,20 +124,86 @@ def roc_panel(plot: Plot, results: Mapping[str, "Evaluation"], side: int, legend
         curves.append(pd.DataFrame({"x": x[kept], "y": y[kept], "model": label, "step": kept}))
     look: dict[str, Any] = {"title": None, "sort": None, "legend": legend}
     axes = (
-        alt.X("x:Q", title="False alarms (1 − specificity)", axis={"format": ".0%"}),
-        alt.Y("y:Q", title="Found (sensitivity)", axis={"format": ".0%"}),
+        alt.X("x:Q", title="1 − specificity", axis={"format": ".0%"}),
+        alt.Y("y:Q", title="Sensitivity", axis={"format": ".0%"}),
     )
-    lines = plot.data(pd.concat(curves), x="x", y="y", model="model", step="step").mark_line()
     colour = alt.Color("model:N", scale={"range": model_colours(list(results))}, **look)
+    lines = plot.data(pd.concat(curves), "x", "y", "model", "step").mark_line()
     lines = lines.encode(*axes, colour, alt.StrokeDash("model:N", **look), order="step:Q")
-    chance = plot.data(pd.DataFrame({"x": [0, 1]}), x="x", y="x").mark_line(
-        color=GREY, strokeWidth=0.7
+    return alt.layer(_diagonal(plot).encode(*axes), lines, width=side, height=side)
+
+
+def _diagonal(plot: Plot) -> alt.Chart:
+    ends = pd.DataFrame({"x": [0, 1], "y": [0, 1]})
+    return plot.data(ends, "x", "y").mark_line(color=GREY, strokeWidth=0.8)
+
+
+def roc_with_threshold(plot: Plot, result: "Evaluation", side: int) -> Any:
+    """Draw one ROC curve, with a point at the sensitivity and specificity of its threshold."""
+    values = result.metrics["value"]
+    point = pd.DataFrame({"x": [1 - values["specificity"]], "y": values["sensitivity"]})
+    mark = plot.data(point, "x", "y").mark_point(color=RED, size=110, opacity=1)
+    return roc_panel(plot, {"": result}, side, legend=None) + mark.encode(x="x:Q", y="y:Q")
+
+
+def decisions(result: "Evaluation", title: str = "Decisions", *notes: str) -> alt.HConcatChart:
+    """Plot the ROC curve with the threshold's point on it, beside the confusion matrix.
+
+    Parameters
+    ----------
+    result : Evaluation
+        A classifier's evaluation.
+    title : str, default="Decisions"
+        The chart's title.
+    *notes : str
+        Sentences for the caption, which ends with the AUC, sensitivity and specificity.
+
+    Returns
+    -------
+    HConcatChart
+        The two panels.
+
+    Examples
+    --------
+    >>> from toolkit import datasets, evaluation, trees
+    >>> data = datasets.load_wdbc()
+    >>> chart = decisions(evaluation.evaluate(trees.C45Classifier(), data.X, data.y))
+    >>> round(chart.hconcat[1].data["n"].sum())
+    569
+    """
+    metrics = [
+        f"{label} {interval_text(*result.metrics.loc[label.lower()])}"
+        for label in ("AUC", "sensitivity", "specificity")
+    ]
+    plot = Plot(title, simulated_note(result.predictions), *notes, ", ".join(metrics) + ".")
+    counts = result.confusion.stack().rename("n").reset_index()
+    counts = counts.astype({"true": str, "predicted": str})
+    order = sorted(counts["true"].unique(), key=lambda name: name != str(result.positive))
+    on_top = {"orient": "top", "labelAngle": 0}
+    base = plot.data(counts, "true", "predicted", "n").encode(
+        alt.X("predicted:N", title="Predicted", sort=order, axis=on_top),
+        alt.Y("true:N", title="Actual", sort=order),
     )
-    return alt.layer(chance.encode(*axes), lines, width=side, height=side)
+    shade = alt.Opacity("n:Q", scale={"range": [0.05, 0.5], "zero": True}, legend=None)
+    text = base.mark_text(fontSize=18).encode(alt.Text("n:Q", format=",.0f"))
+    matrix = alt.layer(base.mark_rect(color=BLUE).encode(shade), text, width=220, height=220)
+    return plot.finish(alt.hconcat(roc_with_threshold(plot, result, 240), matrix, spacing=40))
 
 
 def predicted_against_true(result: "Evaluation", unit: str = "") -> alt.LayerChart:
-    """A point for each held-out prediction of a number. It shows outcomes, and no ids.
+    """Plot each held-out prediction of a number against the true value.
+
+    Parameters
+    ----------
+    result : Evaluation
+        A regressor's evaluation.
+    unit : str, default=""
+        The outcome's unit, for the axes.
+
+    Returns
+    -------
+    LayerChart
+        A point for each row. It shows outcomes, and no ids.
 
     Examples
     --------
@@ -127,86 +213,69 @@ def predicted_against_true(result: "Evaluation", unit: str = "") -> alt.LayerCha
     >>> predicted_against_true(result, "days").title.text
     'Held-out predictions against the truth'
     """
-    table, unit = result.predictions, f" ({unit})" * bool(unit)
-    plot = Plot(
-        "Held-out predictions against the truth",
-        simulated_note(table) + "A perfect prediction lies on the line.",
-    )
-    axes = alt.X("x:Q", title=f"True{unit}"), alt.Y("y:Q", title=f"Predicted{unit}")
+    table = result.predictions
+    note = "A perfect prediction lies on the line."
+    plot = Plot("Held-out predictions against the truth", simulated_note(table) + note)
+    in_unit = f" ({unit})" if unit else ""
+    axes = alt.X("x:Q", title=f"True{in_unit}"), alt.Y("y:Q", title=f"Predicted{in_unit}")
     points = plot.data(table, x="true", y="predicted").mark_point(size=22, opacity=0.4)
     ends = table["predicted"].agg(["min", "max"]).to_frame()
     line = plot.data(ends, x="predicted", y="predicted").mark_line(color=INK, strokeWidth=1)
     return plot.finish(alt.layer(points.encode(*axes), line.encode(*axes), width=620, height=280))
 
 
-def decisions(result: "Evaluation", title: str = "Decisions", *notes: str) -> alt.HConcatChart:
-    """The ROC curve with the threshold's point on it, beside the confusion matrix.
-
-    Examples
-    --------
-    >>> from toolkit import datasets, evaluation, trees
-    >>> data = datasets.load_wdbc()
-    >>> len(decisions(evaluation.evaluate(trees.C45Classifier(), data.X, data.y)).hconcat)
-    2
-    """
-    figures = [
-        "{} {:.2f} ({:.2f} to {:.2f})".format(label, *result.metrics.loc[label.lower()])
-        for label in ("AUC", "sensitivity", "specificity")
-    ]
-    said = simulated_note(result.predictions) * all("Simulated" not in note for note in notes)
-    plot, value = Plot(title, said, *notes, ", ".join(figures) + "."), result.metrics["value"]
-    point = pd.DataFrame({"x": [1 - value["specificity"]], "y": value["sensitivity"]})
-    roc = roc_panel(plot, {"": result}, 240, legend=None)
-    roc += (
-        plot.data(point, "x", "y")
-        .mark_point(color=RED, size=110, opacity=1)
-        .encode(x="x:Q", y="y:Q")
-    )
-    cells = (
-        result.confusion.stack().rename("n").reset_index().astype({"true": str, "predicted": str})
-    )
-    order = sorted(cells["true"].unique(), key=lambda name: name != str(result.positive))
-    base = plot.data(cells, "true", "predicted", "n").encode(
-        alt.X("predicted:N", title="Called", sort=order, axis={"orient": "top", "labelAngle": 0}),
-        alt.Y("true:N", title="Truth", sort=order),
-    )
-    shade = alt.Opacity("n:Q", scale={"range": [0.05, 0.5], "zero": True}, legend=None)
-    text = base.mark_text(fontSize=18).encode(alt.Text("n:Q", format=",.0f"))
-    matrix = alt.layer(base.mark_rect(color=BLUE).encode(shade), text, width=220, height=220)
-    return plot.finish(alt.hconcat(roc, matrix, spacing=40))
-
-
 def observed_against_expected(result: "Expectation | Calibration") -> alt.LayerChart:
-    """A point for each band of risk.
+    """Plot the observed rate of the outcome in each band of expected risk.
+
+    Parameters
+    ----------
+    result : Expectation or Calibration
+        As returned by `evaluation.observed_against_expected` or `evaluation.calibration`.
+
+    Returns
+    -------
+    LayerChart
+        A point and a 95% interval for each band.
 
     Examples
     --------
     >>> from toolkit import evaluation
     >>> result = evaluation.observed_against_expected([0.1, 0.1, 0.4, 0.4], [0, 0, 1, 1])
-    >>> len(observed_against_expected(result).layer[1].data)
-    2
+    >>> observed_against_expected(result).layer[2].data
+         x    y
+    0  0.1  0.0
+    1  0.4  1.0
     """
-    note = "Above the line, the score expects too few. Bars are 95% intervals."
+    note = "Above the line, the risks are too low. Bars are 95% intervals."
     plot = Plot("Observed against expected", simulated_note(result.table) + note)
     look: dict[str, Any] = {"axis": {"format": ".0%"}, "scale": {"domain": [0, 1]}}
-    x, y = alt.X("x:Q", title="Expected risk", **look), alt.Y("y:Q", title="Observed rate", **look)
-    line = plot.data(pd.DataFrame({"x": [0, 1]}), "x", y="x").mark_line(color=GREY, strokeWidth=1)
+    axes = alt.X("x:Q", title="Expected risk", **look), alt.Y("y:Q", title="Observed rate", **look)
     bars = plot.data(result.table, "high", x="expected_rate", y="low").mark_rule()
     points = plot.data(result.table, x="expected_rate", y="observed_rate").mark_point(opacity=1)
-    layers = line.encode(x, y), bars.encode(x, y, y2="high"), points.encode(x, y)
+    layers = _diagonal(plot).encode(*axes), bars.encode(*axes, y2="high"), points.encode(*axes)
     return plot.finish(alt.layer(*layers, width=300, height=300))
 
 
 def calibration(result: "Calibration") -> alt.LayerChart:
-    """The observed rate by tenths of predicted risk, and the smoothed curve.
+    """Plot the observed rate by tenths of predicted risk, with the smoothed calibration curve.
+
+    Parameters
+    ----------
+    result : Calibration
+        As returned by `evaluation.calibration`.
+
+    Returns
+    -------
+    LayerChart
+        The chart of `observed_against_expected`, and the curve.
 
     Examples
     --------
     >>> from toolkit import datasets, evaluation
     >>> icu = datasets.make_icu(200)
     >>> result = evaluation.evaluate(evaluation.logistic_regression(), icu.X, icu.y)
-    >>> len(calibration(evaluation.calibration(result)).layer)
-    4
+    >>> len(calibration(evaluation.calibration(result)).layer[2].data)
+    10
     """
     chart = observed_against_expected(result)
     curve = Plot("").data(result.curve, x="expected_rate", y="observed_rate")
@@ -216,7 +285,17 @@ def calibration(result: "Calibration") -> alt.LayerChart:
 
 
 def decision_curve(table: pd.DataFrame) -> alt.LayerChart:
-    """The table of `evaluation.decision_curve`.
+    """Plot the net benefit of treating by a model, beside treating everybody or nobody.
+
+    Parameters
+    ----------
+    table : DataFrame
+        As returned by `evaluation.decision_curve`.
+
+    Returns
+    -------
+    LayerChart
+        Three lines, and the model's 95% interval.
 
     Examples
     --------
@@ -227,24 +306,15 @@ def decision_curve(table: pd.DataFrame) -> alt.LayerChart:
     'Is the model worth acting on?'
     """
     note = "It is, where its line is the highest. The band is its 95% interval."
-    plot, top = (
-        Plot("Is the model worth acting on?", simulated_note(table) + note),
-        table["high"].max(),
-    )
+    plot = Plot("Is the model worth acting on?", simulated_note(table) + note)
     names = {"net_benefit": "By the model", "all": "Everybody", "none": "Nobody"}
-    lines = (
-        table.assign(none=0).rename(columns=names).melt([], [*names.values()], ignore_index=False)
-    )
-    x = alt.X("threshold:Q", title="The risk from which one would treat", axis={"format": "%"})
+    policies = list(names.values())
+    lines = table.assign(none=0).rename(columns=names).melt([], policies, ignore_index=False)
+    top = table["high"].max()
+    x = alt.X("threshold:Q", title="Risk threshold for treating", axis={"format": "%"})
     y: dict[str, Any] = {"title": "Net benefit", "scale": {"domain": [-top / 5, top]}}
-    band = plot.data(table.reset_index(), "threshold", "low", "high").mark_area(
-        opacity=0.15, clip=True
-    )
+    band = plot.data(table.reset_index(), "threshold", "low", "high")
+    band = band.mark_area(opacity=0.15, clip=True).encode(x, alt.Y("low:Q", **y), y2="high")
     curves = plot.data(lines.reset_index(), "threshold", "variable", "value").mark_line(clip=True)
-    layers = (
-        band.encode(x, alt.Y("low:Q", **y), y2="high"),
-        curves.encode(
-            x, alt.Y("value:Q", **y), *line_key("variable", [*names.values()], "Treating")
-        ),
-    )
-    return plot.finish(alt.layer(*layers, width=520, height=280))
+    curves = curves.encode(x, alt.Y("value:Q", **y), *line_key("variable", policies, "Treating"))
+    return plot.finish(alt.layer(band, curves, width=520, height=280))

@@ -12,10 +12,10 @@ import pandas as pd
 from PIL import Image, ImageColor
 
 from toolkit.charts.gateway import Plot
-from toolkit.charts.theme import BLUE, GREY, INK, ORANGE, marked, model_colours
+from toolkit.charts.theme import BLUE, GREY, INK, ORANGE, Names, in_words, marked, model_colours
 from toolkit.io.masks import measure_mask, pixel_sides
 from toolkit.tables.checks import check_choice
-from toolkit.tables.wording import is_simulated, simulated_note
+from toolkit.tables.wording import counted, is_simulated, simulated_note
 
 if TYPE_CHECKING:
     from toolkit.studies import FlatteningStudy
@@ -31,47 +31,87 @@ def patient_rows(
     *,
     title: str = "A patient's rows",
     note: str = "",
-    names: dict[Any, str] | None = None,
+    names: Names = None,
 ) -> alt.LayerChart:
-    """One patient's `rows` on two numeric columns, and what stands for them in `flat`.
+    """Plot one patient's rows on two numeric columns, with the flattened row that stands for them.
 
-    A summary is drawn as its means inside a box from the least values to the greatest. `names`
-    gives the axes longer titles.
+    Parameters
+    ----------
+    rows : DataFrame
+        The patient's rows.
+    flat : DataFrame
+        What `flatten` made of them. A summary is drawn as its means, inside a box from the lowest
+        values to the highest.
+    x, y : column name
+        The columns of the horizontal and the vertical axis.
+    title : str, default="A patient's rows"
+        The chart's title.
+    note : str, default=""
+        A sentence for the caption.
+    names : dict, optional
+        What to call the columns, such as a Dataset's `dictionary`.
+
+    Returns
+    -------
+    LayerChart
+        A circle for each row, and a diamond for the flattened row.
 
     Examples
     --------
     >>> rows = pd.DataFrame({"area": [1.0, 3.0], "holes": [0, 1]})
-    >>> len(patient_rows(rows, rows.mean().to_frame().T, "area", "holes").layer)
-    2
+    >>> patient_rows(rows, rows.mean().to_frame().T, "area", "holes").layer[0].data
+         x    y
+    0  2.0  0.5
     """
-    plot, layers = Plot(title, simulated_note(rows) + note), []
-    if unplaced := int(rows[[x, y]].isna().any(axis=1).sum()):
-        plot.notes.append(f"{unplaced} of {len(rows)} rows have a gap here and are not drawn.")
-    across, up = ((names or {}).get(name, str(name)) for name in (x, y))
-    scale = alt.Scale(zero=False, padding=20)
-    axes = alt.X("x:Q", title=across, scale=scale), alt.Y("y:Q", title=up, scale=scale)
-    if x not in flat.columns and f"{x}_mean" in flat.columns:
+    plot = Plot(title, simulated_note(rows) + note)
+    n_incomplete = int(rows[[x, y]].isna().any(axis=1).sum())
+    if n_incomplete:
+        plot.notes.append(f"Not drawn, for a missing value: {n_incomplete} of {len(rows)} rows.")
+    axes = (
+        alt.X("x:Q", title=in_words(x, names), scale=_scale_around(rows[x])),
+        alt.Y("y:Q", title=in_words(y, names), scale=_scale_around(rows[y])),
+    )
+    layers = []
+    is_summary = x not in flat.columns and f"{x}_mean" in flat.columns
+    if is_summary:
+        plot.notes.append(
+            "The box runs from the lowest to the highest values, and the diamond is the mean."
+        )
         box = plot.data(flat, x=f"{x}_min", x2=f"{x}_max", y=f"{y}_min", y2=f"{y}_max")
         layers.append(box.mark_rect(color=ORANGE, opacity=0.15).encode(*axes, x2="x2", y2="y2"))
         flat = pd.DataFrame({x: flat[f"{x}_mean"], y: flat[f"{y}_mean"]})
-    roles = ["The patient's rows", "What stands for them"]
+
+    roles = ["The patient's rows", "The flattened row"]
+    colour = alt.Color("role:N", title=None, scale={"domain": roles})
+    shape = alt.Shape("role:N", title=None, scale={"domain": roles, "range": ["circle", "diamond"]})
+    tooltip = [alt.Tooltip("x:Q", format=".4~g"), alt.Tooltip("y:Q", format=".4~g")]
     for table, role, size in ((flat, roles[1], 480), (rows, roles[0], 60)):
         points = plot.data(table, x=x, y=y).transform_calculate(role=json.dumps(role))
-        layers.append(
-            points.mark_point(size=size).encode(
-                *axes,
-                alt.Color("role:N", title=None, scale={"domain": roles}),
-                alt.Shape(
-                    "role:N", title=None, scale={"domain": roles, "range": ["circle", "diamond"]}
-                ),
-                tooltip=[alt.Tooltip("x:Q", format=".4~g"), alt.Tooltip("y:Q", format=".4~g")],
-            )
-        )
-    return plot.finish(alt.layer(*layers, width=620, height=320))
+        layers.append(points.mark_point(size=size).encode(*axes, colour, shape, tooltip=tooltip))
+    return plot.finish(alt.layer(*layers, width=600, height=280))
+
+
+def _scale_around(values: pd.Series) -> alt.Scale:
+    """Give equal values an axis of some length. On one of none, Vega would round 0.4 to 0."""
+    known = values.dropna().to_numpy(float)
+    if len(known) and np.allclose(known, known[0], rtol=1e-9, atol=0):
+        margin = abs(known[0]) / 2 or 1
+        return alt.Scale(domain=[known[0] - margin, known[0] + margin])
+    return alt.Scale(zero=False, padding=20)
 
 
 def gains_over_random(study: "FlatteningStudy") -> alt.FacetChart:
-    """Each flattening's fall in error from the random one, with its interval.
+    """Plot how far each flattening's error lies below that of a random row.
+
+    Parameters
+    ----------
+    study : FlatteningStudy
+        As returned by `studies.compare_flattenings`.
+
+    Returns
+    -------
+    FacetChart
+        A point and a 95% interval for each flattening, in a panel for each set of attributes.
 
     Examples
     --------
@@ -92,19 +132,19 @@ def gains_over_random(study: "FlatteningStudy") -> alt.FacetChart:
         "Lines are 95% intervals for one comparison. The verdict allows for making many.",
     )
     fields = {"name": "flattening", "low": "gain_low", "high": "gain_high"}
-    base = plot.data(table, **fields, gain="gain", verdict="verdict", panel="panel")
+    base = plot.data(table, "gain", "verdict", "panel", **fields)
     colour, shape = marked("verdict", verdicts, [BLUE, GREY])
-    in_words = {"labelExpr": "replace(datum.label, /_/g, ' ')"}
+    with_spaces = {"labelExpr": "replace(datum.label, /_/g, ' ')"}
     order = table["flattening"].unique().tolist()
-    marks = base.encode(alt.Y("name:N", title=None, sort=order, axis=in_words), colour)
-    axis: dict[str, Any] = {
-        "title": "Fall in the classifiers' mean error (points)",
+    marks = base.encode(alt.Y("name:N", title=None, sort=order, axis=with_spaces), colour)
+    x: dict[str, Any] = {
+        "title": "Fall in mean error (percentage points)",
         "axis": {"labelExpr": "format(100 * datum.value, '~g')"},
     }
     layers = alt.layer(
         base.mark_rule(color=INK).encode(x=alt.datum(0, type="quantitative")),
-        marks.mark_rule().encode(alt.X("low:Q", **axis), x2="high"),
-        marks.mark_point(size=80, opacity=1).encode(alt.X("gain:Q", **axis), shape),
+        marks.mark_rule().encode(alt.X("low:Q", **x), x2="high"),
+        marks.mark_point(size=80, opacity=1).encode(alt.X("gain:Q", **x), shape),
         width=280,
     )
     return plot.finish(layers.facet(column=alt.Column("panel:N", title=None)))
@@ -118,9 +158,25 @@ def measure_against_error(
     *,
     published: pd.DataFrame | None = None,
 ) -> alt.FacetChart:
-    """A point for each flattening in a study's `table`, and beside them the `published` ones.
+    """Plot each flattening's complexity against the error of classifiers on it.
 
-    With one `classifier`, the errors carry their 95% intervals. By default all are drawn.
+    Parameters
+    ----------
+    table : DataFrame
+        The `table` of `studies.compare_flattenings`.
+    measure : {"boundary", "intra_inter"}, default="boundary"
+        The complexity measure.
+    classifier : str, optional
+        One classifier, whose errors then have 95% intervals. By default all are drawn.
+    attributes : {"all", "reduced"}, default="all"
+        The set of attributes.
+    published : DataFrame, optional
+        `datasets.published_flattenings()`, to draw in a second panel.
+
+    Returns
+    -------
+    FacetChart
+        A point for each flattening and classifier, with least-squares lines.
 
     Examples
     --------
@@ -135,35 +191,36 @@ def measure_against_error(
         check_choice("classifier", classifier, classifiers)
     drawn = [classifier] if classifier else classifiers
     plot = Plot(
-        f"Does {measure} foretell the error?",
+        f"Does {measure} predict the error?",
         f"{_ATTRIBUTES[attributes]}. A point is a flattening, and a line a least-squares fit.",
     )
-    name = "Simulated patients" if is_simulated(table) else "This table"
-    panels = {name: table} | ({} if published is None else {"The paper's patients": published})
+    panels = {"Simulated patients" if is_simulated(table) else "This table": table}
+    if published is not None:
+        panels["The paper's patients"] = published
     parts = []
-    for panel, figures in panels.items():
-        figures, relations = figures[figures["attributes"] == attributes], []
-        for each in drawn:
+    for panel, results in panels.items():
+        results = results[results["attributes"] == attributes]
+        correlations = []
+        for name in drawn:
             fields = {"flattening": "flattening", measure: "x"}
-            fields |= {f"{each}_{field}": field for field in ("error", "low", "high")}
-            part = figures.reindex(columns=list(fields)).rename(columns=fields)
-            parts.append(part.assign(panel=panel, classifier=each))
-            r = figures[[measure, f"{each}_error"]].corr().iloc[0, 1]
-            relations.append(f"r = {r:.2f} for {each}" if np.isfinite(r) else f"no r for {each}")
-        plot.notes.append(f"{panel}: {', '.join(relations)}.")
+            fields |= {f"{name}_{field}": field for field in ("error", "low", "high")}
+            part = results.reindex(columns=list(fields)).rename(columns=fields)
+            parts.append(part.assign(panel=panel, classifier=name))
+            r = part[["x", "error"]].corr().iloc[0, 1]
+            correlations.append(f"r = {r:.2f} for {name}" if np.isfinite(r) else f"no r for {name}")
+        plot.notes.append(f"{panel}: {', '.join(correlations)}.")
+
     points = pd.concat(parts)
     colours = model_colours(classifiers)
     colour, shape = marked("classifier", classifiers, colours, legend={"values": drawn})
-    base = plot.data(points, **{field: field for field in points.columns}).encode(
-        alt.X(
-            "x:Q",
-            title=f"{measure} (higher is harder)",
-            scale={"zero": False, "padding": 12},
-            axis={"tickCount": 4},
-        ),
-        alt.Y("error:Q", title="Error", scale={"zero": False}, axis={"format": ".0%"}),
-        colour,
+    x = alt.X(
+        "x:Q",
+        title=f"{measure} (higher is harder)",
+        scale={"zero": False, "padding": 12},
+        axis={"tickCount": 4},
     )
+    y = alt.Y("error:Q", title="Error", scale={"zero": False}, axis={"format": ".0%"})
+    base = plot.data(points, *points.columns).encode(x, y, colour)
     tooltip = [
         "flattening:N",
         alt.Tooltip("x:Q", title=measure, format=".3f"),
@@ -174,48 +231,64 @@ def measure_against_error(
         base.mark_point(size=70).encode(shape, tooltip=tooltip),
     ]
     if classifier:
-        layers.insert(
-            0, base.mark_rule(opacity=0.35).encode(alt.Y("low:Q", title="Error"), y2="high")
-        )
+        intervals = base.mark_rule(opacity=0.35).encode(alt.Y("low:Q", title="Error"), y2="high")
+        layers.insert(0, intervals)
     columns = alt.Column(
         "panel:N", title=None, sort=list(panels), header={"labels": len(panels) > 1}
     )
-    return plot.finish(
-        alt.layer(*layers, width=660 // len(panels), height=300).facet(column=columns)
-    )
+    chart = alt.layer(*layers, width=600 // len(panels), height=300)
+    return plot.finish(chart.facet(column=columns))
 
 
 def labelled_mask(
-    mask: Any, pixel_size: float | tuple[float, float], *, note: str = ""
+    mask: np.ndarray, pixel_size: float | tuple[float, float], *, note: str = ""
 ) -> alt.LayerChart:
-    """The objects of a mask to scale, each under the label of its row in `io.measure_mask`.
+    """Draw the objects of a mask to scale, each under the label of its row in `io.measure_mask`.
+
+    Parameters
+    ----------
+    mask : array of shape (height, width)
+        The mask, as for `io.measure_mask`.
+    pixel_size : float or pair of float
+        The size of a pixel in millimetres, as for `io.measure_mask`.
+    note : str, default=""
+        A sentence for the caption.
+
+    Returns
+    -------
+    LayerChart
+        The mask as an image, on axes in millimetres.
 
     Examples
     --------
     >>> labelled_mask(np.pad([[1, 0, 2]], 2), 0.05).title.text
     'A mask of 2 objects'
     """
-    rows = measure_mask(mask, pixel_size).reset_index()
-    rows["middle"] = (rows["box_min_x"] + rows["box_max_x"]) / 2
+    objects = measure_mask(mask, pixel_size).reset_index()
+    objects["middle"] = (objects["box_min_x"] + objects["box_max_x"]) / 2
     height, width = np.multiply(np.shape(mask), pixel_sides(pixel_size)).tolist()
-    zoom = min(620 / width, 400 / height)
-    image, png = Image.fromarray((np.asarray(mask) > 0).astype(np.uint8)), io.BytesIO()
-    image.putpalette([255, 255, 255, *ImageColor.getrgb(BLUE)])
-    # Whole blocks of pixels, since a renderer would blur a small image as it enlarged it.
-    blocks = max(1, 1240 // max(image.size))
-    image.resize((image.width * blocks, image.height * blocks)).save(png, "PNG")
-    url = "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
-    plot = Plot(f"A mask of {len(rows):,} object{'s' * (len(rows) != 1)}", note)
+    plot = Plot(f"A mask of {counted(len(objects), 'object')}", note)
     on_top = alt.Axis(zindex=1, grid=False)
     axes = (
         alt.X("x:Q", title="x (mm)", scale={"domain": [0, width], "nice": False}, axis=on_top),
         alt.Y("y:Q", title="y (mm)", scale={"domain": [0, height], "nice": False}, axis=on_top),
     )
-    frame = pd.DataFrame({"x": [0], "y": 0, "x2": width, "y2": height, "url": url})
+    frame = pd.DataFrame({"x": [0], "y": 0, "x2": width, "y2": height, "url": _image_url(mask)})
     pixels = plot.data(frame, *frame.columns).mark_image(aspect=False)
-    labels = plot.data(rows, "label", x="middle", y="box_max_y").mark_text(dy=-9, fontSize=13)
+    labels = plot.data(objects, "label", x="middle", y="box_max_y").mark_text(dy=-9, fontSize=13)
     layers = (
         pixels.encode(*axes, x2="x2", y2="y2", url="url:N"),
         labels.encode(*axes, text="label:N"),
     )
+    zoom = min(620 / width, 400 / height)
     return plot.finish(alt.layer(*layers, width=width * zoom, height=height * zoom))
+
+
+def _image_url(mask: np.ndarray) -> str:
+    image = Image.fromarray((np.asarray(mask) > 0).astype(np.uint8))
+    image.putpalette([255, 255, 255, *ImageColor.getrgb(BLUE)])
+    # Whole blocks of pixels, since a renderer would blur a small image as it enlarged it.
+    block = max(1, 1240 // max(image.size))
+    png = io.BytesIO()
+    image.resize((image.width * block, image.height * block)).save(png, "PNG")
+    return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()

@@ -1,17 +1,21 @@
 """Charts of fuzzy answers, and of the WOWA scores made from them."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import altair as alt
 import numpy as np
 import pandas as pd
 
-from toolkit.aggregation import CURVES
+from toolkit.aggregation import CURVES, WOWAClassifier, WOWARegressor
+from toolkit.charts.evaluation import roc_with_threshold
 from toolkit.charts.gateway import Plot, as_listed
 from toolkit.charts.theme import GREY, INK, RED, Names, in_words, line_key
+from toolkit.evaluation import Evaluation
 from toolkit.fuzzy import FuzzySet, LinguisticVariable
 from toolkit.tables.explanation import answer_text
+from toolkit.tables.types import RowLike
+from toolkit.tables.wording import simulated_note
 
 if TYPE_CHECKING:
     pass
@@ -24,7 +28,23 @@ def memberships(
     span: tuple[float, float] | None = None,
     title: str = "Mark on the line",
 ) -> alt.LayerChart:
-    """The curve of each label, and the memberships of a mark. Named sets need a `span` to draw.
+    """Plot the membership function of each label, and read off a mark's memberships.
+
+    Parameters
+    ----------
+    variable : LinguisticVariable or dict
+        The variable, or fuzzy sets by label.
+    mark : float, optional
+        A point on the scale whose memberships are marked and written in the caption.
+    span : pair of float, optional
+        The ends of the axis. Sets that are given by label, and a scale with no end, need it.
+    title : str, default="Mark on the line"
+        The title of the horizontal axis.
+
+    Returns
+    -------
+    LayerChart
+        A line for each label.
 
     Examples
     --------
@@ -39,12 +59,11 @@ def memberships(
     low, high = span or (variable.low, variable.high)
     if np.isinf(high - low):
         raise ValueError("This variable's line has no end. Give one, as in span=(0, 90).")
-    grid, plot = np.linspace(low, high, 161), Plot("Membership functions")
+    plot = Plot("Membership functions")
+    grid = np.linspace(low, high, 161)
     curves = variable.memberships(pd.Series(grid, grid)).melt(ignore_index=False).reset_index()
-    x, y = (
-        alt.X("x:Q", title=title, scale={"domain": [low, high]}),
-        alt.Y("y:Q", title="Membership"),
-    )
+    x = alt.X("x:Q", title=title, scale={"domain": [low, high]})
+    y = alt.Y("y:Q", title="Membership")
     lines = plot.data(curves, x="index", y="value", label="variable").mark_line()
     layers = [lines.encode(x, y, *line_key("label", list(variable.sets)))]
     if mark is not None:
@@ -61,13 +80,27 @@ def memberships(
     return plot.finish(alt.layer(*layers, width=600, height=200))
 
 
-def reliability_curves(curves: Any = CURVES, *, names: Names = None) -> alt.Chart:
-    """What each curve makes of a value. It takes named curves, or a model's `curves_`.
+def reliability_curves(
+    curves: pd.DataFrame | Mapping[str, Sequence[float]] = CURVES, *, names: Names = None
+) -> alt.Chart:
+    """Plot what each reliability curve makes of an answer from 0 to 1.
+
+    Parameters
+    ----------
+    curves : DataFrame or dict, default=CURVES
+        A WOWA model's `curves_`, or curves by name. Each gives its rise over five equal steps.
+    names : dict, optional
+        What to call the columns, such as a Dataset's `dictionary`.
+
+    Returns
+    -------
+    Chart
+        A panel for each curve.
 
     Examples
     --------
-    >>> len(reliability_curves().data)
-    30
+    >>> reliability_curves({"high values": [0, 0, 0, 0.5, 0.5]}).data["y"].tolist()
+    [0.0, 0.0, 0.0, 0.0, 0.5, 1.0]
     """
     table = curves if isinstance(curves, pd.DataFrame) else pd.DataFrame(curves).T
     heights = np.pad(table.to_numpy().cumsum(axis=1), [(0, 0), (1, 0)])
@@ -79,29 +112,38 @@ def reliability_curves(curves: Any = CURVES, *, names: Names = None) -> alt.Char
             "y": heights.ravel(),
         }
     )
-    plot = Plot(
-        "Reliability curves", "Where a curve is steep, a change in the answer counts for more."
+    note = "Where a curve is steep, a change in the answer counts for more."
+    plot = Plot("Reliability curves", note)
+    panels = alt.Facet(
+        "name:N", title=None, sort=labels, columns=4 if names else 5, header={"labelLimit": 240}
     )
-    lines = (
-        plot.data(rows, *rows)
-        .mark_line(point={"size": 20})
-        .encode(
-            alt.X("x:Q", title="Answer (0 to 1)", axis={"tickCount": 2}),
-            alt.Y("y:Q", title="Counts as", axis={"tickCount": 2}),
-            alt.Facet(
-                "name:N",
-                title=None,
-                sort=labels,
-                columns=4 if names else 5,
-                header={"labelLimit": 240},
-            ),
-        )
+    lines = plot.data(rows, *rows).mark_line(point={"size": 20})
+    lines = lines.encode(
+        alt.X("x:Q", title="Answer (0 to 1)", axis={"tickCount": 2}),
+        alt.Y("y:Q", title="Counts as", axis={"tickCount": 2}),
+        panels,
     )
     return plot.finish(lines.properties(width=170 if names else 110, height=110))
 
 
-def answer_shares(model: Any, row: Any, names: Names = None) -> alt.VConcatChart:
-    """One patient's WOWA score, and each answer's share of it. It shows that patient's answers.
+def answer_shares(
+    model: WOWAClassifier | WOWARegressor, row: RowLike, names: Names = None
+) -> alt.VConcatChart:
+    """Draw one patient's WOWA score, and the proportion of it that each answer gives.
+
+    Parameters
+    ----------
+    model : WOWAClassifier or WOWARegressor
+        A fitted model.
+    row : Series, dict or DataFrame of one row
+        The patient, whose answers the chart shows.
+    names : dict, optional
+        What to call the columns, such as a Dataset's `dictionary`.
+
+    Returns
+    -------
+    VConcatChart
+        The score against the threshold, above a bar for each answer.
 
     Examples
     --------
@@ -114,21 +156,19 @@ def answer_shares(model: Any, row: Any, names: Names = None) -> alt.VConcatChart
     explanation = model.explain(row)
     table = explanation.table
     answered = table["value"].notna()
-    plot = Plot(
-        explanation.splitlines()[0],
-        f"{answered.sum()} of {len(table)} answered."
-        + " The model learned from simulated patients." * model.simulated_,
-        "For teaching and research. This is not a medical device.",
-    )
-    rows = pd.DataFrame(
-        {"name": [in_words(n, names) for n in table.index], "place": range(len(table))}
-    )
+    note = f"{answered.sum()} of {len(table)} answered."
+    if model.simulated_:
+        note += " The model learned from simulated patients."
+    caution = "For teaching and research. This is not a medical device."
+    plot = Plot(explanation.splitlines()[0], note, caution)
+    labels = [in_words(name, names) for name in table.index]
+    rows = pd.DataFrame({"name": labels, "position": range(len(table))})
     rows["share"] = table["share"].fillna(0).to_numpy()
     rows["text"] = [
         f"{share:.0%}  ({answer_text(answer)})" if known else "blank"
         for share, answer, known in zip(rows["share"], table["answer"], answered, strict=True)
     ]
-    x = alt.X("share:Q", title="Share of the score", axis={"format": ".0%"})
+    x = alt.X("share:Q", title="Proportion of the score", axis={"format": ".0%"})
     base = plot.data(rows, *rows).encode(x, as_listed("name", 260))
     bars = base.mark_bar(), base.mark_text(align="left", dx=4).encode(text="text:N")
 
@@ -150,8 +190,23 @@ def answer_shares(model: Any, row: Any, names: Names = None) -> alt.VConcatChart
     )
 
 
-def genetic_progress(model: Any, beside: Mapping[str, Any] | None = None) -> alt.LayerChart:
-    """The genetic algorithm's loss by generation, `beside` that of other named, fitted models.
+def genetic_progress(
+    model: WOWAClassifier | WOWARegressor,
+    beside: Mapping[str, WOWAClassifier | WOWARegressor] | None = None,
+) -> alt.LayerChart:
+    """Plot the genetic algorithm's training loss by generation.
+
+    Parameters
+    ----------
+    model : WOWAClassifier or WOWARegressor
+        A model that was fitted with learner="genetic".
+    beside : dict, optional
+        Other fitted models by name, whose final losses are drawn as level lines.
+
+    Returns
+    -------
+    LayerChart
+        The best loss so far, and the mean loss of each generation.
 
     Examples
     --------
@@ -169,14 +224,31 @@ def genetic_progress(model: Any, beside: Mapping[str, Any] | None = None) -> alt
     history = history.assign(**{name: other.loss_ for name, other in (beside or {}).items()})
     plot = Plot(
         "The genetic algorithm's progress",
-        "Simulated data. " * model.simulated_ + "On the training patients.",
+        simulated_note(model) + "On the training patients.",
     )
     lines = plot.data(
         history.melt(ignore_index=False).reset_index(), "generation", "variable", "value"
     )
     lines = lines.mark_line().encode(
         alt.X("generation:Q", title="Generation"),
-        alt.Y("value:Q", title="Loss for each patient", scale={"zero": False, "padding": 12}),
+        alt.Y("value:Q", title="Loss per patient", scale={"zero": False, "padding": 12}),
         *line_key("variable", list(history)),
     )
     return plot.finish(alt.layer(lines, width=560, height=240))
+
+
+def tuned_model(model: WOWAClassifier, result: Evaluation, names: Names) -> alt.HConcatChart:
+    """Draw a WOWA model's ROC curve and threshold, beside its twelve most important variables."""
+    plot = Plot(
+        "ROC curve and importances",
+        simulated_note(result.predictions) + "The red point is the threshold.",
+    )
+    top = model.importance_.sort_values(ascending=False, kind="stable")[:12]
+    labels = [in_words(name, names) for name in top.index]
+    table = pd.DataFrame({"name": labels, "position": range(len(top)), "importance": top.array})
+    x = alt.X("importance:Q", title="Proportion of all importance", axis={"format": "%"})
+    bars = plot.data(table, *table.columns).mark_bar(color=GREY).encode(as_listed("name", 220), x)
+    roc = roc_with_threshold(plot, result, 240)
+    return plot.finish(
+        alt.hconcat(roc, bars.properties(width=150, height=alt.Step(20)), spacing=24)
+    )

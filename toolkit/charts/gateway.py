@@ -3,11 +3,12 @@
 import base64
 import io
 import json
+import re
 import textwrap
 import threading
 from collections.abc import Callable, Hashable
 from contextvars import ContextVar
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import altair as alt
 import pandas as pd
@@ -20,7 +21,12 @@ from toolkit.tables.checks import check_columns
 
 MOST_ROWS = 5000
 _SHARPNESS = 2  # pixels of a picture for each one on the page
-_hurried, _one_at_a_time = ContextVar("hurried", default=False), threading.Lock()
+_is_draft = ContextVar("is_draft", default=False)
+_data_transformer_lock = threading.Lock()
+_SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻", "0123456789+−")
+_SUBSCRIPTS = str.maketrans("₀₁₂₃₄₅₆₇₈₉₊₋", "0123456789+−")
+
+Finished = TypeVar("Finished", bound=alt.TopLevelMixin)
 
 
 class _Draft(alt.Chart):
@@ -39,6 +45,15 @@ class _Draft(alt.Chart):
 class Plot:
     """A chart in the making: take each layer's data from `data`, and end with `finish`.
 
+    Parameters
+    ----------
+    title : str
+        The chart's title.
+    *notes : str
+        Sentences for its caption. Empty ones are dropped, and more can be appended to `notes`.
+    most : int, default=5000
+        A layer of more rows than this is sampled at random, and the caption says so.
+
     Examples
     --------
     >>> table = pd.DataFrame({"Na+ [mmol.L]": [135, 141], "name": ["private", "private"]})
@@ -50,30 +65,64 @@ class Plot:
     """
 
     def __init__(self, title: str, *notes: str, most: int = MOST_ROWS) -> None:
-        self.title, self.most = title, most
+        self.title = title
+        self.most = most
         self.notes = [note for note in notes if note]
 
     def data(self, table: pd.DataFrame, *safe: str, **fields: Hashable) -> alt.Chart:
-        """A chart that holds these columns alone, under these safe names, and no index."""
+        """Begin a layer that holds only these columns of a table, and not its index.
+
+        Parameters
+        ----------
+        table : DataFrame
+            The rows to draw.
+        *safe : str
+            Columns whose names are plain words, which keep those names.
+        **fields : column name
+            The other columns, each under a plain name. Vega-Lite would misread "a.b" or "a[0]".
+
+        Returns
+        -------
+        Chart
+            A chart that has yet to be given its mark and its encoding.
+        """
         fields = {name: name for name in safe} | fields
         check_columns(table, *fields.values())
         if len(table) > self.most:
             note = f"A random {self.most:,} of {len(table):,} marks are drawn."
-            self.notes += [note] * (note not in self.notes)
+            if note not in self.notes:
+                self.notes.append(note)
             table = table.sample(self.most, random_state=0)
-        columns = {safe: table[name].array for safe, name in fields.items()}
-        return (_Draft if _hurried.get() else alt.Chart)(pd.DataFrame(columns))
+        rows = pd.DataFrame({field: table[name].array for field, name in fields.items()})
+        return _Draft(rows) if _is_draft.get() else alt.Chart(rows)
 
-    def finish(self, chart: Any) -> Any:
+    def finish(self, chart: Finished) -> Finished:
+        """Give a chart the title and the caption.
+
+        Parameters
+        ----------
+        chart : Altair chart
+            The layers or panels, put together.
+
+        Returns
+        -------
+        Altair chart
+            The same chart.
+        """
         lines = [line for note in self.notes for line in textwrap.wrap(note, 110)]
-        chart.title = alt.Title(self.title, subtitle=lines or alt.Undefined)
+        chart["title"] = alt.Title(self.title, subtitle=lines or alt.Undefined)  # type: ignore[index]
         return chart
 
 
-def as_listed(field: str, limit: int = 130) -> alt.Y:
-    """Rows of labels, in the order of the field "place"."""
+def as_listed(field: str, limit: int = 130, *, fixed: bool = False) -> alt.Y:
+    """Make an axis of labels in the order of the field "position".
+
+    A `fixed` axis keeps its width whatever the labels, so that marks stay under the pointer.
+    """
     axis = {"ticks": False, "domain": False, "labelLimit": limit, "labelPadding": 5}
-    return alt.Y(f"{field}:N", title=None, sort={"field": "place", "op": "min"}, axis=axis)
+    if fixed:
+        axis["minExtent"] = limit + 6
+    return alt.Y(f"{field}:N", title=None, sort={"field": "position", "op": "min"}, axis=axis)
 
 
 def quick_spec(draw: Callable[[], Any]) -> str:
@@ -88,13 +137,13 @@ def quick_spec(draw: Callable[[], Any]) -> str:
         tables.append(f'"table{len(tables)}": {rows}')
         return {"name": f"table{len(tables) - 1}"}
 
-    token = _hurried.set(True)
+    token = _is_draft.set(True)
     try:
         with debug_mode(False):
             chart = draw()
     finally:
-        _hurried.reset(token)
-    with _one_at_a_time, debug_mode(False):
+        _is_draft.reset(token)
+    with _data_transformer_lock, debug_mode(False):
         alt.data_transformers.register("toolkit", set_aside)
         with alt.data_transformers.enable("toolkit"):
             frame = json.dumps(chart.to_dict(validate=False))
@@ -115,34 +164,64 @@ def vega_lite_version() -> str:
     return needed
 
 
-def to_png(chart: Any) -> bytes:
-    """A picture of a chart, or of its specification. Nothing is fetched to draw it.
+def to_png(chart: alt.TopLevelMixin | dict) -> bytes:
+    """Draw a chart as pixels, with no network.
+
+    Parameters
+    ----------
+    chart : Altair chart or dict
+        The chart, or its Vega-Lite specification.
+
+    Returns
+    -------
+    bytes
+        A PNG file, with two pixels for each one of the chart.
 
     Examples
     --------
     >>> to_png(alt.Chart(pd.DataFrame({"x": [1]})).mark_tick().encode(x="x"))[1:4]
     b'PNG'
     """
-    spec = chart if isinstance(chart, dict) else chart.to_dict()
-    return vl_convert.vegalite_to_png(
-        spec, vega_lite_version(), scale=_SHARPNESS, allowed_base_urls=[]
-    )
+    svg = re.sub(r"(<(?:text|tspan)\b[^>]*>)([^<]+)", _shift_scripts, to_svg(chart))
+    return vl_convert.svg_to_png(svg, scale=_SHARPNESS)
 
 
-def to_svg(chart: Any) -> str:
-    """The same as a drawing, for a journal. It holds marks and labels, and no table.
+def _shift_scripts(element: re.Match[str]) -> str:
+    """Write the ⁹ of "10⁹" as a raised 9, or the whole line would change to a font that has ⁹."""
+    tag, text = element.groups()
+    for shift, plain in (("35%", _SUPERSCRIPTS), ("-20%", _SUBSCRIPTS)):
+        for script in sorted(set(re.findall(f"[{''.join(map(chr, plain))}]", text))):
+            span = f'<tspan baseline-shift="{shift}" font-size="70%">{script.translate(plain)}'
+            text = text.replace(script, f"{span}</tspan>")
+    return tag + text
+
+
+def to_svg(chart: alt.TopLevelMixin | dict) -> str:
+    """Draw a chart as vector graphics, for a journal.
+
+    Parameters
+    ----------
+    chart : Altair chart or dict
+        The chart, or its Vega-Lite specification.
+
+    Returns
+    -------
+    str
+        An SVG file. It holds marks and labels, and no table.
 
     Examples
     --------
     >>> to_svg(alt.Chart(pd.DataFrame({"x": [1]})).mark_tick().encode(x="x"))[:4]
     '<svg'
     """
-    return vl_convert.vegalite_to_svg(chart.to_dict(), vega_lite_version(), allowed_base_urls=[])
+    spec = chart if isinstance(chart, dict) else chart.to_dict()
+    return vl_convert.vegalite_to_svg(spec, vega_lite_version(), allowed_base_urls=[])
 
 
 def picture(spec: dict[str, Any], **_: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     """A notebook output and its metadata. It holds pixels and a title, and none of the data."""
-    image, png = Image.open(io.BytesIO(to_png(spec))), io.BytesIO()
+    image = Image.open(io.BytesIO(to_png(spec)))
+    png = io.BytesIO()
     # With a palette it is a tenth of the size.
     image.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(png, "PNG")
     title = spec.get("title", "untitled")

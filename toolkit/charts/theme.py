@@ -1,6 +1,7 @@
 """The colours, shapes and names that mean the same in every chart.
 
-The colours are Okabe and Ito's, which are safe for colour blindness.
+The colours are Okabe and Ito's, which are safe for colour blindness. On a dark page, a live
+chart exchanges the neutral ones for those in widgets/view.css.
 """
 
 from collections.abc import Hashable, Mapping, Sequence
@@ -13,8 +14,10 @@ BLUE, ORANGE, GREEN, RED, PINK = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#C
 INK, GREY, PALE, FAINT = "#1a1a1a", "#767676", "#c4c4c4", "#e8e8e8"
 SKY = "#56B4E9"
 CAPTION = "#555555"
+ON_PATH, SELECTED = "#fff2b3", "#cfe6f5"
 CATEGORIES = [BLUE, ORANGE, GREEN, RED, PINK, SKY, "#F0E442", INK]
-SHAPES = ["circle", "triangle-up", "square", "diamond", "cross"]
+# Seven shapes and eight colours repeat at different levels, which gives 56 distinct marks.
+SHAPES = ["circle", "triangle-up", "square", "diamond", "cross", "triangle-down", "triangle-right"]
 
 _TEXT = {"labelFontSize": 12, "titleFontSize": 12, "labelColor": INK, "titleColor": INK}
 
@@ -35,9 +38,9 @@ _MODELS = {
 def model_colours(names: Sequence[Any], others: Sequence[str] = CATEGORIES) -> list[str]:
     """The studies' own models keep one colour in every chart. Others take what is left."""
     owners = {_MODELS[name]: name for name in names if name in _MODELS}
-    own = {name: colour for colour, name in owners.items()}
+    reserved = {name: colour for colour, name in owners.items()}
     free = cycle(colour for colour in others if colour not in owners)
-    return [own.get(name) or next(free) for name in names]
+    return [reserved.get(name) or next(free) for name in names]
 
 
 def marked(
@@ -62,7 +65,7 @@ def theme() -> Any:
                 "anchor": "start",
                 "fontSize": 14,
                 "subtitleFontSize": 12,
-                "subtitleColor": "#555555",
+                "subtitleColor": CAPTION,
                 "offset": 10,
             },
             "axis": {**_TEXT, "titleFontWeight": "normal", "gridColor": FAINT, "labelLimit": 260},
@@ -83,18 +86,23 @@ def theme() -> Any:
     }
 
 
-Names = Mapping[Any, str] | None  # columns in words, with their units, like a Dataset's dictionary
+# Columns in words, with their units, like a Dataset's dictionary.
+Names = Mapping[Hashable, str] | Mapping[str, str] | None
 _DASHES = [[1, 0], [6, 2], [3, 2], [8, 2, 2, 2], [4, 4]]
 
 
 def in_words(name: Hashable, names: Names) -> str:
     """What to call a column, or one of its levels, such as "sex = male"."""
-    names = names or {}
-    column, equals, level = (name, "", "") if name in names else str(name).partition(" = ")
-    if column not in names:
+    meanings: Mapping[Any, str] = names or {}
+    column, equals, level = name, "", ""
+    if name not in meanings:
+        column, equals, level = str(name).partition(" = ")
+    if column not in meanings:
         return str(name)
-    shared = list(names.values()).count(names[column]) > 1  # they would fall on one row of an axis
-    return f"{names[column]}{f' [{column}]' * shared}{equals}{level}"
+    words = meanings[column]
+    if list(meanings.values()).count(words) > 1:  # two columns would fall on one row of an axis
+        words += f" [{column}]"
+    return f"{words}{equals}{level}"
 
 
 def outcome_scale(classes: Sequence[Any], positive: Any) -> dict[str, Any]:
@@ -106,8 +114,12 @@ def outcome_scale(classes: Sequence[Any], positive: Any) -> dict[str, Any]:
 
 def signed_scale(limit: float) -> dict[str, Any]:
     """Blue below zero, and red above."""
-    domain, colours = [-limit, 0, limit], [BLUE, "white", RED]
-    return {"domain": domain, "range": colours, "clamp": True, "interpolate": "rgb"}
+    return {
+        "domain": [-limit, 0, limit],
+        "range": [BLUE, "white", RED],
+        "clamp": True,
+        "interpolate": "rgb",
+    }
 
 
 def line_key(

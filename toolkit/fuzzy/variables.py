@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
@@ -147,6 +148,8 @@ def partition(
     low: float,
     high: float,
     smooth: bool = False,
+    *,
+    overlap: bool = False,
 ) -> LinguisticVariable:
     """Divide a scale among labels whose memberships sum to 1 everywhere.
 
@@ -163,6 +166,9 @@ def partition(
         The ends of the scale.
     smooth : bool, default=False
         Whether the transitions are S-curves instead of straight lines.
+    overlap : bool, default=False
+        Whether a transition may begin before the previous one has ended. The label between them
+        then never reaches 1. Each must still begin, and end, no earlier than the previous one.
 
     Returns
     -------
@@ -188,22 +194,33 @@ def partition(
         )
     middles = np.asarray(borders, dtype=float)
     half_widths = np.asarray(widths) / 2
-    ends = np.column_stack([middles - half_widths, middles + half_widths]).ravel()
-    if not (np.diff(ends) >= -1e-9).all() or not low < high:
+    transitions = np.column_stack([middles - half_widths, middles + half_widths])
+    if overlap:
+        steps = np.r_[np.diff(transitions, axis=0).ravel(), half_widths.ravel()]
+    else:
+        steps = np.diff(transitions.ravel())
+    if not (steps >= -1e-9).all() or not low < high:
         raise ValueError(
             f"The borders ({listed(middles.round(3))}) must rise, and lie far enough apart for "
             "their widths. Move a border, or narrow the widths."
         )
-    # Rounding can start a transition just before the previous one ends.
-    transitions = np.maximum.accumulate(ends).reshape(-1, 2)
+    if not overlap:  # rounding can start a transition just before the previous one ends
+        transitions = np.maximum.accumulate(transitions.ravel()).reshape(-1, 2)
 
     # A label's set is "at least this label, and not at least the next".
     shape = bell if smooth else trapezoid
     at_least = [shape(-np.inf, -np.inf, np.inf, np.inf)]
     at_least += [shape(start, end, np.inf, np.inf) for start, end in transitions]
-    sets = [this & ~following for this, following in pairwise(at_least)]
+    sets = [
+        FuzzySet(partial(_bounded_difference, this, following)) if overlap else this & ~following
+        for this, following in pairwise(at_least)
+    ]
     sets.append(at_least[-1])
     return LinguisticVariable(dict(zip(labels, sets, strict=True)), low, high)
+
+
+def _bounded_difference(first: FuzzySet, second: FuzzySet, x: np.ndarray) -> np.ndarray:
+    return np.maximum(first(x) - second(x), 0)
 
 
 def parmenidean(

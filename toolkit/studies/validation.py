@@ -16,7 +16,6 @@ from toolkit.studies.comparisons import named
 from toolkit.tables.encoding import Encoder, kind_of
 from toolkit.tables.leaks import already_checked
 from toolkit.tables.results import Result
-from toolkit.tables.wording import interval_text
 from toolkit.trees import C45Classifier, ForestClassifier
 
 BASELINE = "Logistic regression"
@@ -115,7 +114,7 @@ def is_measurement(y: pd.Series) -> bool:
 class Holdout:
     """One fixed split, for metrics that must follow a control at once.
 
-    Rows with no outcome are left out of both parts, and `describe` says so.
+    Rows with no outcome are left out of both parts, and `n_left_out` counts them.
     """
 
     def __init__(
@@ -148,30 +147,3 @@ class Holdout:
         model.fit(X[list(features)], y)
         with already_checked():
             return model, evaluation.evaluate_fitted(model, *test, self.positive)
-
-    def describe(self, result: Evaluation) -> str:
-        """Put a result of `try_out` into words."""
-
-        def estimate(name: str, layout: str) -> str:
-            return interval_text(*result.metrics.loc[name], layout)
-
-        value = result.metrics["value"]
-        if self.numeric:
-            metrics = (
-                f"mean absolute error {estimate('mae', '.3g')} against "
-                f"{value['baseline_mae']:.3g} for the median, r {estimate('r', '.2f')}"
-            )
-        else:
-            metrics = (
-                f"accuracy {estimate('accuracy', '.0%')} against {value['baseline_accuracy']:.0%} "
-                f"for the commonest class; sensitivity for “{self.positive}” "
-                f"{estimate('sensitivity', '.0%')}; specificity {estimate('specificity', '.0%')}; "
-                f"AUC {estimate('auc', '.2f')}"
-            )
-        text = (
-            f"Grown on {self.train.sum():,} rows. On the other {result.n_rows:,}: {metrics}. "
-            "If you choose settings by these metrics, they will be optimistic."
-        )
-        if self.n_left_out:
-            text += f" {self.n_left_out:,} rows have no outcome and are left out."
-        return text

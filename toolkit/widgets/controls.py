@@ -12,7 +12,7 @@ import traitlets
 
 from toolkit.charts.theme import Names, in_words
 
-_INPUT_WIDTH = "250px"
+_INPUT_WIDTH = "230px"
 
 
 def _to_page(value: float, slider: "Slider") -> float:

@@ -78,7 +78,7 @@ class Explorer(ipywidgets.VBox):
 
     children: tuple[Any, ...]
     hint = ""
-    _label_width = "170px"
+    _label_width = "180px"
     _selects_regions = False  # whether a drag over the chart selects all the marks in a rectangle
     _positive: Any = None
 

@@ -1,16 +1,19 @@
 """A form for one patient."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
+import altair as alt
 import pandas as pd
 from ipywidgets import Text
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from toolkit import charts
 from toolkit.tables.checks import check_choice
 from toolkit.tables.explanation import Explanation, answer_text
 from toolkit.tables.flags import plain
+from toolkit.tables.types import RowLike
 from toolkit.widgets.controls import choice
 from toolkit.widgets.explorer import Explorer
 
@@ -19,18 +22,16 @@ class Questionnaire(Explorer):
     """The score, the decision and each answer's share, as the form is filled in.
 
     Any question can be left blank. It is for teaching and research, and is not a medical device.
-    A saved notebook's picture shows the answers that the form had when its cell ran.
+    A saved notebook's picture shows the answers that the form last had.
 
     Parameters
     ----------
-    model : a fitted `WOWAClassifier` or `WOWARegressor`
-    answers : those to start with, such as a row of the table
-    questions : the wording to show for each variable
-
-    Attributes
-    ----------
-    answers : what is filled in. Set it to fill in the whole form.
-    explanation : the model's `explain` of it
+    model : WOWAClassifier or WOWARegressor
+        A fitted model.
+    answers : Series or dict, default=()
+        The answers to start with, such as a row of the table.
+    questions : dict, optional
+        The wording to show for each variable.
 
     Examples
     --------
@@ -44,7 +45,10 @@ class Questionnaire(Explorer):
     _label_width = "245px"
 
     def __init__(
-        self, model: Any, answers: Any = (), questions: Mapping[Any, str] | None = None
+        self,
+        model: BaseEstimator,
+        answers: RowLike = (),
+        questions: Mapping[Hashable, str] | None = None,
     ) -> None:
         check_is_fitted(model)
         self.model, self._questions, controls = model, dict(questions or {}), {}
@@ -98,7 +102,14 @@ class Questionnaire(Explorer):
     def explanation(self) -> Explanation:
         return self.model.explain(self.answers)
 
-    def chart(self) -> Any:
+    def chart(self) -> alt.VConcatChart:
+        """Draw the score and each answer's part of it.
+
+        Returns
+        -------
+        VConcatChart
+            As from `charts.answer_shares`.
+        """
         return charts.answer_shares(self.model, self.answers, self._questions)
 
     def __repr__(self) -> str:

@@ -1,31 +1,35 @@
 """Explorers of a decision tree and of a random forest."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import altair as alt
 import numpy as np
 import pandas as pd
-from ipywidgets import FloatSlider, IntSlider, SelectionSlider, SelectMultiple
+from ipywidgets import SelectMultiple
 
 from toolkit import charts
-from toolkit.charts.forest import importance_panel, votes_panel
-from toolkit.charts.gateway import Plot
-from toolkit.charts.trees import unfolded_at_first
+from toolkit.charts.forest import votes_and_importances
+from toolkit.charts.trees import ancestors, unfolded_at_first
 from toolkit.datasets import Dataset
-from toolkit.evaluation import metrics
+from toolkit.studies import exploring
 from toolkit.studies.preparing import as_dataset
 from toolkit.studies.validation import Holdout
 from toolkit.tables.checks import check_choice
 from toolkit.tables.outcomes import split_groups
 from toolkit.tables.roles import OTHER_ID, Roles
-from toolkit.tables.wording import simulated_note
+from toolkit.tables.types import Groups
+from toolkit.tables.wording import counted, interval_text
 from toolkit.trees import C45Classifier, C45RulesClassifier, ForestClassifier, RegressionTree
-from toolkit.widgets.controls import choice, columns
+from toolkit.widgets.controls import choice, columns, ordered_choice, percent_slider, slider
 from toolkit.widgets.explorer import Explorer
+from toolkit.widgets.summary import Summary, metrics_of
 
-_PRUNING = {"none": None, "light": 0.5, "usual": 0.25, "firm": 0.1, "hard": 0.01}
-_LISTED = 10_000  # patients in the dropdown
+_CONFIDENCE = {"none": 0.5, "light": 0.5, "usual": 0.25, "firm": 0.1, "hard": 0.01}  # by pruning
+_VIEWS = {"Tree, as an outline": "tree", "Tree, as a diagram": "diagram", "Rules": "rules"}
+_MOST_LISTED = 10_000  # patients in the dropdown
+_FOREST_SIZES = [5, 10, 20, 50, 100, 150, 200, 300, 500]
+_OPTIMISTIC = "Choosing settings by these metrics makes them optimistic."
 
 
 def roles_note(data: Dataset) -> str:
@@ -35,196 +39,299 @@ def roles_note(data: Dataset) -> str:
 
 
 class TreeExplorer(Explorer):
-    """A tree and its rules, grown on 70% of the patients and scored on the other 30%.
+    """A tree or its rules, grown on 70% of the patients and scored on the other 30%.
 
-    The controls are `outcome`, `variables` ("all", a named set, or "chosen" for those in
-    `chosen`), `pruning`, `min_cases`, `cost` (of missing the positive class), `show` ("tree" or
-    "rules") and `patient`, whose path is lit. A numeric outcome gets a `RegressionTree`.
+    A numeric outcome gets a `RegressionTree`.
 
     Parameters
     ----------
-    table : a Dataset, which knows its outcomes and variable sets, or a DataFrame
-    outcomes : for a DataFrame, every column that is known only afterwards. None is a variable.
-    groups : the column of patient ids, which by default is found, or False if every row is another
-        patient
-    positive : the class of the main outcome to find, by default 1, True or yes, or else the rarest
+    table : DataFrame or Dataset
+        The patients. A Dataset knows its own outcomes and sets of variables.
+    outcomes : column name or list of them, default=()
+        For a DataFrame, every column that is known only afterwards, the main outcome first. None
+        of them is used as a predictor.
+    groups : column name or False, optional
+        The patient id, which by default is found. False states that every row is another patient.
+    positive : class label or dict, optional
+        The class to find in the main outcome, or that of each outcome by name. By default it is
+        1, True or yes, or else the rarest.
+    root : str, default="All patients"
+        What to call the tree's first node.
+    **state : dict
+        Starting values of the controls: `min_cases`, `pruning`, `cost` (of missing the positive
+        class), `show` ("tree", "diagram" or "rules"), `outcome`, `patient` (whose path is
+        highlighted), and `variables` ("all", a named set, or "chosen" for those in `chosen`).
 
     Attributes
     ----------
-    model, evaluation : what is on show, and its held-out figures
-    selected : the node or rule that was clicked, or None
-    patients, shares : its rows of the table, and how much of each reaches it. The held-out rows
-        are those of `evaluation.predictions`.
-    unfolded : the nodes that are open
+    model : estimator
+        The tree or the rules on show.
+    evaluation : Evaluation
+        Its metrics on the held-out patients.
 
     Examples
     --------
     >>> from toolkit.datasets import make_icu
     >>> explorer = TreeExplorer(make_icu(), variables="expert", cost=3)
     >>> explorer.selected = 0
-    >>> len(explorer.patients)
-    1000
+    >>> explorer.summary().selection
+    'Selected: 1,000 patients (700 training, 300 held out).'
     """
+
+    hint = "Click a row or a box to put its rows in .patients. A triangle folds a branch."
 
     def __init__(
         self,
         table: pd.DataFrame | Dataset,
-        outcomes: Any = (),
+        outcomes: Hashable | Sequence[Hashable] = (),
         groups: Hashable = None,
         *,
-        positive: Any = None,
-        **state: Any,
+        positive: Hashable | Mapping[Hashable, Hashable] = None,
+        root: str = "All patients",
+        **state: object,
     ) -> None:
         data = as_dataset(table, outcomes, groups)
         if data.label is None:
             raise ValueError('Name the outcome column, as in TreeExplorer(table, "died").')
-        self._frame, self._groups, names = data.frame, data.by, data.X.columns.tolist()
-        self._sets: dict[str, Any] = {"all": names, **data.variable_sets}
-        self._names, variables = data.dictionary, columns(names, data.dictionary)
-        self._roles = roles_note(data)
-        self._positives = {data.label: positive}
+        self._data = data
+        self._root = root
+        self._variable_sets: dict[str, Any] = {"all": data.X.columns.tolist(), **data.variable_sets}
+        self._positives = positive if isinstance(positive, Mapping) else {data.label: positive}
         self._holdouts: dict[Hashable, Holdout] = {}
-        self._settings: Any = None
+        self._fitted_with: dict[str, Any] = {}
         self._selected: int | None = None
-        controls = {
-            "outcome": choice("Outcome", columns([data.label, *data.outcomes], self._names)),
-            "show": choice("Show", ["tree", "rules"]),
-            "pruning": SelectionSlider(
-                options=[(name, name) for name in _PRUNING], value="usual", description="Pruning"
-            ),
-            "min_cases": IntSlider(10, min=1, max=100, description="Least cases"),
-            "cost": IntSlider(1, min=1, max=20, description="Cost of a miss"),
-            "patient": choice(
-                "Light up", {"no one": None} | {str(p): p for p in self._frame.index[:_LISTED]}
-            ),
-            "variables": choice("Variables", [*self._sets, "chosen"]),
-            "chosen": SelectMultiple(
-                options=list(variables.items()), value=names[:3], description="Chosen", rows=6
-            ),
-        }
-        super().__init__(controls, **state)
+        self._unfolded: set[int] = set()
+        folded = ["outcome", "variables", "chosen", "patient"]
+        super().__init__(self._make_controls(), folded, **state)
 
-    def _fit(self) -> None:
-        """Grow again, unless only the view has changed."""
+    def _make_controls(self) -> dict[str, Any]:
+        data = self._data
+        variables = self._variable_sets["all"]
+        patients = {"(none)": None} | {str(p): p for p in data.frame.index[:_MOST_LISTED]}
+        outcomes = columns([data.label, *data.outcomes], data.dictionary)
+        return {
+            "min_cases": slider(
+                "Minimum patients per leaf", 10, 1, 100, help="Higher values give a smaller tree."
+            ),
+            "pruning": ordered_choice(
+                "Pruning", list(_CONFIDENCE), "usual", "Removes branches that may be due to chance."
+            ),
+            "cost": slider("Cost of a false negative", 1, 1, 20, help="A false positive costs 1."),
+            "show": choice("Show", _VIEWS, "The diagram suits a small tree."),
+            "outcome": choice("Outcome", outcomes, "What the tree predicts."),
+            "variables": choice(
+                "Variables", [*self._variable_sets, "chosen"], "Those that the tree may use."
+            ),
+            "chosen": SelectMultiple(
+                options=list(columns(variables, data.dictionary).items()),
+                value=variables[:3],
+                rows=6,
+                description="Chosen variables",
+                tooltip="Hold Ctrl or ⌘ to choose several.",
+            ),
+            "patient": choice("Highlight patient", patients, "Shows one patient's path."),
+        }
+
+    @property
+    def _holdout(self) -> Holdout:
         if self.outcome not in self._holdouts:
             self._holdouts[self.outcome] = Holdout(
-                self._frame,
+                self._data.frame,
                 self.outcome,
-                self._sets["all"],
-                self._groups,
+                self._variable_sets["all"],
+                self._data.by,
                 self._positives.get(self.outcome),
             )
-        holdout, controls = self._holdouts[self.outcome], self._controls
-        for name in ("show", "pruning", "cost"):
-            controls[name].disabled = holdout.numeric
-        controls["chosen"].layout.display = None if self.variables == "chosen" else "none"
-        controls["cost"].description = (
-            "Cost" if holdout.numeric else f"Cost of missing “{holdout.positive}”"
-        )
-        settings = {name: value for name, value in self.state.items() if name != "patient"}
-        if settings == self._settings:
-            return
+        return self._holdouts[self.outcome]
+
+    def _new_model(self) -> Any:
+        holdout = self._holdout
+        if holdout.numeric:
+            return RegressionTree(min_share=min(self.min_cases / holdout.train.sum(), 0.5))
         options = {
-            "confidence": _PRUNING[self.pruning] or 0.5,
+            "confidence": _CONFIDENCE[self.pruning],
             "min_cases": self.min_cases,
             "group_levels": True,
+            "costs": {holdout.positive: self.cost},
         }
-        options["costs"] = {holdout.positive: self.cost}
-        if holdout.numeric:
-            model = RegressionTree(min_share=min(self.min_cases / holdout.train.sum(), 0.5))
-        elif self.show == "rules":
-            model = C45RulesClassifier(**options)
-        else:
-            model = C45Classifier(prune=self.pruning != "none", **options)
-        self.model, self.evaluation = holdout.try_out(
-            model, self._sets.get(self.variables, self.chosen)
-        )
-        self._settings, self._selected, self._lit = settings, None, None
+        if self.show == "rules":
+            return C45RulesClassifier(**options)
+        return C45Classifier(prune=self.pruning != "none", **options)
+
+    def _fit(self) -> None:
+        """Grow the model again, unless only the view of it has changed."""
+        holdout = self._holdout
+        self._positive = None if holdout.numeric else holdout.positive
+        for name in ("pruning", "cost"):
+            self._controls[name].disabled = holdout.numeric
+        self._controls["chosen"].layout.display = None if self.variables == "chosen" else "none"
+
+        settings = self.state | {"patient": None, "show": self.show == "rules"}
+        if settings == self._fitted_with:
+            return
+        self._selected = None
+        self._fitted_with = {}
+        variables = self._variable_sets.get(self.variables, self.chosen)
+        self.model, self.evaluation = holdout.try_out(self._new_model(), variables)
+        self._totals = exploring.RowTotals(self.model, self._data.frame)
         self._unfolded = set() if self._shows_rules else unfolded_at_first(self.model.nodes())
+        self._opened_for = None  # the patient whose path was last opened
+        self._fitted_with = settings
 
     @property
     def _shows_rules(self) -> bool:
         return isinstance(self.model, C45RulesClassifier)
 
-    def chart(self) -> Any:
+    def chart(self) -> alt.LayerChart:
+        """Draw the tree or the rules, with the selection and the highlighted patient.
+
+        Returns
+        -------
+        LayerChart
+            As from `charts.tree`, `charts.tree_diagram` or `charts.rules`.
+        """
         self._fit()
-        patient = None if self.patient is None else self._frame.loc[[self.patient]][:1]
-        holdout = self._holdouts[self.outcome]
-        notes = [holdout.describe(self.evaluation), self._roles]
-        if self._selected is not None:
-            partly = (self.shares < 1).sum()
-            notes.append(
-                f"Selected: {len(self.shares):,} rows, held-out ones too, now in .patients"
-                + f" ({partly} of them in part, through a gap)" * bool(partly)
-                + "."
-            )
-        look: dict[str, Any] = {"selected": self._selected, "notes": notes, "names": self._names}
-        look["positive"] = None if holdout.numeric else holdout.positive
+        patient = None if self.patient is None else self._data.frame.loc[[self.patient]][:1]
+        notes = [
+            "“In all” adds the held-out patients to the training ones. It counts in full a patient "
+            "whom a missing value divides among branches.",
+            roles_note(self._data),
+        ]
+        if self._holdout.numeric and self.show == "rules":
+            notes.append("A numeric outcome has no rules, so its tree is shown.")
+        look: dict[str, Any] = {
+            "selected": self._selected,
+            "notes": notes,
+            "names": self._data.dictionary,
+            "positive": self._positive,
+            "totals": self._totals,
+        }
         if self._shows_rules:
             return charts.rules(self.model, patient, **look)
-        if patient is not None and self._lit != self.patient:
+        if self.show == "diagram":
+            return charts.tree_diagram(self.model, patient, root=self._root, **look)
+        if patient is not None and self._opened_for != self.patient:
             self._unfolded |= set(self.model.explain(patient).nodes)
-        self._lit = self.patient
-        return charts.tree(self.model, patient, unfolded=self._unfolded, **look)
+        self._opened_for = self.patient
+        return charts.tree(self.model, patient, unfolded=self._unfolded, root=self._root, **look)
+
+    def summary(self) -> Summary:
+        """Give the held-out metrics, the confusion matrix and the size of the selection.
+
+        Returns
+        -------
+        Summary
+            What stands above the chart.
+        """
+        holdout = self._holdout
+        result = self.evaluation
+        names = ["auc", "sensitivity", "specificity"]
+        if holdout.numeric:
+            names = ["mae", "baseline_mae", "r"]
+        caption = f"On {counted(result.n_rows, self._unit)} held out, with 95% intervals."
+        if not holdout.numeric:
+            baseline = result.metrics.at["baseline_accuracy", "value"]
+            accuracy = interval_text(*result.metrics.loc["accuracy"], ".0%")
+            caption += f" Accuracy {accuracy}, against {baseline:.0%} for the commonest class."
+        caption += f" {_OPTIMISTIC}"
+        if holdout.n_left_out:
+            caption += f" Left out for a missing outcome: {counted(holdout.n_left_out, 'row')}."
+        metrics = metrics_of(result.metrics, *names)
+        return Summary(metrics, caption, result.confusion, self._positive, self._selection_text())
+
+    @property
+    def _unit(self) -> str:
+        return "patient" if self._data.by is None else "row"
+
+    def _selection_text(self) -> str:
+        if self._selected is None:
+            return "Nothing is selected."
+        is_selected = self._reach() > 0
+        has_outcome = self._data.frame[self.outcome].notna().to_numpy()
+        is_training = self._holdout.train[is_selected[has_outcome]]
+        parts = f"{is_training.sum():,} training, {(~is_training).sum():,} held out"
+        if is_selected.sum() > len(is_training):
+            parts += f", {is_selected.sum() - len(is_training):,} with no outcome"
+        return f"Selected: {counted(is_selected.sum(), self._unit)} ({parts})."
 
     def _clicked(self, action: str, numbers: list[int], add: bool = False) -> None:
-        number = numbers[-1]
         if action == "fold":
-            self.unfolded = self._unfolded ^ {number}
+            self.unfolded = self._unfolded ^ {numbers[-1]}
+        elif action == "clear" or numbers[-1] == self._selected:
+            self.selected = None
         else:
-            self.selected = None if number == self._selected else number
+            self.selected = numbers[-1]
+
+    def _above_selected(self) -> set[int]:
+        return set() if self._shows_rules else ancestors(self.model.nodes(), self._selected)
 
     @property
     def unfolded(self) -> set[int]:
+        """The nodes that are open in the outline. Folding the selected node away deselects it."""
         return set(self._unfolded)
 
     @unfolded.setter
-    def unfolded(self, nodes: Any) -> None:
+    def unfolded(self, nodes: Iterable[int]) -> None:
         self._unfolded = set(nodes)
+        if not self._above_selected() <= self._unfolded:
+            self._selected = None
         self._redraw()
 
     @property
     def selected(self) -> int | None:
+        """The number of the selected node or rule, or None."""
         return self._selected
 
     @selected.setter
     def selected(self, number: int | None) -> None:
-        if number is not None:
-            numbers = self.model.rules_.index if self._shows_rules else range(self.model.n_nodes_)
-            check_choice("rule" if self._shows_rules else "node", number, numbers)
+        if number is not None and self._shows_rules:
+            check_choice("rule", number, self.model.rules_.index)
+        elif number is not None:
+            check_choice("node", number, range(self.model.n_nodes_))
         self._selected = number
+        self._unfolded |= self._above_selected()
         self._redraw()
 
     def _reach(self) -> np.ndarray:
         if self._selected is None:
-            return np.zeros(len(self._frame))
-        if self._shows_rules:
-            return (self.model.apply(self._frame) == self._selected).to_numpy(float)
-        return self.model.reach(self._frame, self._selected).to_numpy()
+            return np.zeros(len(self._data.frame))
+        return exploring.reach(self.model, self._data.frame, self._selected)
 
     @property
     def shares(self) -> pd.Series:
+        """The fraction of each selected row that reaches the node: 1, unless a value is missing."""
         reach = self._reach()
-        return pd.Series(reach, self._frame.index, name="share")[reach > 0]
+        return pd.Series(reach, self._data.frame.index, name="share")[reach > 0]
 
     @property
     def patients(self) -> pd.DataFrame:
-        return self._frame[self._reach() > 0]
-
-
-_TREES = [5, 10, 20, 50, 100, 150, 200, 300, 500]
+        """The selected rows. The held-out ones among them are in `evaluation.predictions`."""
+        return self._data.frame[self._reach() > 0]
 
 
 class ForestExplorer(Explorer):
-    """A forest's out-of-bag votes, the figures that follow from them, and its leading variables.
+    """A forest's out-of-bag votes, the metrics that follow from them, and its main variables.
 
-    The controls are `n_estimators`, `max_features` and `threshold`. Moving the threshold grows no
-    new forest. `table`, `outcomes`, `groups` and `positive` are as for `TreeExplorer`.
+    Parameters
+    ----------
+    table : DataFrame or Dataset
+        The patients.
+    outcomes : column name or list of them, default=()
+        For a DataFrame, every column that is known only afterwards, the main outcome first.
+    groups : column name, array-like or False, optional
+        The patient id, which by default is found. False states that every row is another patient.
+    positive : class label, optional
+        The class to find. By default it is 1, True or yes, or else the rarest.
+    **state : dict
+        Starting values of the controls `threshold`, `n_estimators` and `max_features`. Moving the
+        threshold grows no new forest.
 
     Attributes
     ----------
-    model : the `ForestClassifier` on show, fitted on all rows
-    figures : its out-of-bag accuracy, sensitivity and specificity, with 95% intervals
+    model : ForestClassifier
+        The forest on show, fitted on all rows.
+    figures : DataFrame
+        Its out-of-bag accuracy, sensitivity and specificity, with 95% intervals.
 
     Examples
     --------
@@ -236,58 +343,75 @@ class ForestExplorer(Explorer):
     def __init__(
         self,
         table: pd.DataFrame | Dataset,
-        outcomes: Any = (),
-        groups: Any = None,
+        outcomes: Hashable | Sequence[Hashable] = (),
+        groups: Groups = None,
         *,
-        positive: Any = None,
-        **state: Any,
+        positive: Hashable = None,
+        **state: object,
     ) -> None:
         data = as_dataset(table, outcomes, groups)
         if data.label is None:
             raise ValueError('Name the outcome, as in ForestExplorer(table, "diagnosis").')
+        self._data = data
         self._X, self._patients = split_groups(data.X, False if data.by is None else data.groups)
-        self._y = data.y
-        self._roles = roles_note(data)
-        self._positive, self._grown, size = positive, (0, 0), self._X.shape[1]
+        self._named_positive = positive
+        self._grown_with = (0, 0)
+        n_variables = self._X.shape[1]
         controls = {
-            "n_estimators": SelectionSlider(
-                value=100, options=[(str(n), n) for n in _TREES], description="Trees"
+            "threshold": percent_slider(
+                "Threshold", 0.5, 0.01, 0.99, "The votes needed to predict the positive class."
             ),
-            "max_features": IntSlider(int(size**0.5), 1, size, description="Variables a split"),
-            "threshold": FloatSlider(
-                0.5, min=0.02, max=0.98, step=0.02, description="Votes needed", readout_format=".0%"
+            "n_estimators": ordered_choice(
+                "Number of trees", _FOREST_SIZES, 100, "More trees give steadier votes."
+            ),
+            "max_features": slider(
+                "Variables per split",
+                int(n_variables**0.5),
+                1,
+                n_variables,
+                help="Drawn at random. Fewer make the trees less alike.",
             ),
         }
-        super().__init__(controls, **state)
+        super().__init__(controls, (), **state)
 
-    def chart(self) -> Any:
-        if self._grown != (wanted := (self.n_estimators, self.max_features)):
-            model = ForestClassifier(*wanted, importance=True, positive=self._positive)
+    def _fit(self) -> None:
+        settings = (self.n_estimators, self.max_features)
+        if settings != self._grown_with:
+            forest = ForestClassifier(*settings, importance=True, positive=self._named_positive)
             groups = False if self._patients is None else self._patients
-            self.model, self._grown = model.fit(self._X, self._y, groups), wanted
-        model, votes = self.model, self.model.oob_votes_
-        model.threshold, judged = self.threshold, votes.any(axis=1).to_numpy()
-        shares = votes[judged].div(votes[judged].sum(axis=1), axis=0).to_numpy()
-        called, truth = model.classes_[model.decide(shares)], self._y.to_numpy()[judged]
-        ids = judged.nonzero()[0] if self._patients is None else self._patients[judged]
-        found, cases, ids = (
-            (called == model.positive_)[None],
-            truth == model.positive_,
-            pd.factorize(ids)[0],
+            self._forest = forest.fit(self._X, self._data.y, groups)
+            self._grown_with = settings
+        self._result = exploring.out_of_bag(
+            self._forest, self.threshold, self._data.y, self._patients
         )
-        figures = {
-            "accuracy": metrics.proportion((called == truth)[None], ids),
-            "sensitivity": metrics.proportion(found, ids, cases),
-            "specificity": metrics.proportion(~found, ids, ~cases),
-        }
-        self.figures = pd.DataFrame(figures.values(), list(figures))
-        model.oob_error_ = 1 - figures["accuracy"].value
-        words = ("{} {:.1%} ({:.0%} to {:.0%})".format(name, *f) for name, f in figures.items())
-        plot = Plot(
-            f"The votes of the trees that never saw a case, for {judged.sum():,} cases",
-            simulated_note(self._X) + ", ".join(words).capitalize() + ".",
-            self._roles,
-            "Settings that are picked by these figures flatter them.",
+        self.model = self._result.model
+        self.figures = self._result.metrics
+        self._positive = self.model.positive_
+
+    def chart(self) -> alt.HConcatChart:
+        """Draw the out-of-bag votes beside the most important variables.
+
+        Returns
+        -------
+        HConcatChart
+            The two panels.
+        """
+        self._fit()
+        data = self._data
+        return votes_and_importances(self.model, data.y, data.dictionary, roles_note(data))
+
+    def summary(self) -> Summary:
+        """Give the out-of-bag metrics and confusion matrix.
+
+        Returns
+        -------
+        Summary
+            What stands above the chart.
+        """
+        result = self._result
+        caption = (
+            f"Out of bag: each of {counted(result.n_rows, 'case')} is judged by the trees that did "
+            f"not see it, with 95% intervals. {_OPTIMISTIC}"
         )
-        panels = votes_panel(plot, model, votes, self._y, 300), importance_panel(plot, model)
-        return plot.finish(alt.hconcat(*panels, spacing=30))
+        metrics = metrics_of(result.metrics, "sensitivity", "specificity", "accuracy")
+        return Summary(metrics, caption, result.confusion, self._positive)

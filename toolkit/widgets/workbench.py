@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import altair as alt
 import pandas as pd
 from ipywidgets import HTML, Accordion, Checkbox, FileUpload, HBox, Text, ToggleButtons, VBox
 
@@ -24,6 +25,10 @@ from toolkit.widgets.workbench_steps import VIEWS, call, steps
 _STEPS = ["read", "prepare", "narrow"]
 
 
+def _has_selected_node(view: object) -> bool:
+    return isinstance(view, TreeExplorer) and view.selected is not None
+
+
 class Workbench(Explorer):
     """Open a file, say what its columns are, and run every study on it.
 
@@ -35,14 +40,19 @@ class Workbench(Explorer):
 
     Parameters
     ----------
-    table : a DataFrame, a Dataset or a path, or None to open or upload a file
+    table : DataFrame, Dataset or path, optional
+        The patients. With none, a file can be opened or uploaded.
+    **state : dict
+        Starting values of the controls.
 
     Attributes
     ----------
-    table, data : what was read, and the `Dataset` that the views get
-    shown : the explorer or the result on show
-    selected : the patients last selected in any view
-    code : the lines of Python that give what is on show
+    table : DataFrame
+        What was read.
+    data : Dataset
+        What the views get.
+    shown : Explorer or result
+        The view on show.
 
     Examples
     --------
@@ -55,18 +65,26 @@ class Workbench(Explorer):
     view
     """
 
-    def __init__(self, table: Any = None, **state: Any) -> None:
+    def __init__(
+        self, table: pd.DataFrame | Dataset | str | PathLike[str] | None = None, **state: object
+    ) -> None:
         self.table: Any = None
         self.shown: Any = None
         self._source: Any = None  # a DataFrame or an upload
-        self._selected = self._preset = pd.Index([])  # a view may open with a selection of its own
-        self._made, self._first_states = dict[str, Any](), dict[str, Any]()
+        self._selected = pd.Index([])
+        self._opening_selection = pd.Index([])  # the positive class, with which a view opened
+        self._is_narrowed = False
+        self._made: dict[str, Any] = {}
+        self._first_states: dict[str, Any] = {}
         self._panels: dict[str, VBox] = {}  # they stay on the page, which is slow to build one
         self._keys: dict[str, Any] = {}  # what each step last worked from
         self._warnings: dict[str, list[Message]] = {}
-        self._story, self._code, self._stage = HTML(), HTML(), VBox()
+        self._story = HTML()
+        self._code = HTML()
+        self._stage = VBox()
         path = Text(description="File", placeholder="Its path, then Enter", continuous_update=False)
-        reading, columns = workbench_steps.reading_controls(), workbench_steps.column_controls()
+        reading = workbench_steps.reading_controls()
+        columns = workbench_steps.column_controls()
         columns["numbers"].observe(self._keep_numbers, "value")
         titles = [(view.title, name) for name, view in VIEWS.items()]
         views = ToggleButtons(options=titles, description="View", style={"button_width": "auto"})
@@ -75,6 +93,7 @@ class Workbench(Explorer):
         upload.observe(lambda _: self._respond(lambda: self._open(upload.value[0])), "value")
         super().__init__({"path": path, **reading, **columns, "view": views, "only_selected": only})
         views.layout.width = "auto"
+        views.style.description_width = "initial"
         upload.add_class("toolkit-beside")
         self.children = (
             grid([path, upload]),
@@ -103,8 +122,14 @@ class Workbench(Explorer):
     def _arrange(self, controls: dict[str, Any], folded: Collection[str]) -> list[Any]:
         return []  # its controls stand between its other parts, so __init__ lays them out
 
-    def update(self, **state: Any) -> None:
-        """Set controls, the earlier steps first, and wait for the result."""
+    def update(self, **state: object) -> None:
+        """Set controls, the earlier steps first, and wait for the result.
+
+        Parameters
+        ----------
+        **state : dict
+            The new values, by the names of their controls.
+        """
         self._set({n: state.pop(n) for n in ("path", *workbench_steps.READING) if n in state})
         if not self._guarded(self._read) and self.table is None and "outcome" in state:
             raise ValueError(self.message)
@@ -142,9 +167,11 @@ class Workbench(Explorer):
             self._keys.pop(later, None)
         self._warnings = {} if step == "read" else {"_read": self._warnings.get("_read", [])}
         self._clear()
-        panels, self._panels, self._made, self._stage.children = self._panels, {}, {}, ()
-        for panel in panels.values():
+        self._stage.children = ()
+        for panel in self._panels.values():
             close_whole(panel)
+        self._panels = {}
+        self._made = {}
         return True
 
     def _clear(self) -> None:
@@ -211,7 +238,11 @@ class Workbench(Explorer):
             self._selected = self.selected[self.selected.isin(self._whole.frame.index)]
             self._keys["prepare"] = self.outcome, options
         rows = self.selected.tolist() if self.only_selected else None
-        if self._is_new("narrow", key := (rows, self.positive)):
+        key = (rows, self.positive)
+        if self._is_new("narrow", key):
+            self._is_narrowed = rows is not None
+            if rows is None and self._selected.equals(self._opening_selection):
+                self._selected = pd.Index([])  # the positive class may now be another
             if rows is not None and len(rows) < 10:
                 raise ValueError(
                     f"{len(rows)} are selected. Untick the box, and select 10 or more."
@@ -220,14 +251,13 @@ class Workbench(Explorer):
             self._keys["narrow"] = key
         self._story.value = as_text(repr(self.data).removeprefix("Real data: "))
 
-    def _picked(self) -> pd.Index:
-        chooses = isinstance(self.shown, Selector | TreeExplorer)
-        return self.shown.patients.index if chooses else pd.Index([])
-
     @property
     def selected(self) -> pd.Index:
-        if len(picked := self._picked()) and not picked.equals(self._preset):
-            return self._selected if self._keys["narrow"][0] else picked
+        """The selected patients, who are passed from one view to the next."""
+        selects = isinstance(self.shown, Selector) or _has_selected_node(self.shown)
+        # While only the selected patients are shown, a selection among them changes nothing.
+        if selects and not self._is_narrowed:
+            return self.shown.patients.index
         return self._selected
 
     def _result(self, name: str) -> Any:
@@ -242,13 +272,21 @@ class Workbench(Explorer):
         self._write_code()
         self._saved_picture.update(self._saved_spec, at_once=False)
 
+    def _pass_selection(self, view: Any) -> None:
+        """Let a view highlight the selected patients, and no others."""
+        if isinstance(view, Selector):
+            if self.view not in self._panels and self._selected.empty:
+                self._opening_selection = view.selected
+            elif not view.selected.equals(self._selected):
+                view.selected = self._selected
+        if _has_selected_node(view) and not view.patients.index.equals(self._selected):
+            view.selected = None
+
     def _show(self) -> None:
         shown = self._result(self.view)
-        carried = isinstance(shown, Selector) and len(self.selected) and not self.only_selected
-        if carried and not shown.selected.equals(self.selected):
-            shown.selected = self.selected
+        if not self.only_selected:
+            self._pass_selection(shown)
         self.shown = shown
-        self._preset = self._picked()
         if self.view not in self._panels:
             parts = [shown]
             if not isinstance(shown, Explorer):
@@ -258,7 +296,14 @@ class Workbench(Explorer):
         self._panels[self.view].layout.display = None
         self._write_code()
 
-    def chart(self) -> Any:
+    def chart(self) -> alt.TopLevelMixin:
+        """Draw the view on show.
+
+        Returns
+        -------
+        Altair chart
+            Its explorer's chart, or the chart of its result.
+        """
         if self.shown is None:
             raise ValueError(self.message)
         if isinstance(self.shown, Explorer):
@@ -280,6 +325,7 @@ class Workbench(Explorer):
 
     @property
     def code(self) -> str:
+        """The lines of Python that give what is on show."""
         if self.shown is None:
             return ""
         lines = self._lines(self.view, repr(self.selected.tolist()))
@@ -291,7 +337,18 @@ class Workbench(Explorer):
         self._code.value = as_text(self.code, "pre")
 
     def report(self, patients: bool = False) -> str:
-        """`report.html` of the compared models, with the tree and the map if they were opened."""
+        """Write the report on the compared models, with the tree and the map if they were opened.
+
+        Parameters
+        ----------
+        patients : bool, default=False
+            Whether to list each patient's prediction.
+
+        Returns
+        -------
+        str
+            The page, as from `report.html`.
+        """
         if "narrow" not in self._keys:
             raise ValueError("There is nothing to report yet. Open a file, and choose the outcome.")
         validation = self._result("models")

@@ -29,6 +29,14 @@ READING = {
     "sep": "Separator",
     "encoding": "Encoding",
 }
+_READING_HELP = {
+    "sheet": "The name of a workbook's sheet.",
+    "header_line": "The line that names the columns, or 0 for none.",
+    "decimal": "A point or a comma.",
+    "date_format": "Such as %d/%m/%Y.",
+    "sep": "Such as a semicolon.",
+    "encoding": "Such as cp1252.",
+}
 _NONE = {"(none)": None}
 _FIND = {"(find it)": None, "(every row is another patient)": False}
 # For each keyword argument that a message may name, where to find it in the workbench.
@@ -46,26 +54,36 @@ _HINTS = {
 
 def reading_controls() -> dict[str, Any]:
     return {
-        name: Text(description=words, continuous_update=False) for name, words in READING.items()
+        name: Text(description=words, tooltip=_READING_HELP[name], continuous_update=False)
+        for name, words in READING.items()
     }
 
 
+def _several(label: str, rows: int, help: str) -> SelectMultiple:
+    return SelectMultiple(description=label, rows=rows, tooltip=help)
+
+
 def column_controls() -> dict[str, Any]:
+    methods = ["summary", "mean", "median", "medoid"]
     return {
-        "outcome": choice("Outcome", _NONE),
-        "positive": choice("Positive class", _NONE),
-        "leave_out": SelectMultiple(description="Leave out", rows=5),
-        "keep": SelectMultiple(description="Use as it is", rows=5),
-        "categories": SelectMultiple(description="Numbers that are codes", rows=5),
-        "numbers": SelectMultiple(description="Text that is numbers", rows=3),
-        "by": choice("Patient id", _FIND),
-        "method": choice("Several rows: take", ["summary", "mean", "median", "medoid"]),
+        "outcome": choice("Outcome", _NONE, "The column to predict."),
+        "positive": choice("Positive class", _NONE, "The class to find."),
+        "leave_out": _several(
+            "Leave out", 5, "All that is known only afterwards. Hold Ctrl or ⌘ to choose several."
+        ),
+        "keep": _several("Use as it is", 3, "Columns that were left out, but should predict."),
+        "categories": _several("Numbers that are codes", 3, "They become categories."),
+        "numbers": _several("Text that is numbers", 3, "Such as “<0.5”. It becomes numbers."),
+        "by": choice("Patient id", _FIND, "It keeps a patient's rows together."),
+        "method": choice("Several rows: take", methods, "How a patient's rows become one."),
         "any_row": Checkbox(description="One positive row makes a patient positive", indent=False),
-        "test": choice("Long table: test", _NONE),
-        "value": choice("Its value", _NONE),
-        "time": choice("Time of each row", _NONE),
-        "since": choice("Counted from", _NONE),
-        "until": FloatText(24, description="Known until (hours, for dates)"),
+        "test": choice("Long table: test", _NONE, "If each row is one measurement, its name."),
+        "value": choice("Its value", _NONE, "The result of the measurement."),
+        "time": choice("Time of each row", _NONE, "Needed to leave out later rows."),
+        "since": choice("Counted from", _NONE, "Such as the time of admission."),
+        "until": FloatText(
+            24, description="Known until (hours, for dates)", tooltip="Later rows are left out."
+        ),
     }
 
 
@@ -203,14 +221,15 @@ class View(NamedTuple):
 
 
 def call(name: str, first: str, options: dict[str, Any]) -> str:
-    arguments = [first] * bool(first) + [f"{key}={value!r}" for key, value in options.items()]
+    arguments = [first] if first else []
+    arguments += [f"{key}={value!r}" for key, value in options.items()]
     return f"{name}({', '.join(arguments)})"
 
 
 def steps(view: Any, first_state: dict[str, Any]) -> list[str]:
     """The lines that take a new explorer to where this one is."""
     learned = isinstance(view, WeightTuner) and view.has_learned
-    lines = ["view.learn()"] * learned
+    lines = ["view.learn()"] if learned else []
     if state := {k: v for k, v in view.state.items() if learned or v != first_state[k]}:
         lines.append(call("view.update", "", state))
     if isinstance(view, Selector):
