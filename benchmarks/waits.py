@@ -63,7 +63,7 @@ _WIDGETS = [
     "WeightTuner(apnea, model=wowa)",
 ]
 _MOVED = {
-    "TreeExplorer(icu)": "Cost of missing",
+    "TreeExplorer(icu)": "Cost of a false negative",
     # Each move closes a view and builds another.
     "Workbench(icu.frame[['age', 'gcs', icu.label]], outcome=icu.label)": "Positive class",
 }
@@ -146,9 +146,11 @@ def each_control(lab: Lab, widget: str) -> dict[str, float]:
     """The seconds of every control on show, and of a click on the picture."""
     lab.show(f"view = widgets.{widget}; first = view.state; view")
     seconds, outputs = {}, lab.page.locator(".jp-OutputArea")
-    for control in outputs.locator(".widget-gridbox > :visible").all():
+    for heading in outputs.get_by_text("More settings").all():
+        heading.click()
+    for control in outputs.locator(".widget-gridbox > :has(> label):visible").all():
         if not control.locator("[disabled]").count():
-            label = control.locator("label").first.inner_text()
+            label = control.locator("label").first.text_content()
             seconds[label] = max(_seconds(lab, _two_moves(control)), seconds.get(label, 0))
             lab.ask("view.update(**first)")
     marks = outputs.locator(".toolkit-chart .role-mark path")
@@ -185,7 +187,7 @@ def memory() -> Waits:
     with _notebook() as lab:
         for widget, label in _MOVED.items():
             lab.show(f"widgets.{widget}")
-            moves = _two_moves(lab.page.locator(".widget-gridbox > *", has_text=label))
+            moves = _two_moves(lab.page.locator(".widget-gridbox > :has(> label)", has_text=label))
             weights = []
             for count in (20, 100):
                 for move in moves * (count // 2):

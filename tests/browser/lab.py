@@ -34,7 +34,7 @@ _KERNEL_IS_IDLE = (
 _SETTLED = """async () => {
     const shown = (selector) => [...document.querySelectorAll(selector)].some(
         (element) => element.checkVisibility());
-    const busy = ".jp-OutputArea .progress, .toolkit-chart:empty, .toolkit-chart[aria-busy=true]";
+    const busy = ".jp-OutputArea .progress, .toolkit-chart[aria-busy=true]";
     do await new Promise(requestAnimationFrame);
     while (shown(busy) || !shown(".toolkit-chart, .toolkit-message"));
     await new Promise(setTimeout);
@@ -154,7 +154,7 @@ class Lab:
 
     def move_a_control(self, step=1):
         """Move the first slider, or else choose another entry of the first dropdown."""
-        slider = self.page.locator(".jp-OutputArea .noUi-target:not([disabled]) .noUi-handle")
+        slider = self.page.locator(".jp-OutputArea .noUi-target:not([disabled]):visible .noUi-handle")
         if slider.count():
             now, low, high = (
                 slider.first.get_attribute(f"aria-value{end}") for end in ("now", "min", "max")

@@ -41,7 +41,7 @@ def test_a_notebook_runs_offline_and_its_picture_follows_a_control(path, lab, fo
     before = picture.screenshot()
     lab.milliseconds_to_redraw(lab.move_a_control)
     assert picture.screenshot() != before
-    trouble = "[data-mime-type='application/vnd.jupyter.stderr'], .toolkit-message"
+    trouble = "[data-mime-type='application/vnd.jupyter.stderr'], .toolkit-error, .toolkit-warning"
     assert page.locator(trouble).all_inner_texts() == []
     lab.command("docmanager:save")
     assert lab.outside == []

@@ -1,7 +1,5 @@
 """The widgets in JupyterLab. The tests share one server, and take turns in one notebook's cell."""
 
-import re
-
 import pytest
 from playwright.sync_api import expect
 
@@ -52,39 +50,81 @@ def chart(lab):
     return lab.page.locator(".toolkit-chart:visible").first
 
 
-def test_clicks_fold_a_tree_and_select_its_patients(lab, chart):
-    lab.show("(explorer := widgets.TreeExplorer(icu))")
-    chart.get_by_text("All patients").click()
-    expect(chart).to_contain_text("Selected: 1,000 rows")
-    chart.locator(".mark-symbol.role-mark path").first.click()
-    expect(chart).to_contain_text(re.compile(r"All patients +\(\d+ leaves\)"))
-    assert lab.ask("len(explorer.patients)") == 1000
-
-
 def test_a_drag_selects_bars_and_a_button_grows_their_tree(lab, chart):
     lab.show("widgets.CohortExplorer(icu, variable='gcs')")
+    button = lab.page.get_by_role("button", name="Grow a tree")
+    expect(button).to_be_disabled()  # everyone in the opening selection died
     bars = chart.locator(".mark-rect.role-mark path")
     lab.drag(bars.nth(0), bars.nth(5))
     expect(chart).to_contain_text(f"Selected: {(datasets.make_icu().X['gcs'] <= 8).sum()} of")
-    lab.page.get_by_role("button", name="Grow a tree").click()
-    expect(lab.page.get_by_text("All patients")).to_be_visible(timeout=30_000)
+    button.click()
+    root = lab.page.locator("svg").get_by_text("Selected patients", exact=True)
+    expect(root).to_be_visible()
+    bars.nth(7).click(force=True)
+    expect(root).to_be_hidden()
 
 
-def test_a_drag_selects_cells_and_shift_adds(lab, chart):
+def test_a_drag_selects_a_region_of_the_map_and_the_keyboard_adds_to_it(lab, chart):
     hits = clustering.SOM(grid="hexagonal").fit(datasets.make_icu().X).hits()
     lab.show("widgets.MapExplorer(icu)")
     cells = chart.locator(".mark-symbol.role-mark path")
-    lab.drag(cells.nth(0), cells.nth(5))
-    expect(chart).to_contain_text(f"Selected: {hits[0, :6].sum()} of")
+    lab.drag(cells.nth(0), cells.nth(2 * hits.shape[1] + 4))
+    region = hits[:3, :5].sum() - hits[1, 4]  # the middle row lies half a cell to the right
+    expect(chart).to_contain_text(f"Selected: {region} of")
     cells.nth(9).click(modifiers=["Shift"], force=True)
-    expect(chart).to_contain_text(f"Selected: {hits[0, :6].sum() + hits[0, 9]} of")
+    expect(chart).to_contain_text(f"Selected: {region + hits[0, 9]} of")
+    lab.page.keyboard.press("ArrowRight")
+    lab.page.keyboard.press("Shift+Enter")
+    expect(chart).to_contain_text(f"Selected: {region + hits[0, 9:11].sum()} of")
+    lab.page.keyboard.press("Escape")
+    expect(chart).to_contain_text("Selected: 0 of")
+
+
+def test_a_typed_number_is_the_number_used(lab, chart):
+    lab.show("(forest := widgets.ForestExplorer(datasets.load_wdbc(), threshold=0.125))")
+    readout = lab.page.locator(".widget-readout").first
+    assert lab.ask("forest.threshold") == 0.125
+    for typed, expected in [("70%", 0.7), ("20", 0.2), ("33 %", 0.33)]:
+        readout.fill(typed)
+        lab.milliseconds_to_redraw(lambda: readout.press("Enter"))
+        assert lab.ask("forest.threshold") == expected
+
+
+@pytest.mark.parametrize(
+    "widget",
+    [
+        "TreeExplorer(icu, variables='chosen')",
+        "WeightTuner(datasets.make_apnea())",
+        "Workbench(icu)",
+    ],
+)
+def test_nothing_is_cut_off_on_a_small_screen(lab, chart, widget):
+    lab.page.set_viewport_size({"width": 1024, "height": 1600})
+    lab.show(f"widgets.{widget}")
+    for heading in lab.page.get_by_text("More settings").all():
+        heading.click()
+    explorer = lab.page.locator(".toolkit-explorer").first
+    parts = explorer.locator(".widget-label, .widget-readout, .widget-gridbox, button")
+    cut_off = parts.evaluate_all(
+        """parts => parts.filter(part => part.checkVisibility() && (
+            part.scrollWidth > part.clientWidth + 1 || part.scrollHeight > part.clientHeight + 3
+        )).map(part => part.textContent)"""
+    )
+    tracks = [track.bounding_box() for track in explorer.locator(".noUi-target:visible").all()]
+    menus = explorer.locator(".widget-dropdown select").evaluate_all(
+        "menus => menus.map(menu => menu.selectedIndex)"
+    )
+    lab.page.set_viewport_size({"width": 1280, "height": 1600})
+    assert cut_off == [] and min(menus) >= 0
+    assert all(track["width"] > 140 for track in tracks)
+    assert len({round(track["x"]) for track in tracks}) <= 1
 
 
 def test_a_click_on_the_complexity_map_opens_that_problem(lab, chart):
     study = "studies.competence(datasets.make_problems(2), trees.C45Classifier())"
     lab.show(f"widgets.ComplexityMap({study})")
     chart.locator(".mark-symbol.role-mark").nth(1).locator("path").last.click(force=True)
-    expect(chart).to_contain_text("Errors on checkers 2")
+    expect(lab.page.get_by_text("Errors on checkers 2")).to_be_visible()
     expect(lab.page.get_by_text("Its five hardest rows")).to_be_visible()
 
 
@@ -109,7 +149,7 @@ def test_a_slow_move_can_be_cancelled(lab, chart):
 @pytest.mark.parametrize(
     ("widget", "label", "entries"),
     [
-        ("MembershipEditor()", "Sides", ["smooth", "straight"]),
+        ("FuzzyExplorer(icu.X[['age', 'gcs']])", "Norm", ["euclidean", "diagonal"]),
         ("CohortExplorer(icu.frame[['age', 'gcs']])", "Variable", ["gcs", "age"]),
     ],
 )

@@ -32,6 +32,7 @@ _FULL_SIZE = 5  # patients for a cell's outcome to be drawn at full size
 _MOST_POINTS = 1000
 _MOST_CENTRE_ROWS = 14
 _MOST_LEAVES = 400
+_OUTLINE = "#e6007e"  # it is in no colour scale of a map, and shows on light and dark pages
 _ON_COLOUR = "black"  # for what lies on a coloured cell, and so stays dark on a dark page
 
 # Kohonen maps. The charts hold cells and no ids. A cell that only one patient pulls on takes that
@@ -235,7 +236,7 @@ def _map_panel(
         "tickCount": 3,
         "offset": 6,
     }
-    size = f"{step**2:.1f} * (datum.outline == 'whole' ? 0.8 : 1)"
+    size = f"{step**2:.1f} * (datum.outline ? 0.78 : 1)"
     if field == "rate":
         legend["format"] = ".0%"
         size += " * datum.area"
@@ -252,8 +253,8 @@ def _map_panel(
         invalid="show",
         cursor="pointer",
         size=alt.ExprRef(size),
-        stroke=alt.ExprRef(f"datum.outline ? '{_ON_COLOUR}' : null"),
-        strokeWidth=alt.ExprRef("datum.outline == 'whole' ? 1.6 : 0.8"),
+        stroke=alt.ExprRef(f"datum.outline ? '{_OUTLINE}' : null"),
+        strokeWidth=alt.ExprRef("datum.outline == 'whole' ? 2.2 : 1.2"),
         strokeDash=alt.ExprRef("datum.outline == 'whole' ? [1, 0] : [1.5, 2]"),
     ).encode(x, y, fill)
     if numbered:  # a number has its cell's data, so a click on it counts for that cell

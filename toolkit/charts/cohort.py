@@ -16,7 +16,7 @@ from toolkit.tables.wording import p_text, simulated_note
 if TYPE_CHECKING:
     from toolkit.studies import Profile
 
-_ROW = 17  # pixels
+_ROW, _NAME_WIDTH = 17, 270  # pixels
 
 
 def distributions(
@@ -110,24 +110,29 @@ def difference_bars(
             text += f" ({p_text(row.p_adjusted)})"
         colour = BLUE if is_significant else PALE
         rows.append((in_words(name, names), position, row.difference, text, colour))
-    subtitle = "Pale bars could be chance, after Holm's correction."
+    subtitle = "Grey bars could be chance, after Holm's correction."
     if not rows:
         subtitle = f"This needs at least {FEWEST_SHOWN} patients on each side."
         rows.append(("", 0, 0.0, "", PALE))
     fields = ["name", "position", "size", "text", "colour"]
     base = plot.data(pd.DataFrame(rows, columns=fields), *fields)
-    base = base.encode(as_listed("name", 270, fixed=True))
+    # The names are text marks, since an axis would change its width with them.
+    base = base.encode(alt.Y("position:O", axis=None))
+    start = _NAME_WIDTH + 5
     x = alt.X(
         "size:Q",
         title="Cramér's V",
-        scale={"domain": [0, 1], "range": [0, 50]},
-        axis={"values": [0, 1], "format": "d", "titleAnchor": "start"},
+        scale={"domain": [0, 1], "range": [start, start + 50]},
+        axis={"values": [0, 1], "format": "d", "titleX": start + 25},
     )
     return alt.layer(
         base.mark_bar().encode(x, alt.Color("colour:N", scale=None), tooltip=["name:N", "text:N"]),
-        base.mark_text(align="left", x=56, limit=text_width).encode(alt.Text("text:N")),
+        base.mark_text(align="right", x=_NAME_WIDTH, limit=_NAME_WIDTH, fontSize=12).encode(
+            alt.Text("name:N")
+        ),
+        base.mark_text(align="left", x=start + 56, limit=text_width).encode(alt.Text("text:N")),
         title=alt.Title("The selected against the rest", subtitle=subtitle, fontSize=12),
-        width=58 + text_width,
+        width=start + 58 + text_width,
         height=alt.Step(_ROW + 1),
         view={"stroke": None},
     )

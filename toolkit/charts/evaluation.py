@@ -171,6 +171,8 @@ def decisions(result: "Evaluation", title: str = "Decisions", *notes: str) -> al
     >>> round(chart.hconcat[1].data["n"].sum())
     569
     """
+    if result.confusion is None:
+        raise ValueError("A numeric outcome has no decisions. Use predicted_against_true.")
     metrics = [
         f"{label} {interval_text(*result.metrics.loc[label.lower()])}"
         for label in ("AUC", "sensitivity", "specificity")

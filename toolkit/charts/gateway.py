@@ -8,7 +8,7 @@ import textwrap
 import threading
 from collections.abc import Callable, Hashable
 from contextvars import ContextVar
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import altair as alt
 import pandas as pd
@@ -96,7 +96,7 @@ class Plot:
         rows = pd.DataFrame({field: table[name].array for field, name in fields.items()})
         return _Draft(rows) if _is_draft.get() else alt.Chart(rows)
 
-    def finish(self, chart: Finished) -> Finished:
+    def finish(self, chart: Finished | alt.FacetChart) -> Finished:
         """Give a chart the title and the caption.
 
         Parameters
@@ -111,7 +111,7 @@ class Plot:
         """
         lines = [line for note in self.notes for line in textwrap.wrap(note, 110)]
         chart["title"] = alt.Title(self.title, subtitle=lines or alt.Undefined)  # type: ignore[index]
-        return chart
+        return cast(Finished, chart)  # Altair declares that any layering may give a FacetChart
 
 
 def as_listed(field: str, limit: int = 130, *, fixed: bool = False) -> alt.Y:

@@ -103,7 +103,8 @@ class Selector(Explorer):
             "groups": False,
             "root": "Selected patients",
         }
-        return TreeExplorer(replace(self._data, frame=self.patients), **options | state)
+        options |= state
+        return TreeExplorer(replace(self._data, frame=self.patients), **options)
 
     @property
     def patients(self) -> pd.DataFrame:

@@ -141,13 +141,13 @@ class _WarningListener:
     def __init__(self, show: Callable[..., None]) -> None:
         self._show = show
 
-    def __call__(self, warning: Any, category: type[Warning], *origin: Any, **more: Any) -> None:
+    def __call__(self, message: Any, category: type[Warning], *origin: Any, **more: Any) -> None:
         caught = _caught.get()
         is_for_programmers = issubclass(category, DeprecationWarning | FutureWarning)
         if caught is None or is_for_programmers:
-            self._show(warning, category, *origin, **more)
+            self._show(message, category, *origin, **more)
         else:
-            caught.append(Message("warning", str(warning), warning))
+            caught.append(Message("warning", str(message), message))
 
 
 def attempt(step: Callable[[], object]) -> tuple[list[Message], list[Message]]:

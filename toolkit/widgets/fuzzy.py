@@ -189,6 +189,9 @@ class WeightTuner(Explorer):
         self._learned_curves = start.curves_
         state = self._state_of(start) | {"threshold": start.threshold_} | state
         super().__init__(self._make_controls(), (), **state)
+        # The weights go between the metrics and the chart, so that each slider is near a result.
+        main, weights, *results, chart = self.children
+        self.children = (main, *results, weights, chart)
 
     def _make_controls(self) -> dict[str, Any]:
         controls = {

@@ -231,7 +231,8 @@ class TreeExplorer(Explorer):
         caption = f"On {counted(result.n_rows, self._unit)} held out, with 95% intervals."
         if not holdout.numeric:
             baseline = result.metrics.at["baseline_accuracy", "value"]
-            accuracy = interval_text(*result.metrics.loc["accuracy"], ".0%")
+            value, low, high = result.metrics.loc["accuracy"]
+            accuracy = interval_text(value, low, high, ".0%")
             caption += f" Accuracy {accuracy}, against {baseline:.0%} for the commonest class."
         caption += f" {_OPTIMISTIC}"
         if holdout.n_left_out:
