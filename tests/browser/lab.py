@@ -154,7 +154,9 @@ class Lab:
 
     def move_a_control(self, step=1):
         """Move the first slider, or else choose another entry of the first dropdown."""
-        slider = self.page.locator(".jp-OutputArea .noUi-target:not([disabled]):visible .noUi-handle")
+        slider = self.page.locator(
+            ".jp-OutputArea .noUi-target:not([disabled]):visible .noUi-handle"
+        )
         if slider.count():
             now, low, high = (
                 slider.first.get_attribute(f"aria-value{end}") for end in ("now", "min", "max")

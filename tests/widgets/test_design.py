@@ -188,6 +188,7 @@ def test_the_saved_picture_follows_the_state_with_its_settings_and_metrics(monke
     explorer = widgets.ForestExplorer(WDBC, n_estimators=5)
     explorer._ipython_display_()
     explorer.threshold = 0.3
+    explorer.close()
     saved = json.dumps(display.return_value.update.call_args.args[0])
     assert "Threshold: 30%" in saved and "True positives" in saved
     assert explorer.summary().metrics[0].detail in saved

@@ -299,8 +299,15 @@ def fuzzy_clusters(
     >>> fuzzy_clusters(FuzzyCMeans().fit(X), X).title.text
     '3 fuzzy clusters'
     """
-    scores, _, explained = components or principal_components(X)
-    memberships = model.predict_proba(X)
+    components = components or principal_components(X)
+    return clusters_and_centres(model, model.predict_proba(X), components, names)
+
+
+def clusters_and_centres(
+    model: FuzzyCMeans, memberships: np.ndarray, components: Components, names: Names
+) -> alt.HConcatChart:
+    """Draw `fuzzy_clusters` from memberships that are already computed."""
+    scores, _, explained = components
     n_clusters = model.n_clusters
     plot = Plot(
         counted(n_clusters, "fuzzy cluster"),

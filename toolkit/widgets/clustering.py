@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from toolkit import charts
-from toolkit.charts.clustering import by_spread, map_panels
+from toolkit.charts.clustering import by_spread, clusters_and_centres, map_panels
 from toolkit.charts.gateway import Plot
 from toolkit.charts.theme import Names
 from toolkit.clustering import SOM, FuzzyCMeans, Joining, principal_components
@@ -220,7 +220,8 @@ class FuzzyExplorer(Explorer):
             As from `charts.fuzzy_clusters`.
         """
         self.model = FuzzyCMeans(**self.state, tol=1e-3).fit(self._X)
-        return charts.fuzzy_clusters(self.model, self._X, self._components, names=self._names)
+        memberships = np.asarray(self.model.memberships_)
+        return clusters_and_centres(self.model, memberships, self._components, self._names)
 
     def summary(self) -> Summary:
         """Give the partition coefficient and the fuzzifier.

@@ -2,6 +2,7 @@
 
 import threading
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from contextvars import ContextVar
@@ -13,6 +14,7 @@ from typing import Any, NamedTuple
 import anywidget
 import traitlets
 import vl_convert
+from IPython.core.getipython import get_ipython
 from IPython.display import DisplayHandle, display
 from ipywidgets import Button, FloatProgress, HBox, Label
 
@@ -74,43 +76,51 @@ _REST = 0.5  # seconds without a move before the picture is drawn again
 
 
 class SavedPicture:
-    """The output that stands for a widget in a saved notebook, kept up to date with it."""
+    """The output that stands for a widget in a saved notebook, kept up to date with it.
+
+    It is drawn again once the controls are at rest, or when a cell that moved them ends.
+    """
 
     def __init__(self) -> None:
         self._outputs: list[DisplayHandle] = []
+        self._waiting: deque[dict[str, Any]] = deque(maxlen=1)  # the newest state not yet drawn
         self._timer: threading.Timer | None = None
         self._drawing = threading.Lock()
+        self._shell = get_ipython()
+
+    @property
+    def is_shown(self) -> bool:
+        return bool(self._outputs)
 
     def show(self, spec: dict[str, Any]) -> None:
         display({"text/html": _CAPTION}, raw=True)
         data, metadata = self._draw(spec)
         output = display(data, metadata=metadata, raw=True, display_id=True)
+        if self._shell and not self.is_shown:
+            self._shell.events.register("post_run_cell", self.flush)
         if output is not None:
             self._outputs.append(output)
 
-    def update(self, make_spec: Callable[[], dict[str, Any]], *, at_once: bool) -> None:
-        """Replace the picture. Unless it is wanted at once, wait until the controls are at rest."""
-        self.cancel()
-        if not self._outputs:
-            return
-        if at_once:
-            self._replace(make_spec)
-        else:
-            self._timer = threading.Timer(_REST, self._replace, [make_spec])
-            self._timer.daemon = True
-            self._timer.start()
+    def update(self, spec: dict[str, Any]) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._waiting.append(spec)
+        self._timer = threading.Timer(_REST, self.flush)
+        self._timer.daemon = True
+        self._timer.start()
 
-    def cancel(self) -> None:
-        timer = self._timer
-        self._timer = None
-        if timer is not None:
-            timer.cancel()
-
-    def _replace(self, make_spec: Callable[[], dict[str, Any]]) -> None:
+    def flush(self, _: object = None) -> None:
         with self._drawing:
-            data, metadata = self._draw(make_spec())
-            for output in self._outputs:
-                output.update(data, metadata=metadata, raw=True)
+            if self._waiting:
+                data, metadata = self._draw(self._waiting.pop())
+                for output in self._outputs:
+                    output.update(data, metadata=metadata, raw=True)
+
+    def close(self) -> None:
+        self.flush()
+        if self._shell and self.is_shown:
+            self._shell.events.unregister("post_run_cell", self.flush)
+        self._outputs = []
 
     def _draw(self, spec: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         data, metadata = picture(spec)

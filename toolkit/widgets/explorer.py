@@ -81,6 +81,7 @@ class Explorer(ipywidgets.VBox):
     _label_width = "180px"
     _selects_regions = False  # whether a drag over the chart selects all the marks in a rectangle
     _positive: Any = None
+    _after_redraw: Callable[[], None] | None = None  # set by a widget that holds this one
 
     def __init__(
         self, controls: dict[str, ipywidgets.Widget], folded: Collection[str] = (), **state: object
@@ -281,8 +282,10 @@ class Explorer(ipywidgets.VBox):
         return saved_spec(spec, self._summary, settings)
 
     def _save_picture(self) -> None:
-        is_from_cell = threading.current_thread() is threading.main_thread()
-        self._saved_picture.update(self._saved_spec, at_once=is_from_cell)
+        if self._saved_picture.is_shown:
+            self._saved_picture.update(self._saved_spec())
+        if self._after_redraw:
+            self._after_redraw()
 
     def _ipython_display_(self) -> None:
         live = self._repr_mimebundle_() if self.comm else {}
@@ -301,7 +304,7 @@ class Explorer(ipywidgets.VBox):
         """Free the explorer and its controls. Its results stay readable."""
         if self.comm:
             self._background.stop()
-            self._saved_picture.cancel()
+            self._saved_picture.close()
             super().close()
             close_whole(self)
             # A subclass may have left these off the page.

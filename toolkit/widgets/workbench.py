@@ -265,12 +265,12 @@ class Workbench(Explorer):
             made = self._made[name] = VIEWS[name].of(self.data, self.positive)
             if isinstance(made, Explorer):
                 self._first_states[name] = made.state
-                made._view.observe(self._view_changed, "spec")
+                made._after_redraw = self._view_changed
         return self._made[name]
 
-    def _view_changed(self, _: object) -> None:
+    def _view_changed(self) -> None:
         self._write_code()
-        self._saved_picture.update(self._saved_spec, at_once=False)
+        self._save_picture()
 
     def _pass_selection(self, view: Any) -> None:
         """Let a view highlight the selected patients, and no others."""
