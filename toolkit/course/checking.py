@@ -1,13 +1,14 @@
 """Checking an answer to an exercise.
 
 The keys are beside the notebooks: exercise 1.2 is the function `exercise_2` in
-`notebooks/keys/notebook_01.py`. It takes what the notebook passes after the answer, and returns a
-`Key`.
+`notebooks/keys/notebook_01.py`. It takes whatever the notebook passes after the answer, and returns
+a `Key`. A file of keys is loaded once, so that it can cache a study that several exercises share.
 """
 
 import importlib.util
 import re
 from collections.abc import Callable
+from functools import cache
 from typing import TYPE_CHECKING
 
 from toolkit.course.handout import notebook_folder
@@ -26,15 +27,15 @@ def check(exercise: str, answer: object, *given: object) -> None:
     answer : object
         The student's answer. Three dots (`...`) mean that there is none yet.
     *given : object
-        The data or model that the exercise is about. The right answer is worked out from it.
+        Anything that the exercise's key needs in order to work out the right answer.
 
     Examples
     --------
-    >>> check("2.1", ..., [0, 1, 6, 7])
+    >>> check("2.1", ...)
     Exercise 2.1: not answered yet. Put your answer in place of the three dots.
-    >>> check("2.1", 4 / 22, [0, 1, 6, 7])
+    >>> check("2.1", 4 / 22)
     Exercise 2.1: right, 0.182.
-    >>> check("2.1", 22 / 4, [0, 1, 6, 7])
+    >>> check("2.1", 22 / 4)
     Exercise 2.1: not yet. That is upside down: ...
     """
     make_key = find_exercise(exercise)
@@ -58,6 +59,7 @@ def find_exercise(exercise: str) -> Callable[..., "Key"]:
     )
 
 
+@cache
 def _load_keys(notebook: int) -> dict[str, Callable[..., "Key"]]:
     """What a notebook's file of keys defines, or nothing if the course has no such notebook."""
     path = notebook_folder() / "keys" / f"notebook_{notebook:02}.py"
