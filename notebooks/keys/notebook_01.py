@@ -1,36 +1,35 @@
 """Flattening."""
 
 import numpy as np
-import pandas as pd
 
+from toolkit import datasets
 from toolkit.course.key import Key
-from toolkit.datasets import Dataset
-from toolkit.evaluation import Evaluation, evaluate
+from toolkit.evaluation import evaluate
 from toolkit.neighbors import IBkClassifier
 
 
-def exercise_1(tiny: pd.DataFrame) -> Key:
-    specks = tiny[tiny["patient"] == "A"]
-    area, elongation = specks["area"], specks["elongation"]
+def exercise_1() -> Key:
+    area = np.array([0.1, 0.4, 0.6])
+    elongation = np.array([4.0, 1.6, 1.0])
     return Key(
-        elongation[area.idxmax()],
+        elongation[area.argmax()],
         {
             "That is her highest elongation. The area picks the speck, and the whole of that "
             "speck's row is kept.": elongation.max(),
             "That is the speck's area. Give its elongation.": area.max(),
-            "That is her mean. Here one real speck stands for her.": elongation.mean(),
+            "That is her mean. Here one real speck is kept.": elongation.mean(),
         },
         hint="Find A's row with the greatest area, and read along it.",
     )
 
 
-def exercise_2(confusion: pd.DataFrame) -> Key:
-    counts = confusion.to_numpy()
-    specificity, sensitivity = shares = np.diag(counts) / counts.sum(axis=1)
+def exercise_2() -> Key:
+    counts = np.array([[136, 24], [14, 26]])  # true classes down, benign first
+    specificity, sensitivity = np.diag(counts) / counts.sum(axis=1)
     return Key(
-        shares.mean(),
+        (sensitivity + specificity) / 2,
         {
-            "That is the plain accuracy, in which the commoner class counts for more.": (
+            "That is the plain accuracy, in which the more common class counts for more.": (
                 np.trace(counts) / counts.sum()
             ),
             "That is the sensitivity alone.": sensitivity,
@@ -42,20 +41,41 @@ def exercise_2(confusion: pd.DataFrame) -> Key:
     )
 
 
-def exercise_3(data: Dataset, leaky: Evaluation) -> Key:
+def exercise_3() -> Key:
+    data = datasets.make_microcalcifications()
     shapes = data.X.drop(columns=data.X.filter(like="box_").columns)
-    split, whole = (
-        evaluate(IBkClassifier(1), shapes, data.y, groups).metrics.at["accuracy", "value"]
-        for groups in (None, data.groups)
-    )
+    leaky = evaluate(IBkClassifier(1), shapes, data.y, groups=False)
+    honest = evaluate(IBkClassifier(1), shapes, data.y, groups=data.groups)
+    with_position = evaluate(IBkClassifier(1), data.X, data.y, groups=False)
     return Key(
-        split,
+        leaky.metrics.at["accuracy", "value"],
         {
-            "That is the accuracy with the `box_` columns still in. `drop` returns a new table.": (
-                leaky.metrics.at["accuracy", "value"]
+            "That is with the four columns still in. Pass `shapes` in place of `data.X`.": (
+                with_position.metrics.at["accuracy", "value"]
             ),
-            "That keeps the patients whole. To commit the leak, leave out `groups`.": whole,
+            "That splits by patient. To commit the leak, pass `groups=False`.": (
+                honest.metrics.at["accuracy", "value"]
+            ),
         },
-        hint="Change only the table in the cell that made `leaky`, and give three decimals.",
+        hint="Copy the line that made `leaky`, and change only its table.",
         within=0.001,
+    )
+
+
+def exercise_4() -> Key:
+    malignant = np.array([0.9, 0.8, 0.3])
+    benign = np.array([0.7, 0.4, 0.2, 0.1])
+    is_higher = malignant[:, None] > benign
+    return Key(
+        is_higher.mean(),
+        {
+            "That is the number of pairs in the right order. Divide it by all the pairs.": (
+                is_higher.sum()
+            ),
+            "That counts the pairs in which the benign patient is higher.": 1 - is_higher.mean(),
+            "That is the accuracy at a threshold of 0.5. The AUC compares pairs of patients.": (
+                np.concatenate([malignant >= 0.5, benign < 0.5]).mean()
+            ),
+        },
+        hint="For each malignant patient, count the benign patients who have a lower risk.",
     )
