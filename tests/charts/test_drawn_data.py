@@ -193,7 +193,7 @@ def test_each_leaf_and_each_rule_shows_its_risk_of_the_positive_class():
     tree = trees.C45Classifier(max_leaves=8).fit(ICU.X, ICU.y)
     for node, risk in tree.nodes().query("leaf and 0.01 < `p(died)` < 0.99")["p(died)"].items():
         assert f"{risk:.0%}" in words_of(charts.tree(tree), node)
-        assert f"{risk:.0%} died" in words_of(charts.tree_diagram(tree), node)
+        assert f"Risk {risk:.0%}" in words_of(charts.tree_diagram(tree), node)
     rules = trees.C45RulesClassifier(min_cases=10).fit(ICU.X, ICU.y)
     risks = pd.Series(rules.predict_proba(ICU.X)[:, 0]).groupby(rules.apply(ICU.X).values).first()
     for rule, risk in risks[risks.between(0.01, 0.99)].items():

@@ -184,7 +184,7 @@ def test_the_saved_picture_follows_the_state_with_its_settings_and_metrics(monke
     display = mock.Mock()
     monkeypatch.setattr("toolkit.widgets.explorer.display", display)
     monkeypatch.setattr("toolkit.widgets.display.display", display)
-    monkeypatch.setattr("toolkit.widgets.display.picture", lambda spec: ({"spec": spec}, {}))
+    monkeypatch.setattr("toolkit.widgets.display.picture", lambda spec, _: ({"spec": spec}, {}))
     explorer = widgets.ForestExplorer(WDBC, n_estimators=5)
     explorer._ipython_display_()
     explorer.threshold = 0.3

@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import operator
 import re
 import textwrap
 import threading
@@ -182,8 +183,13 @@ def to_png(chart: alt.TopLevelMixin | dict) -> bytes:
     >>> to_png(alt.Chart(pd.DataFrame({"x": [1]})).mark_tick().encode(x="x"))[1:4]
     b'PNG'
     """
-    svg = re.sub(r"(<(?:text|tspan)\b[^>]*>)([^<]+)", _shift_scripts, to_svg(chart))
-    return vl_convert.svg_to_png(svg, scale=_SHARPNESS)
+    return _to_png(chart if isinstance(chart, dict) else chart.to_dict(), operator.call)
+
+
+def _to_png(spec: dict[str, Any], run: Callable[..., Any]) -> bytes:
+    svg = run(vl_convert.vegalite_to_svg, spec, vega_lite_version(), allowed_base_urls=[])
+    svg = re.sub(r"(<(?:text|tspan)\b[^>]*>)([^<]+)", _shift_scripts, svg)
+    return run(vl_convert.svg_to_png, svg, scale=_SHARPNESS)
 
 
 def _shift_scripts(element: re.Match[str]) -> str:
@@ -218,9 +224,14 @@ def to_svg(chart: alt.TopLevelMixin | dict) -> str:
     return vl_convert.vegalite_to_svg(spec, vega_lite_version(), allowed_base_urls=[])
 
 
-def picture(spec: dict[str, Any], **_: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-    """A notebook output and its metadata. It holds pixels and a title, and none of the data."""
-    image = Image.open(io.BytesIO(to_png(spec)))
+def picture(
+    spec: dict[str, Any], run: Callable[..., Any] = operator.call, **_: Any
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Make a notebook output and its metadata. It holds pixels and a title, and none of the data.
+
+    `run(function, *args, **kwargs)` calls vl-convert, here or in another process.
+    """
+    image = Image.open(io.BytesIO(_to_png(spec, run)))
     png = io.BytesIO()
     # With a palette it is a tenth of the size.
     image.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(png, "PNG")

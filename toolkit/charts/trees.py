@@ -153,6 +153,8 @@ def tree_diagram(
         model, patient, unfolded, selected, notes, positive, _MOST_BOXES
     )
     rows = _first_rows(plot, rows)
+    if not is_regressor(model):
+        plot.notes.append(f"Each box gives the risk of “{positive}”, and n counts training cases.")
     if rows["folded"].any():
         plot.notes.append("A dashed box stands for further branches.")
     rows = rows.assign(
@@ -636,7 +638,7 @@ def _box_words(
         if is_regressor(model):
             estimate = "(mean)" if row.leaf else f"Mean {estimate}"
         else:
-            estimate = f"{estimate} {positive}"
+            estimate = f"Risk {estimate}"
         cases = f"n = {_cases_text(row.cases)}"
         if totals is not None:
             cases += f" ({totals[row.number]:,} in all)"
@@ -645,7 +647,7 @@ def _box_words(
         texts = [
             ("\n".join(answer_lines), label_tops[-1] + 7, {}),
             ("\n".join(heading), heading_y, {"weight": weight}),
-            (_wrap(estimate, _BOX_WIDTH, 1)[0], row.top + 49, {"ink": CAPTION}),
+            (estimate, row.top + 49, {"ink": CAPTION}),
             (cases, row.top + 61, {"ink": CAPTION}),
         ]
         words += [_word(text, row.x, y, "center", row.number, **look) for text, y, look in texts]

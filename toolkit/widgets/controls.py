@@ -130,11 +130,8 @@ def value_text(control: Any) -> str:
         return f"{100 * control.value:.3g}%"
     if isinstance(control, ipywidgets.SelectMultiple):
         return ", ".join(control.label)
-    if isinstance(control, Dropdown):
-        index = _index_to_page(control.index, control)
-        return "" if index is None else control.options[index][0]
     if hasattr(control, "options"):
-        return control.label or ""
+        return next((label for label, value in control.options if value == control.value), "")
     if isinstance(control.value, float):
         return f"{control.value:.4g}"
     return str(control.value)

@@ -1,11 +1,14 @@
 """What an explorer shows: its live chart, its saved picture, its messages and its progress."""
 
+import operator
 import threading
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable
+from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 from contextvars import ContextVar
+from functools import cache
 from html import escape
 from importlib.metadata import version
 from importlib.resources import files
@@ -17,6 +20,7 @@ import vl_convert
 from IPython.core.getipython import get_ipython
 from IPython.display import DisplayHandle, display
 from ipywidgets import Button, FloatProgress, HBox, Label
+from joblib.externals.loky import ProcessPoolExecutor
 
 from toolkit.charts.gateway import picture, vega_lite_version
 from toolkit.io.writing import whole_or_nothing
@@ -75,6 +79,20 @@ To use them, choose Run ▸ Run All Cells.</small>"""
 _REST = 0.5  # seconds without a move before the picture is drawn again
 
 
+@cache
+def _worker() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(max_workers=1, timeout=120)  # its process ends when it is idle
+
+
+def _in_worker(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Call vl-convert in another process. Here it would hold the GIL and stall the controls."""
+    try:
+        return _worker().submit(function, *args, **kwargs).result()
+    except BrokenProcessPool:  # an interrupt of the kernel reaches the worker too
+        _worker.cache_clear()
+        return function(*args, **kwargs)
+
+
 class SavedPicture:
     """The output that stands for a widget in a saved notebook, kept up to date with it.
 
@@ -94,7 +112,7 @@ class SavedPicture:
 
     def show(self, spec: dict[str, Any]) -> None:
         display({"text/html": _CAPTION}, raw=True)
-        data, metadata = self._draw(spec)
+        data, metadata = self._draw(spec, operator.call)
         output = display(data, metadata=metadata, raw=True, display_id=True)
         if self._shell and not self.is_shown:
             self._shell.events.register("post_run_cell", self.flush)
@@ -105,14 +123,17 @@ class SavedPicture:
         if self._timer:
             self._timer.cancel()
         self._waiting.append(spec)
-        self._timer = threading.Timer(_REST, self.flush)
+        self._timer = threading.Timer(_REST, self._replace, [_in_worker])
         self._timer.daemon = True
         self._timer.start()
 
     def flush(self, _: object = None) -> None:
+        self._replace(operator.call)
+
+    def _replace(self, run: Callable[..., Any]) -> None:
         with self._drawing:
             if self._waiting:
-                data, metadata = self._draw(self._waiting.pop())
+                data, metadata = self._draw(self._waiting.pop(), run)
                 for output in self._outputs:
                     output.update(data, metadata=metadata, raw=True)
 
@@ -122,8 +143,10 @@ class SavedPicture:
             self._shell.events.unregister("post_run_cell", self.flush)
         self._outputs = []
 
-    def _draw(self, spec: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-        data, metadata = picture(spec)
+    def _draw(
+        self, spec: dict[str, Any], run: Callable[..., Any]
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        data, metadata = picture(spec, run)
         # Only the pixels change with the state, so that the text of two runs can be compared.
         return data | {"text/plain": "A picture of the explorer"}, metadata
 
