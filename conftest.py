@@ -1,5 +1,7 @@
 """Tests that need a browser or downloaded data skip without them, except in CI."""
 
+import shutil
+
 import pytest
 from hypothesis import settings
 
@@ -14,6 +16,7 @@ FETCHERS = {  # whose examples need downloaded data
     "fetch_nhanes_sleep": "nhanes",
     "fetch_physionet2012": "physionet2012",
 }
+PHYSIONET_PAGE = "multicentre-study.md"
 
 
 def pytest_addoption(parser):
@@ -30,6 +33,8 @@ def pytest_collection_modifyitems(items):
         if item.path.suffix == ".ipynb":
             needs += item.parent.nb.metadata.get("needs", [])
         needs += [folder for name, folder in FETCHERS.items() if item.name.endswith(f".{name}")]
+        if item.path.name == PHYSIONET_PAGE:
+            needs.append("physionet2012")
         for what in needs:
             if what == "browser" and not browser_path():
                 item.add_marker(pytest.mark.skip("needs Chromium on PATH or in TOOLKIT_BROWSER"))
@@ -46,6 +51,8 @@ def _a_folder_for_the_manuals_examples(request):
         request.getfixturevalue("monkeypatch").chdir(request.getfixturevalue("tmp_path"))
         icu = make_icu()
         icu.X.assign(outcome=icu.y).to_csv("admissions.csv", index=False)
+    if request.node.path.name == PHYSIONET_PAGE:
+        shutil.copy(data_folder("physionet2012") / "PhysionetChallenge2012-set-a.csv.gz", ".")
 
 
 @pytest.hookimpl(wrapper=True)

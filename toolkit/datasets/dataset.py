@@ -1,50 +1,63 @@
-"""What every loader returns."""
+"""What every loader returns, and `studies.prepare` too."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from html import escape
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from toolkit.tables.checks import check_choice
+from toolkit.tables.outcomes import one_a_row
+from toolkit.tables.types import ColumnLike
 from toolkit.tables.wording import counted
+
+
+class Step(NamedTuple):
+    """One step in the flow of a cohort: what remained after it, and what it left out."""
+
+    step: str
+    rows: int
+    patients: int
+    rows_left_out: int = 0
+    patients_left_out: int = 0
+
+    def leaving(self, reason: str, rows: int, patients: int) -> "Step":
+        """Give the next step, after which so many rows and patients remain."""
+        return Step(reason, rows, patients, self.rows - rows, self.patients - patients)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Dataset:
-    """A table with its outcome, the roles of its other columns, and its description.
+    """A table, with where it comes from and what its columns are for.
 
     Parameters
     ----------
     frame : DataFrame
-        The features, the outcome, and the patient id if a patient has several rows.
+        The variables, the outcome, and the patient id if a patient has several rows.
     label : column name
         The outcome.
     description : str
-        Where the table comes from, who is to be credited, and what to beware of.
+        Its source, its credit, and what was done to it.
     simulated : bool
         True if no real patient is in it.
     by : column name, optional
         The patient id.
     dictionary : dict, optional
-        What each column means, with its unit.
-    outcomes : tuple of str, default=()
+        What the columns mean, with their units.
+    outcomes : tuple of column names, optional
         Other columns that are known only afterwards, and so are not in `X`.
     variable_sets : dict, optional
-        Named lists of features.
-    aside : tuple of str, default=()
+        Lists of variables, by name.
+    aside : tuple of column names, optional
         Further columns that are not in `X`.
-    ids : tuple of column names, default=()
+    ids : tuple of column names, optional
         Other ids, names and free text, which are neither in `X` nor drawn.
-
-    Attributes
-    ----------
-    X : DataFrame
-        The features alone.
-    y : Series
-        The outcome.
-    groups : Series or None
-        Each row's patient, or None if every row is a different patient.
+    steps : tuple, optional
+        The rows of `flow`, as `prepare` and `among` record them.
+    warnings : tuple of str, optional
+        The warnings that `prepare` gave, which a report repeats.
 
     Examples
     --------
@@ -64,6 +77,8 @@ class Dataset:
     variable_sets: dict[str, list[str]] = field(default_factory=dict)
     aside: tuple[str, ...] = ()
     ids: tuple[Hashable, ...] = ()
+    steps: tuple[Step, ...] = ()
+    warnings: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.simulated:
@@ -71,12 +86,33 @@ class Dataset:
 
     @property
     def X(self) -> pd.DataFrame:
-        """The features alone: no id, and nothing that gives the outcome away."""
+        """The variables alone: no id, and nothing that gives the outcome away."""
         others = [self.label, *self.outcomes, *self.aside, *self.ids, self.by]
         return self.frame.drop(columns=[name for name in others if name is not None])
 
+    @property
+    def y(self) -> pd.Series:
+        """The outcome."""
+        return self.frame[self.label]
+
+    @property
+    def groups(self) -> pd.Series | None:
+        """Each row's patient, or None if every row is another patient."""
+        return None if self.by is None else self.frame[self.by]
+
+    @property
+    def flow(self) -> pd.DataFrame:
+        """For each step, the "rows" and "patients" that remained, and those that it left out."""
+        return pd.DataFrame(self._all_steps()).set_index("step")
+
+    def _all_steps(self) -> tuple[Step, ...]:
+        return self.steps or (Step("In the table", len(self.frame), self._n_patients(self.frame)),)
+
+    def _n_patients(self, frame: pd.DataFrame) -> int:
+        return len(frame) if self.by is None else frame[self.by].nunique()
+
     def version(self, suffix: str) -> pd.DataFrame:
-        """Give another version of the features, such as the answers of the patients' partners.
+        """Give another version of the variables, such as the answers of the patients' partners.
 
         Parameters
         ----------
@@ -86,53 +122,57 @@ class Dataset:
         Returns
         -------
         DataFrame
-            Those columns, under the names of the features.
+            Those columns, under the variables' own names.
         """
-        features = self.X.columns
+        variables = self.X.columns
         parts = [name.rpartition("_") for name in self.aside]
-        check_choice("version", suffix, {ending for stem, _, ending in parts if stem in features})
-        names = {f"{name}_{suffix}": name for name in features if f"{name}_{suffix}" in self.aside}
+        check_choice("version", suffix, {ending for stem, _, ending in parts if stem in variables})
+        names = {f"{name}_{suffix}": name for name in variables if f"{name}_{suffix}" in self.aside}
         return self.frame[list(names)].rename(columns=names)
 
-    @property
-    def y(self) -> pd.Series:
-        """The outcome."""
-        return self.frame[self.label]
-
-    @property
-    def groups(self) -> pd.Series | None:
-        """Each row's patient, or None if every row is a different patient."""
-        return None if self.by is None else self.frame[self.by]
-
-    def among(self, rows: Iterable[Hashable]) -> "Dataset":
-        """Keep only some of the rows.
+    def among(self, rows: ColumnLike, rule: str = "") -> "Dataset":
+        """Keep a subgroup of the rows, and record that in the `flow`.
 
         Parameters
         ----------
-        rows : list or Index
-            The index labels of the rows to keep.
+        rows : array-like
+            The index labels of the rows to keep, or True or False for each row. A row for which
+            that is missing is left out.
+        rule : str, optional
+            Who is kept, in words, such as "aged 75 or over". A report states it.
 
         Returns
         -------
         Dataset
-            Those rows, with a description that says how many were selected.
+            The subgroup.
         """
-        frame = self.frame[self.frame.index.isin(rows)]
-        story = f"{self.description} Of {len(self.frame):,} rows, {len(frame):,} were selected."
-        return replace(self, frame=frame, description=story.strip())
+        if pd.api.types.infer_dtype(rows) == "boolean":
+            is_kept = one_a_row("rows", rows, self.frame).astype("boolean").fillna(False)
+        else:
+            is_kept = self.frame.index.isin(rows)
+        frame = self.frame[np.asarray(is_kept, dtype=bool)]
+        rule = rule or "no rule was recorded"
+        steps = self._all_steps()
+        step = steps[-1].leaving(
+            f"Not in the subgroup ({rule})", len(frame), self._n_patients(frame)
+        )
+        sentence = f"Of {len(self.frame):,} rows, {len(frame):,} were selected: {rule}."
+        description = f"{self.description} {sentence}".strip()
+        return replace(self, frame=frame, description=description, steps=(*steps, step))
 
-    def __repr__(self) -> str:
+    def _headline(self) -> str:
         X = self.X
-        kind = "Simulated" if self.simulated else "Real"
         rows = counted(len(X), "row")
         if self.by is not None:
-            rows += f" from {counted(self.frame[self.by].nunique(), str(self.by))}"
+            rows += f" from {counted(self._n_patients(self.frame), str(self.by))}"
         return (
-            f"{kind} data: {rows}, {counted(X.shape[1], 'feature')}, "
-            f"{X.isna().to_numpy().mean():.1%} of values missing. "
-            f"Outcome: {self.label}.\n{self.description}"
+            f"{'Simulated' if self.simulated else 'Real'} data: {rows}, "
+            f"{counted(X.shape[1], 'feature')}, {X.isna().to_numpy().mean():.1%} of values "
+            f"missing. Outcome: {self.label}."
         )
 
+    def __repr__(self) -> str:
+        return f"{self._headline()}\n{self.description}"
+
     def _repr_html_(self) -> str:
-        summary, description = escape(repr(self)).split("\n", 1)
-        return f"<p><b>{summary}</b></p><p>{description}</p>"
+        return f"<p><b>{escape(self._headline())}</b></p><p>{escape(self.description)}</p>"

@@ -1,5 +1,6 @@
 """Whole studies in one call, for the course's tables or your own."""
 
+from toolkit.studies.characteristics import TableOne, table_one
 from toolkit.studies.comparisons import (
     Comparison,
     compare_balance,
@@ -33,6 +34,7 @@ __all__ = [
     "PreparedModel",
     "Profile",
     "Study",
+    "TableOne",
     "Validation",
     "column_roles",
     "compare_balance",
@@ -50,5 +52,6 @@ __all__ = [
     "prepare",
     "profile",
     "stay_classes",
+    "table_one",
     "validate",
 ]

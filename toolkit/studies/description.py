@@ -22,6 +22,7 @@ from toolkit.tables.wording import counted, is_simulated, mark_simulated
 from toolkit.trees._tree import value_text
 
 _MOST_BARS = 14
+_MOST_CLASSES = 10
 _MOST_VARIABLES_SHOWN = 12
 _SECONDS_IN_A_DAY = 86_400
 
@@ -126,6 +127,11 @@ def profile(X: TableLike, y: ColumnLike | None = None, positive: Hashable = None
     histograms = pd.DataFrame(counts, columns=["variable", "bin", "outcome", "rows"])
     summary = " ".join(filter(None, sentences))
     return Profile(mark_simulated(table, X), histograms, positive, summary)
+
+
+def is_measurement(y: pd.Series) -> bool:
+    """Tell a numeric outcome from classes: it has fractions, or more than ten values."""
+    return kind_of(y) == "number" and (y.nunique() > _MOST_CLASSES or bool((y.dropna() % 1).any()))
 
 
 def overlay(y: pd.Series, positive: Any = None) -> tuple[np.ndarray, list[Any], Any]:

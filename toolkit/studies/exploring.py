@@ -10,8 +10,7 @@ import pandas as pd
 from toolkit.aggregation.learning import Reading
 from toolkit.datasets import Dataset
 from toolkit.evaluation import metrics
-from toolkit.studies.description import overlay
-from toolkit.studies.validation import is_measurement
+from toolkit.studies.description import is_measurement, overlay
 from toolkit.tables.checks import FEWEST_SHOWN, check_choice
 from toolkit.tables.encoding import Column
 from toolkit.tables.outcomes import Classes

@@ -1,13 +1,18 @@
 """From a clinic's table to one that has a row for each patient, and only honest predictors."""
 
-from collections.abc import Hashable, Mapping, Sequence
+import threading
+import warnings
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.exceptions import ConvergenceWarning
 
 from toolkit.datasets import Dataset
+from toolkit.datasets.dataset import Step
 from toolkit.flattening import Flattening, flatten
 from toolkit.flattening.patients import Patients, with_column
 from toolkit.io.columns import bare_numbers
@@ -18,7 +23,7 @@ from toolkit.studies.prepared import (
     without_codes,
     without_summaries,
 )
-from toolkit.tables.checks import SettingError, as_frame, check_columns, warn
+from toolkit.tables.checks import DataWarning, SettingError, as_frame, check_columns, warn
 from toolkit.tables.encoding import Column, kind_of
 from toolkit.tables.identifiers import holds_numbers, name_hint
 from toolkit.tables.leaks import LeakWarning
@@ -198,9 +203,9 @@ def prepare(
     unknown: Mapping[Hashable, Sequence[object]] | None = None,
     decimal: str | None = None,
     method: str | None = None,
-    **flattening: Any,
+    **flattening: object,
 ) -> Dataset:
-    """Make a table ready for every study, and record in its `description` what was done.
+    """Make a table ready for every study, and record what was done to it.
 
     As `column_roles` decides, it leaves out ids, names and columns that are known only after the
     outcome, makes codes for "unknown" missing, and reads a measurement with entries such as "<0.5"
@@ -237,7 +242,8 @@ def prepare(
     Returns
     -------
     Dataset
-        One row for each patient, with `X`, `y` and the `description`.
+        One row for each patient, with `X` and `y`. Its `description` says what was done, and its
+        `flow` how many rows and patients each step left out.
 
     Examples
     --------
@@ -261,7 +267,41 @@ def prepare(
     return data
 
 
-def learn_preparation(
+@contextmanager
+def recording_warnings() -> Iterator[list[str]]:
+    """Keep this thread's warnings about the data for a report, and give each once at the end."""
+    kinds = DataWarning, ConvergenceWarning
+    thread = threading.get_ident()
+    show = warnings.showwarning
+    recorded: dict[str, Warning] = {}
+    texts: list[str] = []
+
+    def record(message: Any, *origin: Any, **more: Any) -> None:
+        if isinstance(message, kinds) and threading.get_ident() == thread:
+            recorded.setdefault(str(message), message)
+        else:
+            show(message, *origin, **more)
+
+    try:
+        with warnings.catch_warnings():
+            for kind in kinds:
+                warnings.simplefilter("always", kind)
+            warnings.showwarning = record
+            yield texts
+    finally:
+        texts += recorded
+        for text, warning in recorded.items():
+            warn(text, type(warning), **vars(warning))
+
+
+def learn_preparation(*arguments: Any, **settings: Any) -> tuple[Dataset, Preparation]:
+    """Do the work of `prepare`, and also give its decisions, which new patients will need."""
+    with recording_warnings() as texts:
+        data, preparation = _prepare(*arguments, **settings)
+    return replace(data, warnings=tuple(texts)), preparation
+
+
+def _prepare(
     table: pd.DataFrame,
     label: Hashable,
     by: Hashable = None,
@@ -275,7 +315,7 @@ def learn_preparation(
     method: str | None = None,
     **flattening: Any,
 ) -> tuple[Dataset, Preparation]:
-    """Do the work of `prepare`, and also give its decisions, which new patients will need."""
+    # 1. Find who the patients are, and which columns are not predictors.
     frame = as_frame(table) if by is None or by is False else with_column(table, by)
     check_columns(frame, label, *leave_out, *categories, *numbers, *(unknown or {}))
     if by is not False and label == by:
@@ -318,6 +358,7 @@ def learn_preparation(
     dropped = list(dict.fromkeys([*chosen, *ids]))
     _warn_of_passing_time(frame, by, flattening)
 
+    # 2. Read the values.
     as_they_are = [by, *dropped, *given, flattening.get("time"), flattening.get("since")]
     frame, from_text, story = _read_numbers(
         frame, [label, *as_they_are, *categories], numbers, decimal
@@ -341,24 +382,65 @@ def learn_preparation(
     )
     frame = frame.astype(dict.fromkeys(categories, "category"))
 
+    # 3. Leave out the patients with no outcome.
+    flow = [Step("In the table", len(frame), _n_patients(frame, by))]
     has_outcome = frame[label].notna()
     if by is not None:
         has_outcome = has_outcome.groupby(frame[by], dropna=False).transform("any")
     if not has_outcome.all():
         steps.append(f"{(~has_outcome).sum():,} rows of patients with no outcome were left out.")
-    frame = frame[has_outcome]
+        frame = frame[has_outcome]
+        flow.append(flow[-1].leaving("No outcome", len(frame), _n_patients(frame, by)))
 
+    # 4. Make one row for each patient, and leave out what gives the outcome away.
     if by is None:
         frame = frame.drop(columns=dropped)
         steps.append("There is no patient id that repeats, so each row is another patient.")
     else:
         frame, preparation, story = _one_row_each(frame, preparation, method, dropped, flattening)
         steps += story
-
+        flow += _flattening_steps(flow[-1], frame, "window" in flattening)
     frame, story = _without_leaks(frame, label, given)
-    data = Dataset(frame, label, " ".join([*steps, *story]), is_simulated(table))
+
     sources = {name: _source_of(name, preparation) for name in frame if name != label}
+    labels = _labels(frame, sources)
+    if labels:
+        frame.attrs["labels"] = labels
+    description = " ".join([*steps, *story])
+    simulated = is_simulated(table)
+    data = Dataset(frame, label, description, simulated, dictionary=labels, steps=tuple(flow))
     return data, replace(preparation, sources=sources)
+
+
+def _n_patients(frame: pd.DataFrame, by: Hashable) -> int:
+    return len(frame) if by is None else frame[by].nunique()
+
+
+def _flattening_steps(last: Step, flat: pd.DataFrame, has_window: bool) -> list[Step]:
+    """Count the rows that the window left out, and those that were combined."""
+    steps = [last]
+    if has_window:
+        *unused_rows, _ = flat.attrs["left_out"].items()  # patients with no result are kept
+        for reason, n_rows in unused_rows:
+            if n_rows:
+                remaining = steps[-1].rows - n_rows
+                reason = reason[0].upper() + reason[1:]
+                steps.append(steps[-1].leaving(reason, remaining, last.patients))
+    if steps[-1].rows != len(flat):
+        steps.append(Step("Combined into one row for each patient", len(flat), len(flat)))
+    return steps[1:]
+
+
+def _labels(frame: pd.DataFrame, sources: Mapping[Hashable, Hashable]) -> dict[Any, str]:
+    """Carry the variable labels over, also to a summary such as "creatinine_max"."""
+    given = frame.attrs.get("labels", {})
+    labels = {}
+    for name in frame:
+        if name in given:
+            labels[name] = given[name]
+        elif sources.get(name) in given:
+            labels[name] = f"{given[sources[name]]}, {str(name).rpartition('_')[2]}"
+    return labels
 
 
 def _stored_kind(values: pd.Series) -> str:

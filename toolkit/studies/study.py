@@ -16,11 +16,12 @@ from toolkit.flattening.patients import with_column
 from toolkit.io import read_table
 from toolkit.io.columns import bare_numbers
 from toolkit.studies import model_choices
+from toolkit.studies.description import is_measurement
 from toolkit.studies.model_choices import ModelChoice
 from toolkit.studies.prepared import Preparation, PreparedModel, without_codes
 from toolkit.studies.preparing import column_roles, learn_preparation
 from toolkit.studies.source_code import call, imports_for
-from toolkit.studies.validation import Validation, is_measurement, validate
+from toolkit.studies.validation import Validation, validate
 from toolkit.tables.checks import SettingError, as_frame, check_choice, check_columns, check_number
 from toolkit.tables.encoding import kind_of
 from toolkit.tables.outcomes import positive_index
@@ -361,7 +362,8 @@ class Study:
             return data
         is_drawn = sample_patients(np.arange(n_patients), self.most_patients, 0)
         story = f"This is a random sample of {self.most_patients:,} of {n_patients:,} patients."
-        return replace(data, frame=data.frame[is_drawn], description=f"{data.description} {story}")
+        drawn = data.among(is_drawn, "a random sample")
+        return replace(drawn, description=f"{data.description} {story}")
 
     # The models
 
