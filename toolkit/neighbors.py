@@ -9,9 +9,14 @@ from toolkit.tables.checks import check_number
 from toolkit.tables.distance import Space
 from toolkit.tables.estimators import TableClassifier
 from toolkit.tables.nearest import Rows, Search, build_tree, search_cost
-from toolkit.tables.types import ColumnLike, TableLike
+from toolkit.tables.ordering import content_codes
+from toolkit.tables.outcomes import split_groups
+from toolkit.tables.smoothing import Smoothing, check_smoothing, keep_classes, m_estimate
+from toolkit.tables.types import ColumnLike, Groups, TableLike
 
 __all__ = ["IBkClassifier"]
+
+_MOST_LEFT_OUT = 500  # the number of training rows on which the smoothing is chosen
 
 
 class IBkClassifier(TableClassifier):
@@ -24,6 +29,9 @@ class IBkClassifier(TableClassifier):
     Every row that ties with the k-th nearest also votes, so the order of the training rows never
     matters. A row whose values are all missing gets the overall proportions of the classes.
 
+    The votes of a few neighbours are too extreme to serve as risks, so they are drawn toward the
+    overall proportions. That never changes the predicted class.
+
     The fitted model holds the training rows.
 
     Parameters
@@ -31,11 +39,17 @@ class IBkClassifier(TableClassifier):
     n_neighbors : int, default=1
         The number of neighbours that vote, k. With 1, this is Weka's IB1. With
         fewer training rows than this, all of them vote.
+    smoothing : float or "auto", default="auto"
+        How many neighbours' worth of the overall class proportions is added to the k votes. "auto"
+        chooses the number that best predicts training patients from the others, by the Brier
+        score. With 0, the probabilities are the proportions of the votes.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
         The class labels, in the order of the columns of `predict_proba`.
+    smoothing_ : float
+        The smoothing that is used.
     n_features_in_ : int
         The number of columns in the training table.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -52,15 +66,16 @@ class IBkClassifier(TableClassifier):
 
     Of this row's three nearest neighbours, one is benign and two are malignant.
 
-    >>> IBkClassifier(n_neighbors=3).fit(X, y).predict_proba(new).round(2).tolist()
+    >>> IBkClassifier(3, smoothing=0).fit(X, y).predict_proba(new).round(2).tolist()
     [[0.33, 0.67]]
     """
 
-    def __init__(self, n_neighbors: int = 1) -> None:
+    def __init__(self, n_neighbors: int = 1, *, smoothing: Smoothing = "auto") -> None:
         self.n_neighbors = n_neighbors
+        self.smoothing = smoothing
 
-    def fit(self, X: TableLike, y: ColumnLike) -> Self:
-        """Learn each column's range, and store the scaled rows in a k-d tree.
+    def fit(self, X: TableLike, y: ColumnLike, groups: Groups = None) -> Self:
+        """Learn each column's range, store the scaled rows in a k-d tree, and choose the smoothing.
 
         Parameters
         ----------
@@ -68,6 +83,8 @@ class IBkClassifier(TableClassifier):
             The predictors. They may hold text, categories and missing values.
         y : array-like of shape (n_rows,)
             The class of each row.
+        groups : array-like of shape (n_rows,), column name or None, default=None
+            Each row's patient. The smoothing is then chosen without a patient's own other rows.
 
         Returns
         -------
@@ -75,13 +92,20 @@ class IBkClassifier(TableClassifier):
             The fitted model.
         """
         check_number("n_neighbors", self.n_neighbors, 1, whole=True)
+        check_smoothing(self.smoothing)
+        X, patients = split_groups(X, groups)
         values, classes = self._learn_table(X, y)
         self.space_ = Space.learn(values, self.encoder_.has_levels)
-        self._store_rows(self.space_.place(values), classes.codes)
+        points = self.space_.place(values)
+        self._store_rows(points, classes.codes)
+        if self.smoothing == "auto":
+            self.smoothing_ = self._choose_smoothing(points, classes.codes, patients)
+        else:
+            self.smoothing_ = float(self.smoothing)
         return self
 
     def predict_proba(self, X: TableLike) -> np.ndarray:
-        """Give the proportion of each row's nearest neighbours that are in each class.
+        """Give the proportion of each row's nearest neighbours that are in each class, smoothed.
 
         Parameters
         ----------
@@ -91,7 +115,7 @@ class IBkClassifier(TableClassifier):
         Returns
         -------
         ndarray of shape (n_rows, n_classes)
-            The proportions, in the order of `classes_`.
+            The probabilities, in the order of `classes_`.
         """
         values = self._encode(X)
         points = self.space_.place(values)
@@ -104,7 +128,38 @@ class IBkClassifier(TableClassifier):
         steps = points.shape[1] * search_cost(len(positions), metric)
         advice = "Fewer training rows, as from X.sample(20_000, random_state=0), are quicker."
         with quadratic(steps, advice):
-            return search.votes_for_new(points, self.n_neighbors)
+            votes = search.votes_for_new(points, self.n_neighbors)
+        if not self.smoothing_:
+            return votes
+        smoothed = m_estimate(self.n_neighbors * votes, self._prior(), self.smoothing_)
+        return keep_classes(smoothed, votes, self.decide(votes))
+
+    def _prior(self) -> np.ndarray:
+        return np.bincount(self.codes_) / len(self.codes_)
+
+    def _choose_smoothing(
+        self, points: np.ndarray, codes: np.ndarray, patients: np.ndarray | None
+    ) -> float:
+        """Find by least squares the weight w in: prior + w × (left-out votes - prior)."""
+        n_rows = len(codes)
+        indices = np.arange(n_rows)
+        if patients is None or not patients.any():
+            patients = indices
+        # The sample is spread over the rows sorted by content, so their order does not matter.
+        by_content = np.argsort(content_codes([*points, codes]))
+        sample = by_content[:: n_rows // _MOST_LEFT_OUT + 1]
+        rows = Rows(patients, indices, codes)
+        search = Search(self.tree_, self.metric_, rows.at(self.tree_.order))
+        votes = search.votes(points, sample, rows, self.n_neighbors)[sample]
+
+        prior = self._prior()
+        predicted = votes - prior
+        observed = np.eye(len(prior))[codes[sample]] - prior
+        # Two imagined rows, one predicted rightly and one by chance, steady a tiny table's weight.
+        spread = prior @ (1 - prior)
+        weight = ((predicted * observed).sum() + spread) / ((predicted**2).sum() + 2 * spread)
+        weight = np.clip(weight, 0.05, 1 - 1 / (len(sample) + 2))
+        return float(self.n_neighbors * (1 - weight) / weight)
 
     def _store_rows(self, points: np.ndarray, codes: np.ndarray) -> None:
         self.tree_ = build_tree(points)

@@ -44,7 +44,9 @@ def exercise_2(forest: ForestClassifier, y: pd.Series) -> Key:
 
 def exercise_3(tumours: Dataset) -> Key:
     X, y = tumours.X, tumours.y
-    bagged, usual = (ForestClassifier(100, n).fit(X, y) for n in (X.shape[1], "sqrt"))
+    bagged, usual = (
+        ForestClassifier(100, n, calibrate=False).fit(X, y) for n in (X.shape[1], "sqrt")
+    )
     return Key(
         bagged.oob_error_,
         {
@@ -54,6 +56,6 @@ def exercise_3(tumours: Dataset) -> Key:
             "That is the accuracy.": 1 - bagged.oob_error_,
             "That is the error on rows that the trees have seen.": 1 - bagged.score(X, y),
         },
-        hint="Fit `trees.ForestClassifier(100, max_features=...)` on `tumours.X` and `tumours.y`.",
+        hint="Fit `trees.ForestClassifier(100, max_features=..., calibrate=False)` on all tumours.",
         within=0.0006,
     )

@@ -29,8 +29,10 @@ def test_it_is_flattening_then_fitting():
 
 
 def test_all_pools_a_patients_rows():
-    model = FlattenedClassifier(IBkClassifier(), method="all").fit(X[TRAIN], y[TRAIN])
-    votes = IBkClassifier().fit(DATA.X[TRAIN], y[TRAIN]).predict_proba(DATA.X[~TRAIN])[:, 1]
+    model = FlattenedClassifier(IBkClassifier(smoothing=0), method="all").fit(X[TRAIN], y[TRAIN])
+    votes = (
+        IBkClassifier(smoothing=0).fit(DATA.X[TRAIN], y[TRAIN]).predict_proba(DATA.X[~TRAIN])[:, 1]
+    )
     expected = X[~TRAIN].assign(vote=votes).groupby("patient")["vote"].transform("mean")
     np.testing.assert_allclose(model.predict_proba(X[~TRAIN])[:, 1], expected)
 

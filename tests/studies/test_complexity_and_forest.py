@@ -107,7 +107,11 @@ def test_the_forest_study_splits_500_to_69_and_pairs_its_models():
 
     big, small = (
         studies.compare_forest(
-            WDBC.X, WDBC.y, forest=trees.ForestClassifier(n), rivals={"ELM": Spy()}, n_repeats=8
+            WDBC.X,
+            WDBC.y,
+            forest=trees.ForestClassifier(n, calibrate=False),
+            rivals={"ELM": Spy()},
+            n_repeats=8,
         )
         for n in (40, 9)
     )
@@ -121,7 +125,7 @@ def test_the_forest_study_splits_500_to_69_and_pairs_its_models():
 
 def test_the_forest_explorers_figures_are_out_of_bag():
     explorer = widgets.ForestExplorer(MAMMOGRAMS, n_estimators=50, threshold=0.3)
-    forest = trees.ForestClassifier(50, threshold=0.3)
+    forest = trees.ForestClassifier(50, calibrate=False, threshold=0.3)
     votes = forest.fit(MAMMOGRAMS.X, MAMMOGRAMS.y, MAMMOGRAMS.groups).oob_votes_
     found = (votes[forest.positive_] >= 0.3 * votes.sum(axis=1))[MAMMOGRAMS.y == forest.positive_]
     assert explorer.figures.at["sensitivity", "value"] == pytest.approx(found.mean())
@@ -131,7 +135,7 @@ def test_the_forest_explorers_figures_are_out_of_bag():
 
 
 def test_the_doubtful_cases_are_ringed():
-    forest = trees.ForestClassifier(100).fit(WDBC.X[::2], WDBC.y[::2])
+    forest = trees.ForestClassifier(100, calibrate=False).fit(WDBC.X[::2], WDBC.y[::2])
     votes = forest.votes(WDBC.X[1::2])["malignant"]
     text = json.dumps(charts.forest_votes(forest, WDBC.X[1::2], WDBC.y[1::2]).title.subtitle)
     assert f": {votes.between(31, 69).sum()} cases" in text
@@ -187,7 +191,7 @@ def test_patients_are_kept_whole_however_they_are_named():
 def test_with_three_classes_above_the_line_is_still_the_call():
     X = np.random.default_rng(0).random((300, 3))
     y = np.digitize(X[:, 0] + X[:, 1], [0.85, 1.25])
-    forest = trees.ForestClassifier(99).fit(X[:200, 1:], y[:200])
+    forest = trees.ForestClassifier(99, calibrate=False).fit(X[:200, 1:], y[:200])
     for row in np.argsort(forest.predict_proba(X[200:, 1:]).max(axis=1))[:12] + 200:
         x, up, _ = charts.forest_votes(forest, X[[row], 1:], y[[row]]).layer[1].data.iloc[0]
         assert x == up or (up > x) == (forest.predict(X[[row], 1:]) == forest.positive_)

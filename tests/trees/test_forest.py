@@ -56,7 +56,7 @@ def test_votes_and_out_of_bag_votes_by_walking_each_tree(seed, last_fit):
     random = np.random.default_rng(seed)
     X, y = random.normal(size=(60, 4)), random.integers(3, size=60)
     X[:, 1:][random.random((60, 3)) < 0.2] = np.nan
-    forest = ForestClassifier(12, random_state=seed).fit(X, y)
+    forest = ForestClassifier(12, calibrate=False, random_state=seed).fit(X, y)
     each = np.array([[walk(forest.woods_, t, row) for row in X] for t in range(12)])
     np.testing.assert_allclose(forest.votes(X), each.sum(axis=0), atol=1e-9)
     np.testing.assert_allclose(forest.running_shares(X)[4], each[:5].mean(axis=0), atol=1e-9)
@@ -87,7 +87,7 @@ def test_a_root_takes_the_cut_of_most_gain_in_its_sample(seed, last_fit):
 
 
 def test_a_sample_holds_63_percent_and_its_tree_fits_it(last_fit):
-    forest = ForestClassifier(200).fit(WDBC.X, WDBC.y)
+    forest = ForestClassifier(200, calibrate=False).fit(WDBC.X, WDBC.y)
     assert 1 - last_fit["out_of_bag"].mean() == pytest.approx(0.632, abs=0.005)
     votes = forest.woods_.votes(last_fit["data"].values, ~last_fit["out_of_bag"])
     assert not votes[np.arange(569), 1 - last_fit["data"].classes].any()
@@ -126,14 +126,18 @@ def test_order_and_size_change_no_tree(seed):
     other = ForestClassifier(40).fit(X.iloc[order], np.asarray(y)[order])
     assert forest.votes(X).equals(other.votes(X))
     np.testing.assert_allclose(forest.votes(X).sum(axis=1), 40)
-    small = ForestClassifier(7).fit(X, y).predict_proba(X)
-    np.testing.assert_allclose(forest.running_shares(X)[6], small, atol=1e-12)
+    np.testing.assert_allclose(forest.running_shares(X)[-1], other.predict_proba(X), atol=1e-12)
+    small, large = (ForestClassifier(n, calibrate=False).fit(X, y) for n in (7, 40))
+    np.testing.assert_allclose(large.running_shares(X)[6], small.predict_proba(X), atol=1e-12)
 
 
 def test_the_threshold():
-    forest = ForestClassifier(50, threshold=0.2).fit(WDBC.X[::2], WDBC.y[::2])
+    forest = ForestClassifier(50, calibrate=False, threshold=0.2).fit(WDBC.X[::2], WDBC.y[::2])
     called = forest.predict(WDBC.X) == "malignant"
     assert (called == (forest.votes(WDBC.X)["malignant"] >= 10)).all()
+    forest.set_params(calibrate=True).fit(WDBC.X[::2], WDBC.y[::2])
+    called = forest.predict(WDBC.X) == "malignant"
+    assert (called == (forest.predict_proba(WDBC.X)[:, 1] >= 0.2)).all()
 
 
 def test_as_accurate_as_scikit_learn():
@@ -147,9 +151,8 @@ def test_as_accurate_as_scikit_learn():
 @pytest.mark.needs("physionet2012")
 def test_physionet():
     a, b = map(datasets.fetch_physionet2012, "ab")
-    assert (
-        roc_auc_score(b.y == "died", ForestClassifier().fit(a.X, a.y).votes(b.X)["died"]) >= 0.845
-    )
+    forest = ForestClassifier().fit(a.X, a.y)
+    assert roc_auc_score(b.y == "died", forest.predict_proba(b.X)[:, forest.place_]) >= 0.849
 
 
 @pytest.mark.parametrize("bad", [{"max_features": 0}, {"n_estimators": 0}, {"threshold": 50}])

@@ -87,7 +87,7 @@ def test_boosting_follows_real_adaboost_written_out():
         leaf = DecisionTreeClassifier(criterion="entropy", max_depth=1).fit(X, y, weights).apply(X)
         yes, no = (np.bincount(leaf, weights * side) + 1 for side in (y, ~y))
         half_log_odds += 0.5 * np.log(yes / no)[leaf] / 2
-    ours = BoostedC45Classifier(8, 0.5, 1).fit(X, y).predict_proba(X)[:, 1]
+    ours = BoostedC45Classifier(8, 0.5, 1, calibrate=False).fit(X, y).predict_proba(X)[:, 1]
     np.testing.assert_allclose(ours, 1 / (1 + np.exp(-2 * half_log_odds)))
 
 
@@ -102,7 +102,7 @@ def test_boosting_learns_three_classes():
     [
         (C45Classifier(), 0.75),
         (C45RulesClassifier(), 0.75),
-        (BoostedC45Classifier(), 0.83),
+        (BoostedC45Classifier(), 0.854),
         (  # as the search in the PhysioNet notebook chooses it, on set A
             C45Classifier(
                 min_cases=150,

@@ -1,4 +1,4 @@
-"""The probabilities of every tree, rule list and neighbour vote can be used as risks."""
+"""The probabilities of trees, rules, forests and boosting can be used as risks."""
 
 import warnings
 
@@ -7,13 +7,23 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import expit
+from scipy.special import expit, logit, softmax
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from tests.reference import mixed_table
 from toolkit import evaluation, io
 from toolkit.tables.checks import DataWarning
-from toolkit.trees import C45Classifier, C45RulesClassifier, ID3Classifier, RiskTreeClassifier
+from toolkit.trees import (
+    BoostedC45Classifier,
+    C45Classifier,
+    C45RulesClassifier,
+    ForestClassifier,
+    ID3Classifier,
+    RiskTreeClassifier,
+)
+from toolkit.trees._calibrate import Calibration
 
 pytestmark = pytest.mark.filterwarnings("ignore::toolkit.tables.checks.DataWarning")
 
@@ -138,3 +148,57 @@ def test_a_rule_has_one_condition_on_a_variable_and_shows_the_risk():
         "  → risk of died 81%",
     ]
     assert "risk of lived 19%" in model.set_params(positive="lived").fit(X, y).export_text()
+
+
+ENSEMBLES = [ForestClassifier(200), BoostedC45Classifier()]
+
+
+def test_calibration_is_a_logistic_regression_on_the_score():
+    random = np.random.default_rng(0)
+    score = random.normal(size=20_000)
+    y = (random.random(20_000) < expit(0.5 * score - 2)).astype(int)
+    weights = random.integers(1, 4, 20_000).astype(float)
+    ours = Calibration.learn(np.column_stack([0 * score, score]), y, weights)
+    peer = LogisticRegression(C=1e9, tol=1e-8).fit(score[:, None], y, weights)
+    assert ours.slope == pytest.approx(peer.coef_.item(), abs=1e-3)
+    assert np.diff(ours.intercepts) == pytest.approx(peer.intercept_, abs=1e-3)
+
+
+def test_calibration_recovers_three_classes_and_never_reverses_a_ranking():
+    random = np.random.default_rng(0)
+    scores = random.normal(size=(30_000, 3))
+    y = random.multinomial(1, softmax(2 * scores + [1, 0, -1], axis=1)).argmax(axis=1)
+    found = Calibration.learn(scores, y, np.ones(30_000))
+    assert [found.slope, *found.intercepts] == pytest.approx([2, 1, 0, -1], abs=0.05)
+    assert Calibration.learn(-scores, y, np.ones(30_000)).slope > 0
+
+
+@pytest.mark.parametrize("n_rows", [3000, 24_000])
+@pytest.mark.parametrize("model", ENSEMBLES, ids=repr)
+def test_an_ensembles_risks_are_calibrated_on_new_patients(model, n_rows):
+    X, y, _ = rare_outcome(n_rows, 0)
+    new, outcomes, true_risks = rare_outcome(20_000, 1)
+    risks = clone(model).fit(X, y).predict_proba(new)[:, 0]
+    slope = LogisticRegression(C=1e9).fit(logit(risks)[:, None], outcomes == "died").coef_.item()
+    assert 0.8 < slope < 1.25
+    assert risks.mean() == pytest.approx(true_risks.mean(), rel=0.15)
+
+
+@pytest.mark.parametrize("model", ENSEMBLES, ids=repr)
+def test_a_patients_own_rows_do_not_calibrate_an_ensemble(model):
+    random = np.random.default_rng(0)
+    patients = np.arange(1200) // 6
+    X = random.normal(size=(200, 5))[patients] + random.normal(0, 0.01, (1200, 5))
+    y = random.integers(2, size=200)[patients]  # nothing to learn
+    new = random.normal(size=(500, 5))
+    assert clone(model).fit(X, y, groups=patients).predict_proba(new)[:, 1].std() < 0.1
+    assert clone(model).fit(X, y).predict_proba(new)[:, 1].std() > 0.2
+
+
+@pytest.mark.parametrize("n_rows", [4, 40, 2000])
+@pytest.mark.parametrize("model", [*ENSEMBLES, RiskTreeClassifier(), C45Classifier()], ids=repr)
+def test_classes_that_separate_are_found_but_are_never_certain(model, n_rows):
+    X = np.linspace(0, 1, n_rows)[:, None]
+    probabilities = clone(model).fit(X, X[:, 0] > 0.5).predict_proba([[0], [1]])
+    assert probabilities.argmax(axis=1).tolist() == [0, 1]
+    assert probabilities.min() > 0 and probabilities.max() < 1

@@ -54,12 +54,14 @@ def forest_votes(forest: ForestClassifier, X: TableLike, y: ColumnLike) -> alt.L
     --------
     >>> from toolkit.datasets import load_wdbc
     >>> data = load_wdbc()
-    >>> forest = ForestClassifier().fit(data.X[:500], data.y[:500])
+    >>> forest = ForestClassifier(calibrate=False).fit(data.X[:500], data.y[:500])
     >>> forest_votes(forest, data.X[500:], data.y[500:]).title.text
     'The votes for 69 cases'
     """
     votes = forest.votes(X)
     plot = Plot(f"The votes for {counted(len(votes), 'case')}", simulated_note(X))
+    if forest.calibration_ is not None:
+        plot.notes.append("This is by the votes. The forest itself predicts by calibrated risks.")
     return plot.finish(_votes_panel(plot, forest, votes, one_a_row("y", y, votes), 360))
 
 

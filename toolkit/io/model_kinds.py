@@ -76,7 +76,8 @@ KINDS = {
         f"confidence windows smoothing positive random_state {_C45} list_ estimates_ rules_",
     ),
     "boosted_c45": Kind(
-        ".trees.BoostedC45Classifier", f"n_estimators learning_rate max_depth {_C45} start_ trees_"
+        ".trees.BoostedC45Classifier",
+        f"n_estimators learning_rate max_depth calibrate random_state {_C45} start_ trees_",
     ),
     "id3": Kind(
         ".trees.ID3Classifier", f"n_bins smoothing {_CLASSES} {_CLASS_TREE} edges_ bins_ columns_"
@@ -84,8 +85,9 @@ KINDS = {
     "regression_tree": Kind(".trees.RegressionTree", f"max_depth min_share {_TABLE} {_TREE}"),
     "forest": Kind(
         ".trees.ForestClassifier",
-        "n_estimators max_features min_cases importance threshold positive random_state "
-        f"{_CLASSES} place_ positive_ used_ paired_ max_features_ woods_ oob_error_ importances_?",
+        "n_estimators max_features min_cases calibrate importance threshold positive random_state "
+        f"{_CLASSES} place_ positive_ used_ paired_ max_features_ woods_ smoothing_ calibration_ "
+        "oob_error_ importances_?",
     ),
     "additive_classifier": Kind(
         ".regression.AdditiveClassifier", f"directions n_variables positive {_CLASSES} fit_"
@@ -95,7 +97,10 @@ KINDS = {
         f"directions n_variables scale {_TABLE} fit_ scale_ offset_",
     ),
     "points": Kind(".regression.PointsClassifier", f"n_items positive {_CLASSES} cards_"),
-    "ibk": Kind(".neighbors.IBkClassifier", f"n_neighbors {_CLASSES} space_ points_ codes_"),
+    "ibk": Kind(
+        ".neighbors.IBkClassifier",
+        f"n_neighbors smoothing {_CLASSES} smoothing_ space_ points_ codes_",
+    ),
     "som": Kind(
         ".clustering.SOM",
         "shape n_epochs scale grid training start radius n_clusters random_state "
@@ -171,6 +176,7 @@ KINDS = {
     "tree": Kind(".trees._tree.Tree", "column threshold first_child n_children counts groups"),
     "fitted_tree": Kind(".trees._predict.FittedTree", "tree estimates shares"),
     "woods": Kind(".trees._predict.Ensemble", "fitted roots grouping"),
+    "calibration": Kind(".trees._calibrate.Calibration", "slope intercepts"),
     "rule": Kind(".trees.rules.Rule", "conditions label"),
     "condition": Kind(".trees._tree.Condition", "column levels threshold above"),
     "additive_fit": Kind(".regression._curves.AdditiveFit", "intercepts curves"),

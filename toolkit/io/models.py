@@ -281,11 +281,16 @@ def _uncalibrated(name: str, fields: dict[str, Any]) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     learned: dict[str, Any] = {}
     is_fitted = "classes_" in fields
-    if name in ("c45", "id3"):
+    if name in ("c45", "id3", "ibk"):
         settings = {"smoothing": 0}
         learned = {"smoothing_": 0.0}
     elif name == "c45_rules":
         settings = {"smoothing": len(fields["classes_"]) if is_fitted else 2}
+    elif name == "boosted_c45":
+        settings = {"calibrate": False, "random_state": 0}
+    elif name == "forest":
+        settings = {"calibrate": False}
+        learned = {"smoothing_": 0.0, "calibration_": None}
     if name in ("c45", "c45_rules"):
         settings["positive"] = None
     return settings | learned if is_fitted else settings

@@ -164,7 +164,7 @@ def competence(
             "IB3": IBkClassifier(3),
             "C4.5": C45Classifier(),
             "Logistic": logistic_regression(1),
-            "Forest": ForestClassifier(100),
+            "Forest": ForestClassifier(100, calibrate=False),
         }
     models = named(models)
     jobs = [

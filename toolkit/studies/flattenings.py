@@ -28,7 +28,12 @@ from toolkit.tables.roles import predictors_and_patients
 from toolkit.tables.wording import counted, interval_text, is_simulated, mark_simulated
 from toolkit.trees import C45Classifier
 
-CLASSIFIERS = {"IB1": IBkClassifier(1), "IB3": IBkClassifier(3), "C4.5": C45Classifier(smoothing=0)}
+# The study is Weka's, so the probabilities are its plain frequencies.
+CLASSIFIERS = {
+    "IB1": IBkClassifier(1, smoothing=0),
+    "IB3": IBkClassifier(3, smoothing=0),
+    "C4.5": C45Classifier(smoothing=0),
+}
 MEASURES = ("boundary", "intra_inter")
 _PAPERS_EXTREMES = {
     "area": "lowest",

@@ -101,7 +101,8 @@ def compare_forest(
     groups : array-like, column name or False, optional
         The patient ids, as for `evaluate`.
     forest : ForestClassifier, optional
-        The forest, whose seed is drawn anew for each split.
+        The forest, whose seed is drawn anew for each split. By default it is the paper's,
+        ``ForestClassifier(calibrate=False)``.
     rivals : estimator or dict of estimators, optional
         The other classifiers, by name. By default they are a C4.5 tree, LVQ and an ELM.
     test_share : float, default=69 / 569
@@ -127,7 +128,7 @@ def compare_forest(
     """
     check_number("n_repeats", n_repeats, 2, whole=True)
     check_number("test_share", test_share, 0.01, 0.9)
-    forest = ForestClassifier() if forest is None else forest
+    forest = ForestClassifier(calibrate=False) if forest is None else forest
     rivals = named(_RIVALS if rivals is None else rivals)
     if "Forest" in rivals:
         raise ValueError('"Forest" is the study\'s own. Give that rival another name.')

@@ -5,50 +5,77 @@
 3. Grow a small tree with those weights. Each leaf votes the log proportions of its classes.
 4. Add a fraction of the votes, the learning rate, to the scores, and repeat from step 2.
 
-The softmax of a row's scores gives its class probabilities.
+The softmax of a row's scores gives its class probabilities. That is the textbook's algorithm, and
+`calibrate=False` stops there. With each round its probabilities grow more extreme, so by default:
+
+5. Boost three times, each time without a third of the patients (`Fold`). The held-out patients
+   choose the number of rounds, and the slope and intercepts that turn scores into risks
+   (`stop_early`). The model is the mean of the three.
 """
 
-from typing import Self
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
 from toolkit.runtime.progress import Progress
-from toolkit.tables.checks import check_number
+from toolkit.tables.checks import as_frame, check_number
+from toolkit.tables.encoding import Column
 from toolkit.tables.explanation import Explanation, one_row
+from toolkit.tables.ordering import content_codes
+from toolkit.tables.outcomes import split_groups
 from toolkit.tables.thresholds import move_thresholds
-from toolkit.tables.types import ColumnLike, RowLike, TableLike
+from toolkit.tables.types import ColumnLike, Groups, RowLike, TableLike
+from toolkit.trees._calibrate import Calibration, bounded_softmax, log_loss
 from toolkit.trees._explain import MAX_PATHS, rule_text
 from toolkit.trees._predict import FittedTree
-from toolkit.trees._tree import LEAF, Condition, compact, merge_conditions
+from toolkit.trees._tree import (
+    LEAF,
+    TOLERANCE,
+    Condition,
+    TrainingData,
+    compact,
+    merge_conditions,
+    row_weights,
+)
 from toolkit.trees.c45 import C45Family, ClassWeights, Costs, Problem
 
+_N_FOLDS = 3
+_FEWEST_ROWS = 30  # distinct ones, below which none can be spared for holding out
+_MANY_PATIENTS = 20_000  # beyond which it is enough to hold out one fifth of them, once
+# Calibration repairs the overconfidence of later rounds, and the ranking still gains from them.
+_EXTRA_ROUNDS = 1.5
 
-def boost(
-    problem: Problem, n_estimators: int, learning_rate: float
-) -> tuple[np.ndarray, list[FittedTree]]:
-    """Return the starting scores, and the trees whose estimates are added to them."""
+
+def starting_scores(problem: Problem) -> np.ndarray:
+    data = problem.data
+    return log_proportions(np.bincount(data.classes, problem.weights, data.n_classes))
+
+
+def boost(problem: Problem, learning_rate: float) -> Iterator[FittedTree]:
+    """Yield one tree after another, without end. Their estimates are added to the scores."""
     data = problem.data
     rows = np.arange(len(problem.weights))
-    start = log_proportions(np.bincount(data.classes, problem.weights, data.n_classes))
-    margins = start[data.classes]  # each row's score for its own class
-    trees = []
-    with Progress("Boosting", n_estimators) as progress:
-        for _ in range(n_estimators):
-            # Relative to the worst row and with a floor, so that no weight overflows or vanishes.
-            weights = problem.weights * np.exp(np.maximum(margins.min() - margins, -30))
-            weights *= problem.weights.sum() / weights.sum()
+    margins = starting_scores(problem)[data.classes]  # each row's score for its own class
+    while True:
+        # Relative to the worst row and with a floor, so that no weight overflows or vanishes.
+        weights = problem.weights * np.exp(np.maximum(margins.min() - margins, -30))
+        weights *= problem.weights.sum() / weights.sum()
 
-            tree = compact(problem.grow(weights))
-            fitted = FittedTree.from_sums(tree, tree.counts)
-            counts = fitted.estimates * tree.counts.sum(axis=1, keepdims=True)
-            fitted = fitted._replace(estimates=learning_rate * log_proportions(counts))
+        tree = compact(problem.grow(weights))
+        fitted = FittedTree.from_sums(tree, tree.counts)
+        counts = fitted.estimates * tree.counts.sum(axis=1, keepdims=True)
+        fitted = fitted._replace(estimates=learning_rate * log_proportions(counts))
 
-            trees.append(fitted)
-            margins = margins + fitted.predict(data.values)[rows, data.classes]
-            progress.advance()
-    return start, trees
+        yield fitted
+        margins = margins + fitted.predict(data.values)[rows, data.classes]
+
+
+def total_scores(start: np.ndarray, trees: list[FittedTree], values: np.ndarray) -> np.ndarray:
+    return sum((tree.predict(values) for tree in trees), start)
 
 
 def log_proportions(counts: np.ndarray) -> np.ndarray:
@@ -57,23 +84,110 @@ def log_proportions(counts: np.ndarray) -> np.ndarray:
     return logarithms - logarithms.mean(axis=-1, keepdims=True)
 
 
+class Fold:
+    """Boosting on some of the rows, with the scores that it gives the others so far."""
+
+    def __init__(
+        self, problem: Problem, is_held_out: np.ndarray, columns: Sequence[Column], rate: float
+    ) -> None:
+        data = problem.data
+        kept = ~is_held_out
+        values = data.values.compress(kept, axis=1)
+        training = problem._replace(
+            data=TrainingData.presort(columns, values, data.classes[kept], data.n_classes),
+            weights=problem.weights[kept],
+        )
+        self.start = starting_scores(training)
+        self.trees: list[FittedTree] = []
+        self._boosting = boost(training, rate)
+        self.rows = np.flatnonzero(is_held_out)
+        self._values = data.values.take(self.rows, axis=1)
+        self.scores = [np.tile(self.start, (len(self.rows), 1))]  # by number of rounds
+
+    def add_round(self) -> None:
+        self.trees.append(next(self._boosting))
+        self.scores.append(self.scores[-1] + self.trees[-1].predict(self._values))
+
+
+def stop_early(problem: Problem, folds: list[Fold], max_rounds: int) -> tuple[int, Calibration]:
+    """Boost the folds side by side. Give the number of rounds to use, and their calibration."""
+    rows = np.concatenate([fold.rows for fold in folds])
+    classes = problem.data.classes[rows]
+    weights = problem.weights[rows] / problem.weights.mean()
+
+    def held_out_scores(n_rounds: int) -> np.ndarray:
+        return np.concatenate([fold.scores[n_rounds] for fold in folds])
+
+    losses: list[float] = []
+    n_rounds = 1
+    with Progress("Choosing the number of trees", None) as progress:
+        while len(losses) < min(n_rounds + 3, max_rounds):
+            for fold in folds:
+                fold.add_round()
+            losses.append(round(log_loss(held_out_scores(len(losses) + 1), classes, weights), 6))
+            best_round = int(np.argmin(losses)) + 1
+            n_rounds = min(int(_EXTRA_ROUNDS * best_round) + 2, max_rounds)
+            progress.advance()
+    return n_rounds, Calibration.learn(held_out_scores(n_rounds), classes, weights)
+
+
+def for_the_mean(
+    calibration: Calibration, folds: list[Fold], n_rounds: int, problem: Problem
+) -> Calibration:
+    """Adapt a calibration of single folds' scores to their mean, which has less noise.
+
+    Noise flattens a regression's slope in proportion to the variance that it adds (regression
+    dilution), so the slope is multiplied by the ratio of the two variances. The intercepts then
+    make the mean risk equal to the observed proportion.
+    """
+    values, weights = problem.data.values, problem.weights
+    scores = [total_scores(fold.start, fold.trees[:n_rounds], values) for fold in folds]
+    mean_scores = np.mean(scores, axis=0)
+    centre = np.average(mean_scores, axis=0, weights=weights)
+
+    def variance(each: np.ndarray) -> float:
+        return np.average(((each - centre) ** 2).sum(axis=1), weights=weights) + TOLERANCE
+
+    ratio = np.mean([variance(each) for each in scores]) / variance(mean_scores)
+    slope = calibration.slope * min(ratio, len(folds))  # pure noise would give that many
+    return Calibration.learn(mean_scores, problem.data.classes, weights / weights.mean(), slope)
+
+
+def shuffled_ranks(
+    patients: np.ndarray, classes: np.ndarray, random: np.random.Generator
+) -> np.ndarray:
+    """Give each row its patient's rank in a random order, within which the classes are together.
+
+    Dealing the ranks out in turn then makes folds of whole patients, with even classes.
+    """
+    n_patients = patients.max() + 1
+    class_of_patient = np.zeros(n_patients, dtype=int)
+    np.maximum.at(class_of_patient, patients, classes)
+    order = np.lexsort([random.permutation(n_patients), class_of_patient])
+    return np.argsort(order)[patients]
+
+
 class BoostedC45Classifier(C45Family):
     """Many small C4.5 trees, each grown with more weight on the rows that earlier ones fit poorly.
 
     This is AdaBoost with real-valued votes. A leaf votes its log odds, so the sum of the votes
-    gives a probability, though a somewhat overconfident one. Missing values and unseen levels are
-    treated as in `C45Classifier`.
+    gives a probability. By default, held-out patients choose the number of trees and calibrate that
+    probability. Missing values and unseen levels are treated as in `C45Classifier`.
 
     Parameters
     ----------
     n_estimators : int, default=100
-        The number of trees.
+        The largest number of trees in all. With ``calibrate=False``, all of them are grown.
     learning_rate : float, default=0.2
         The fraction of each tree's vote that counts, up to 1.
     max_depth : int, default=3
         The largest number of tests on a path from the root to a leaf. The trees are not pruned.
-    min_cases : float, default=2
-        At least two branches of a split must hold this many rows.
+    min_cases : float or "auto", default="auto"
+        At least two branches of a split must hold this many rows. "auto" is a twentieth of the
+        rows, from 2 to 20, or 2 with ``calibrate=False``.
+    calibrate : bool, default=True
+        Whether held-out patients choose the number of trees and the scale of their votes. False
+        gives plain AdaBoost, whose probabilities are too extreme.
     criterion : {"gain", "gain_ratio"}, default="gain"
         What a split maximises.
     group_levels : bool, default=True
@@ -83,11 +197,15 @@ class BoostedC45Classifier(C45Family):
         class, and not the trees or the probabilities.
     class_weight : dict, "balanced" or None, default=None
         Count the rows of a class as if there were more. This changes the probabilities.
+    random_state : int or None, default=0
+        The seed for choosing the held-out patients.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
         The class labels, in the order of the columns of `predict_proba`.
+    n_estimators_ : int
+        The number of trees that were kept.
 
     References
     ----------
@@ -103,7 +221,7 @@ class BoostedC45Classifier(C45Family):
     ...     model = BoostedC45Classifier(n_trees).fit(data.X[::2], data.y[::2])
     ...     print(n_trees, round(model.score(data.X[1::2], data.y[1::2]), 2))
     1 0.89
-    100 0.96
+    100 0.95
     """
 
     def __init__(
@@ -111,23 +229,33 @@ class BoostedC45Classifier(C45Family):
         n_estimators: int = 100,
         learning_rate: float = 0.2,
         max_depth: int = 3,
-        min_cases: float = 2,
+        min_cases: float | Literal["auto"] = "auto",
         *,
+        calibrate: bool = True,
         criterion: str = "gain",
         group_levels: bool = True,
         costs: Costs | None = None,
         class_weight: ClassWeights | None = None,
+        random_state: int | None = 0,
     ) -> None:
         self.n_estimators = n_estimators
         self.learning_rate = learning_rate
         self.max_depth = max_depth
         self.min_cases = min_cases
+        self.calibrate = calibrate
         self.criterion = criterion
         self.group_levels = group_levels
         self.costs = costs
         self.class_weight = class_weight
+        self.random_state = random_state
 
-    def fit(self, X: TableLike, y: ColumnLike, sample_weight: ColumnLike | None = None) -> Self:
+    def fit(
+        self,
+        X: TableLike,
+        y: ColumnLike,
+        sample_weight: ColumnLike | None = None,
+        groups: Groups = None,
+    ) -> Self:
         """Grow the trees, one after another.
 
         Parameters
@@ -138,6 +266,8 @@ class BoostedC45Classifier(C45Family):
             The class of each row.
         sample_weight : array-like of shape (n_rows,) or None, default=None
             A weight of 2 counts a row twice.
+        groups : array-like of shape (n_rows,), column name or None, default=None
+            Each row's patient. A patient's rows are then held out together.
 
         Returns
         -------
@@ -147,13 +277,68 @@ class BoostedC45Classifier(C45Family):
         check_number("n_estimators", self.n_estimators, 1, whole=True)
         check_number("learning_rate", self.learning_rate, 1e-9, 1)
         check_number("max_depth", self.max_depth, 1, whole=True)
+        X, patients = split_groups(X, groups)
         problem = self._prepare(X, y, sample_weight)
         settings = problem.settings._replace(max_depth=int(self.max_depth))
         problem = problem._replace(settings=settings)
-        self.start_, self.trees_ = boost(problem, self.n_estimators, self.learning_rate)
+        if patients is not None:  # rows with a weight of 0 have been dropped
+            patients = patients[row_weights(sample_weight, as_frame(X)) > 0]
+
+        if self.calibrate:
+            self._boost_and_calibrate(problem, patients)
+        else:
+            self._boost(problem, self.n_estimators)
         trees = [fitted.tree for fitted in self.trees_]
         move_thresholds(trees, self.encoder_.columns, problem.data.values, "midpoint")
         return self
+
+    def _min_cases(self, n_cases: float) -> float:
+        if self.min_cases != "auto":
+            return super()._min_cases(n_cases)
+        return float(np.clip(round(n_cases) // 20, 2, 20)) if self.calibrate else 2.0
+
+    def _boost(self, problem: Problem, n_rounds: int) -> None:
+        self.start_ = starting_scores(problem)
+        self.trees_ = []
+        with Progress("Boosting", n_rounds) as progress:
+            for fitted in islice(boost(problem, self.learning_rate), n_rounds):
+                self.trees_.append(fitted)
+                progress.advance()
+
+    def _boost_and_calibrate(self, problem: Problem, patients: np.ndarray | None) -> None:
+        data = problem.data
+        contents = content_codes([*data.values, data.classes])
+        if patients is None:  # numbered by content, so that their order in the file does not matter
+            patients = np.argsort(np.lexsort([problem.weights, contents]))
+        patients = np.unique(patients, return_inverse=True)[1]
+        if len(np.unique(contents)) < _FEWEST_ROWS or patients.max() < _N_FOLDS:
+            n_rounds = max(round(problem.weights.sum()) // 4, 1)  # so a tiny table gets few
+            self._boost(problem, min(n_rounds, self.n_estimators))
+            return
+
+        ranks = shuffled_ranks(patients, data.classes, np.random.default_rng(self.random_state))
+        if patients.max() >= _MANY_PATIENTS:
+            parts = [ranks % 5 == 0]
+        else:
+            parts = [ranks % _N_FOLDS == i for i in range(min(_N_FOLDS, self.n_estimators))]
+        folds = [Fold(problem, part, self.encoder_.columns, self.learning_rate) for part in parts]
+        n_rounds, calibration = stop_early(problem, folds, self.n_estimators // len(folds))
+        if len(folds) > 1:
+            calibration = for_the_mean(calibration, folds, n_rounds, problem)
+
+        # The mean and the calibration are linear, so they become a part of the votes.
+        self.start_ = calibration.apply(np.mean([fold.start for fold in folds], axis=0))
+        scale = calibration.slope / len(folds)
+        self.trees_ = [
+            fitted._replace(estimates=scale * fitted.estimates)
+            for fold in folds
+            for fitted in fold.trees[:n_rounds]
+        ]
+
+    @property
+    def n_estimators_(self) -> int:
+        """The number of trees that were kept."""
+        return len(self.trees_)
 
     def _used_positions(self) -> np.ndarray:
         tested = np.concatenate([fitted.tree.column for fitted in self.trees_])
@@ -174,9 +359,10 @@ class BoostedC45Classifier(C45Family):
         """
 
         def scores(values: np.ndarray) -> np.ndarray:
-            return sum((tree.predict(values) for tree in self.trees_), self.start_)
+            return total_scores(self.start_, self.trees_, values)
 
-        return softmax(self._by_parts(X, scores, 20 * self.n_estimators), axis=1)
+        totals = self._by_parts(X, scores, 20 * self.n_estimators)
+        return bounded_softmax(totals) if self.calibrate else softmax(totals, axis=1)
 
     def explain(self, row: RowLike) -> Explanation:
         """Show the paths that count most for or against one patient's predicted class.

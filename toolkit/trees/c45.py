@@ -111,7 +111,7 @@ class Problem(NamedTuple):
 class C45Family(TableClassifier):
     """The settings that C4.5's tree, its rules and its boosted trees share."""
 
-    min_cases: float
+    min_cases: float | str
     criterion: str
     group_levels: bool
     class_weight: ClassWeights | None
@@ -119,7 +119,6 @@ class C45Family(TableClassifier):
 
     def _prepare(self, X: TableLike, y: ColumnLike, sample_weight: ColumnLike | None) -> Problem:
         """Check the settings, encode the table and weight its rows."""
-        check_number("min_cases", self.min_cases, 1)
         check_choice("criterion", self.criterion, ["gain_ratio", "gain"])
         values, classes = self._learn_table(X, y)
         codes = classes.codes
@@ -141,7 +140,7 @@ class C45Family(TableClassifier):
 
         data = TrainingData.presort(self.encoder_.columns, values, codes, n_classes)
         settings = Settings(
-            min_cases=float(self.min_cases),
+            min_cases=self._min_cases(weights.sum()),
             n_declared_classes=len(classes.declared),
             use_gain_ratio=self.criterion == "gain_ratio",
         )
@@ -151,6 +150,11 @@ class C45Family(TableClassifier):
             in_average[:] = True
         cost_weights = self._cost_weights(weights, codes)
         return Problem(data, settings, self.group_levels, in_average, weights, cost_weights)
+
+    def _min_cases(self, n_cases: float) -> float:
+        """The weight that two branches of a split must hold, in a table of this total weight."""
+        check_number("min_cases", self.min_cases, 1)
+        return float(self.min_cases)
 
     def _cost_weights(self, weights: np.ndarray, codes: np.ndarray) -> np.ndarray:
         if self.costs_ is None:

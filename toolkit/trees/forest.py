@@ -7,12 +7,18 @@
 
 The rows that a tree's sample left out are "out of bag". That tree's votes on them estimate the
 error on new patients, with no test set.
+
+That is Breiman's forest, and `calibrate=False` stops there. Its proportion of the votes is a poor
+risk: too extreme on a narrow table, and too timid on a wide one. So the out-of-bag rows also choose
+
+4. how far each leaf's frequencies are smoothed toward its parent's (`choose_smoothing`), and
+5. the slope and intercepts that turn the trees' mean probabilities into risks (`Calibration`).
 """
 
 from collections.abc import Hashable
 from dataclasses import replace
 from numbers import Integral
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -29,11 +35,15 @@ from toolkit.tables.outcomes import most_probable, split_groups
 from toolkit.tables.thresholds import move_thresholds
 from toolkit.tables.types import ColumnLike, Groups, TableLike
 from toolkit.tables.wording import listed
+from toolkit.trees._calibrate import Calibration, bounded_softmax, log_loss
 from toolkit.trees._criteria import Grouping
 from toolkit.trees._grow import FeatureSampler, grow_bootstrap_trees, record_positions
 from toolkit.trees._predict import Ensemble, FittedTree
+from toolkit.trees._smooth import smooth_toward_parents
 from toolkit.trees._split import Settings, Workspace
 from toolkit.trees._tree import LEAF, TrainingData, Tree
+
+SMOOTHINGS = (0.0, 20.0, 100.0)  # the values of m that the out-of-bag rows choose among
 
 
 class ForestClassifier(TableClassifier):
@@ -44,6 +54,8 @@ class ForestClassifier(TableClassifier):
     missing value follows a random row at the same node. In prediction it goes down every branch, so
     a tree may divide its vote, as it also does at a leaf with several classes.
 
+    By default the out-of-bag rows calibrate the probabilities, so that they can be used as risks.
+
     Parameters
     ----------
     n_estimators : int, default=500
@@ -51,13 +63,17 @@ class ForestClassifier(TableClassifier):
     max_features : int, float or "sqrt", default="sqrt"
         How many columns are drawn at each node: a number, a proportion, or the square root of the
         number of columns. Constant columns are not counted.
-    min_cases : float, default=1
-        At least two branches of a split must hold this many rows.
+    min_cases : float or "auto", default="auto"
+        At least two branches of a split must hold this many rows. "auto" is a hundredth of the
+        rows, from 1 to 5, or 1 with ``calibrate=False``.
+    calibrate : bool, default=True
+        Whether to smooth the leaves and calibrate the probabilities on the out-of-bag rows. False
+        gives Breiman's own forest, in which a probability is a proportion of the votes.
     importance : bool, default=False
         Whether to compute `importances_`, which takes longer than growing the trees.
     threshold : float or None, default=None
-        Predict the positive class when it has at least this proportion of the votes. With None, the
-        class with the most votes wins.
+        Predict the positive class when its probability is at least this. With None, the most
+        probable class wins.
     positive : class label or None, default=None
         The class that `threshold` applies to. By default it is the rarest.
     random_state : int or None, default=0
@@ -72,7 +88,7 @@ class ForestClassifier(TableClassifier):
     oob_votes_ : DataFrame
         For each training row, the votes of the trees whose sample left its patient out.
     oob_error_ : float
-        The proportion of rows that those votes misclassify, among the rows that have any.
+        The proportion of rows that those trees misclassify, among the rows that have any votes.
     importances_ : Series
         Only with ``importance=True``. The permutation importance of each column, largest first: how
         much a tree's out-of-bag error rises when the column's values are shuffled.
@@ -89,22 +105,22 @@ class ForestClassifier(TableClassifier):
     >>> data = load_wdbc()
     >>> forest = ForestClassifier().fit(data.X, data.y)
     >>> round(forest.oob_error_, 2)
-    0.03
+    0.04
 
-    A probability is a proportion of the votes. The trees agree on the first of these two tumours,
-    and are divided on the second.
+    The trees agree on the first of these two tumours, and are divided on the second.
 
     >>> forest.predict_proba(data.X.iloc[[2, 40]]).round(1)
     array([[0. , 1. ],
-           [0.3, 0.7]])
+           [0.6, 0.4]])
     """
 
     def __init__(
         self,
         n_estimators: int = 500,
         max_features: float | str = "sqrt",
-        min_cases: float = 1,
+        min_cases: float | Literal["auto"] = "auto",
         *,
+        calibrate: bool = True,
         importance: bool = False,
         threshold: float | None = None,
         positive: Hashable = None,
@@ -113,13 +129,14 @@ class ForestClassifier(TableClassifier):
         self.n_estimators = n_estimators
         self.max_features = max_features
         self.min_cases = min_cases
+        self.calibrate = calibrate
         self.importance = importance
         self.threshold = threshold
         self.positive = positive
         self.random_state = random_state
 
     def fit(self, X: TableLike, y: ColumnLike, groups: Groups = None) -> Self:
-        """Grow the trees, and measure their out-of-bag error.
+        """Grow the trees, calibrate them on the out-of-bag rows, and measure their error there.
 
         Parameters
         ----------
@@ -136,7 +153,8 @@ class ForestClassifier(TableClassifier):
             This estimator, fitted.
         """
         check_number("n_estimators", self.n_estimators, 1, 100_000, whole=True)
-        check_number("min_cases", self.min_cases, 1)
+        if self.min_cases != "auto":
+            check_number("min_cases", self.min_cases, 1)
         if self.threshold is not None:
             check_number("threshold", self.threshold, 0, 1)
         X, patients = split_groups(X, groups)
@@ -156,15 +174,15 @@ class ForestClassifier(TableClassifier):
         random = np.random.default_rng(self.random_state)
         seeds = random.integers(2**64, size=self.n_estimators, dtype=np.uint64)
         self.woods_, out_of_bag = grow_forest(
-            data, float(self.min_cases), self.max_features_, patients, seeds
+            data, self._min_cases(len(order)), self.max_features_, patients, seeds
         )
         move_thresholds([self.woods_.fitted.tree], columns, values, "blurred")
 
         frame = as_frame(X)
-        votes = self.woods_.votes(values, out_of_bag)
         n_voters = out_of_bag.sum(axis=0)
+        votes, probabilities = self._predict_out_of_bag(data, out_of_bag, n_voters)
         self.oob_votes_ = pd.DataFrame(votes[np.argsort(order)], frame.index, self.classes_)
-        wrong = self.decide(votes / n_voters.clip(1)[:, None]) != data.classes
+        wrong = self.decide(probabilities) != data.classes
         self.oob_error_ = float(wrong[n_voters > 0].mean()) if n_voters.any() else np.nan
 
         self.__dict__.pop("importances_", None)  # from an earlier fit
@@ -174,6 +192,41 @@ class ForestClassifier(TableClassifier):
             importances.iloc[self.used_] = added_errors / max(n_voters.sum(), 1)
             self.importances_ = importances.sort_values(ascending=False, kind="stable")
         return self
+
+    def _min_cases(self, n_rows: int) -> float:
+        if self.min_cases != "auto":
+            return float(self.min_cases)
+        return float(np.clip(n_rows // 100, 1, 5)) if self.calibrate else 1.0
+
+    def _predict_out_of_bag(
+        self, data: TrainingData, out_of_bag: np.ndarray, n_voters: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Carry out steps 4 and 5, and give the training rows' votes and probabilities."""
+        smoothings = SMOOTHINGS if self.calibrate else (0.0,)
+        estimates = [smoothed_estimates(self.woods_, m) for m in smoothings]
+        # One pass down the trees serves all the smoothings. The first is 0, which gives the votes.
+        sums = with_estimates(self.woods_, np.hstack(estimates)).votes(data.values, out_of_bag)
+        means = np.hsplit(sums / n_voters.clip(1)[:, None], len(smoothings))
+
+        best = 0
+        self.calibration_ = None
+        if self.calibrate:
+            scores = [vote_scores(mean, self.woods_.n_trees) for mean in means]
+            best, self.calibration_ = choose_smoothing(scores, data.classes, n_voters > 0)
+        self.smoothing_ = smoothings[best]
+        self._smoothed = with_estimates(self.woods_, estimates[best])
+        return sums[:, : data.n_classes], self._probabilities(means[best])
+
+    def _after_loading(self) -> None:
+        self._smoothed = with_estimates(
+            self.woods_, smoothed_estimates(self.woods_, self.smoothing_)
+        )
+
+    def _probabilities(self, means: np.ndarray) -> np.ndarray:
+        """Turn the mean of the trees' estimates into the forest's probabilities."""
+        if self.calibration_ is None:
+            return means.clip(0, 1)
+        return bounded_softmax(self.calibration_.apply(vote_scores(means, self.woods_.n_trees)))
 
     def _used_positions(self) -> np.ndarray:
         tested = self.woods_.fitted.tree.column
@@ -200,14 +253,14 @@ class ForestClassifier(TableClassifier):
         importances[self.used_] = mean_decrease_in_impurity(self.woods_, len(self.used_))
         return importances
 
-    def _votes(self, values: np.ndarray, by_tree: bool = False) -> np.ndarray:
+    def _votes(self, trees: Ensemble, values: np.ndarray, by_tree: bool = False) -> np.ndarray:
         # In a column that is cut like a number, the code of an unseen level would pass for a value.
         two_levels = values[self.paired_]
         values[self.paired_] = np.where(two_levels < 0, np.nan, two_levels)
-        return self.woods_.votes(values[self.used_], by_tree=by_tree)
+        return trees.votes(values[self.used_], by_tree=by_tree)
 
-    def _total_votes(self, X: TableLike) -> np.ndarray:
-        return self._by_parts(X, self._votes, 40 * self.n_estimators)
+    def _total_votes(self, trees: Ensemble, X: TableLike) -> np.ndarray:
+        return self._by_parts(X, lambda values: self._votes(trees, values), 40 * self.n_estimators)
 
     def votes(self, X: TableLike) -> pd.DataFrame:
         """Count the trees that vote for each class.
@@ -220,9 +273,11 @@ class ForestClassifier(TableClassifier):
         Returns
         -------
         DataFrame
-            A column for each class. Each row sums to the number of trees.
+            A column for each class. Each row sums to the number of trees. A leaf divides its vote
+            by its frequencies, which are neither smoothed nor calibrated.
         """
-        return pd.DataFrame(self._total_votes(X), as_frame(X).index, self.classes_)
+        check_is_fitted(self)
+        return pd.DataFrame(self._total_votes(self.woods_, X), as_frame(X).index, self.classes_)
 
     def running_shares(self, X: TableLike) -> np.ndarray:
         """Predict the class probabilities with the first tree, the first two trees, and so on.
@@ -235,11 +290,12 @@ class ForestClassifier(TableClassifier):
         Returns
         -------
         ndarray of shape (n_estimators, n_rows, n_classes)
-            Element i is what `predict_proba` would give with i + 1 trees.
+            Element i is what `predict_proba` would give with i + 1 trees and the same calibration.
         """
-        votes = self._votes(self._encode(X), by_tree=True)
+        values = self._encode(X)
+        votes = self._votes(self._smoothed, values, by_tree=True)
         n_trees = np.arange(1, len(votes) + 1)
-        return votes.cumsum(axis=0, out=votes) / n_trees[:, None, None]
+        return self._probabilities(votes.cumsum(axis=0, out=votes) / n_trees[:, None, None])
 
     def predict_proba(self, X: TableLike) -> np.ndarray:
         """Predict the probability of each class.
@@ -252,12 +308,13 @@ class ForestClassifier(TableClassifier):
         Returns
         -------
         ndarray of shape (n_rows, n_classes)
-            Each class's proportion of the votes.
+            The calibrated probabilities or, with ``calibrate=False``, the proportions of the votes.
         """
-        return (self._total_votes(X) / self.woods_.n_trees).clip(0, 1)
+        check_is_fitted(self)
+        return self._probabilities(self._total_votes(self._smoothed, X) / self.woods_.n_trees)
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
-        """Choose the positive class if it reaches `threshold`, and otherwise go by the most votes.
+        """Choose the positive class if it reaches `threshold`, and otherwise the most probable.
 
         Parameters
         ----------
@@ -339,6 +396,36 @@ def grow_forest(
     group_rows = np.isnan(nodes.threshold).cumsum() - 1
     fitted = FittedTree.from_sums(nodes, nodes.counts)
     return Ensemble(fitted, roots, group_rows), np.concatenate(out_of_bag)
+
+
+def smoothed_estimates(ensemble: Ensemble, m: float) -> np.ndarray:
+    """Nodes × classes: the frequencies, with m cases' worth of the parent's probabilities added."""
+    if not m:
+        return ensemble.fitted.estimates
+    return smooth_toward_parents(ensemble.fitted.tree, ensemble.roots[:-1], m)
+
+
+def with_estimates(ensemble: Ensemble, estimates: np.ndarray) -> Ensemble:
+    return ensemble._replace(fitted=ensemble.fitted._replace(estimates=estimates))
+
+
+def vote_scores(proportions: np.ndarray, n_trees: int) -> np.ndarray:
+    """The log proportions of the votes. Each class gets half a vote more, to keep them finite."""
+    return np.log(proportions + 0.5 / n_trees)
+
+
+def choose_smoothing(
+    scores: list[np.ndarray], classes: np.ndarray, has_votes: np.ndarray
+) -> tuple[int, Calibration]:
+    """Calibrate each smoothing's out-of-bag scores, and find the one with the least log loss."""
+    weights = has_votes.astype(float)
+    calibrations = [Calibration.learn(each, classes, weights) for each in scores]
+    losses = [
+        round(log_loss(calibration.apply(each), classes, weights), 6)
+        for calibration, each in zip(calibrations, scores, strict=True)
+    ]
+    best = int(np.argmin(losses))
+    return best, calibrations[best]
 
 
 def mean_decrease_in_impurity(ensemble: Ensemble, n_columns: int) -> np.ndarray:

@@ -13,7 +13,7 @@ from collections.abc import Hashable
 from typing import Self
 
 from toolkit.regression import AdditiveClassifier
-from toolkit.tables.checks import as_frame, check_number
+from toolkit.tables.checks import check_number
 from toolkit.tables.leaks import already_checked
 from toolkit.tables.smoothing import Smoothing
 from toolkit.tables.thresholds import move_thresholds
@@ -73,7 +73,6 @@ class RiskTreeClassifier(SingleTreeClassifier, C45Family):
     criterion = "gain"
     group_levels = True
     class_weight = None
-    min_cases = 2
     _most_prior_cases = 40
     _keeps_classes = False
 
@@ -111,7 +110,6 @@ class RiskTreeClassifier(SingleTreeClassifier, C45Family):
         check_number("min_share", self.min_share, 0, 0.5)
         problem = self._prepare(X, y, None)
         settings = problem.settings._replace(
-            min_cases=float(max(self.min_share * len(as_frame(X)), self.min_cases)),
             max_depth=max(int(self.max_leaves) - 1, 1),
             penalise_thresholds=False,  # the penalty is for noise, which the teacher has removed
         )
@@ -126,6 +124,9 @@ class RiskTreeClassifier(SingleTreeClassifier, C45Family):
         problem.recount(tree, problem.weights)
         self._store_classifier(tree)
         return self
+
+    def _min_cases(self, n_cases: float) -> float:
+        return float(max(self.min_share * n_cases, 2))
 
     def export_text(self, risks: bool = True) -> str:
         """Write the tree, with each leaf's risk.

@@ -338,7 +338,8 @@ class ForestExplorer(Explorer):
     --------
     >>> from toolkit.datasets import load_wdbc
     >>> ForestExplorer(load_wdbc(), threshold=0.3).model
-    ForestClassifier(importance=True, max_features=5, n_estimators=100, threshold=0.3)
+    ForestClassifier(calibrate=False, importance=True, max_features=5,
+                     n_estimators=100, threshold=0.3)
     """
 
     def __init__(
@@ -378,7 +379,9 @@ class ForestExplorer(Explorer):
     def _fit(self) -> None:
         settings = (self.n_estimators, self.max_features)
         if settings != self._grown_with:
-            forest = ForestClassifier(*settings, importance=True, positive=self._named_positive)
+            forest = ForestClassifier(
+                *settings, calibrate=False, importance=True, positive=self._named_positive
+            )
             groups = False if self._patients is None else self._patients
             self._forest = forest.fit(self._X, self._data.y, groups)
             self._grown_with = settings
