@@ -341,7 +341,7 @@ def _three_digits(value: float) -> str:
     return f"{value:.1f}" if abs(value) >= 10 else f"{value:.2f}"
 
 
-def _centres(plot: Plot, model: FuzzyCMeans, sizes: np.ndarray, names: Names) -> alt.LayerChart:
+def _centres(plot: Plot, model: FuzzyCMeans, sizes: np.ndarray, names: Names) -> Any:
     space = model.coordinates_
     centres = model.cluster_centers_[:, space.used]
     z_scores = (centres - space.centre[space.used]) / space.deviation[space.used]

@@ -80,7 +80,7 @@ def distributions(
 
 def selection_bars(
     plot: Plot, title: str, labels: list[str], codes: np.ndarray, selected: np.ndarray
-) -> alt.LayerChart:
+) -> Any:
     """Draw a histogram with the selected rows in blue. Its bars can be selected."""
     table = pd.DataFrame({"bin": labels, "position": range(len(labels)), "action": "bin"})
     table["rows"] = np.bincount(codes, minlength=len(labels))
@@ -100,7 +100,7 @@ def selection_bars(
 
 def difference_bars(
     plot: Plot, table: pd.DataFrame | None, names: Names = None, text_width: int = 270
-) -> alt.LayerChart:
+) -> Any:
     """Draw rows of `studies.contrast` as bars, or an empty panel of the same width."""
     rows = []
     for position, (name, row) in enumerate(() if table is None else table.iterrows()):

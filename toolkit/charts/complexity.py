@@ -153,9 +153,7 @@ def complexity_profile(profile: "Profile") -> alt.LayerChart:
     return plot.finish(_profile_panel(plot, profile.table, "shuffled", 460))
 
 
-def _profile_panel(
-    plot: Plot, table: pd.DataFrame, tick: str, width: int, title: str = ""
-) -> alt.LayerChart:
+def _profile_panel(plot: Plot, table: pd.DataFrame, tick: str, width: int, title: str = "") -> Any:
     """Draw a row for each measure, with its "value", a band from "low" to "high", and a tick."""
     table = table.replace(np.inf, np.nan)
     table = table.assign(name=table.index.map(_in_words), position=range(len(table)))
@@ -213,9 +211,7 @@ def opened_problem(study: "Competence", colour: str, number: int) -> alt.HConcat
     return plot.finish(alt.hconcat(problems, measures, spacing=16))
 
 
-def _map_panel(
-    plot: Plot, study: "Competence", colour: str, width: int, circled: int = -1
-) -> alt.LayerChart:
+def _map_panel(plot: Plot, study: "Competence", colour: str, width: int, circled: int = -1) -> Any:
     check_choice("colour", colour, ["winner", "family", *study.errors.columns])
     table = study.table.reset_index().assign(number=range(len(study.table)), action="open")
     table["size"] = 120

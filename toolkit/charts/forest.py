@@ -114,7 +114,7 @@ def _threshold(forest: ForestClassifier) -> float:
 
 def _votes_panel(
     plot: Plot, forest: ForestClassifier, votes: pd.DataFrame, y: pd.Series, side: int
-) -> alt.LayerChart:
+) -> Any:
     cases = _cases(forest, votes, y)
     plot.notes.append(
         f"Cases on or above the line are classified as “{forest.positive_}”. A mark's area counts "

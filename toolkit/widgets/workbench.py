@@ -145,7 +145,8 @@ class Workbench(Explorer):
 
     def _keep_numbers(self, change: Any) -> None:
         """Such a column was left out at first for its many levels, and is now wanted."""
-        leave_out, wanted = self._controls["leave_out"], set(change.new) - set(change.old)
+        leave_out = self._controls["leave_out"]
+        wanted = set(change.new) - set(change.old)
         with self._quietly():
             leave_out.value = [name for name in leave_out.value if name not in wanted]
 
@@ -192,16 +193,23 @@ class Workbench(Explorer):
         self._save_picture()
 
     def _read(self) -> None:
-        options = {name: text for name in workbench_steps.READING if (text := getattr(self, name))}
+        options = {
+            name: self._values[name] for name in workbench_steps.READING if self._values[name]
+        }
         if "header_line" in options:
             options["header_line"] = int(options["header_line"])
-        if self._is_new("read", key := (self.path, options)):
-            if (source := self.path or self._source) is None:
+        key = (self.path, options)
+        if self._is_new("read", key):
+            source = self.path or self._source
+            if source is None:
                 raise workbench_steps.NextStep("Give a file's path, or upload one.")
-            given = isinstance(source, pd.DataFrame)
-            self.table = source if given else io.read_table(source, **options)
-            name = "" if given else self.path or source["name"]
-            self._opening = ["table = " + call("io.read_table", repr(name), options)] * bool(name)
+            if isinstance(source, pd.DataFrame):
+                self.table = source
+                self._opening = []
+            else:
+                self.table = io.read_table(source, **options)
+                name = self.path or source["name"]
+                self._opening = ["table = " + call("io.read_table", repr(name), options)]
             with self._quietly():
                 workbench_steps.offer_columns(self._controls, self.table)
             self._keys["read"] = key
@@ -314,14 +322,14 @@ class Workbench(Explorer):
 
     def _lines(self, view: str, rows: str) -> list[str]:
         outcome, options = self._keys["prepare"]
-        return [
-            "from toolkit import complexity, io, studies, widgets",
-            *["from toolkit.aggregation import WOWAClassifier"] * (view == "wowa"),
-            *self._opening,
-            "data = " + call("studies.prepare", f"table, {outcome!r}", options),
-            *[f"data = data.among({rows})"] * self.only_selected,
-            "view = " + VIEWS[view].code(self.positive),
-        ]
+        lines = ["from toolkit import complexity, io, studies, widgets"]
+        if view == "wowa":
+            lines.append("from toolkit.aggregation import WOWAClassifier")
+        lines += self._opening
+        lines.append("data = " + call("studies.prepare", f"table, {outcome!r}", options))
+        if self.only_selected:
+            lines.append(f"data = data.among({rows})")
+        return [*lines, "view = " + VIEWS[view].code(self.positive)]
 
     @property
     def code(self) -> str:
@@ -367,7 +375,8 @@ class Workbench(Explorer):
 
     def _save_anew(self) -> None:
         self._redraw()  # the click may have cut a view short
-        page, names = self.report(), (Path(f"report-{n}.html") for n in count(1))
+        page = self.report()
+        names = (Path(f"report-{n}.html") for n in count(1))
         path = next(name for name in names if not name.exists())
         with whole_or_nothing(path) as file:
             file.write(page.encode())

@@ -89,8 +89,8 @@ def column_controls() -> dict[str, Any]:
 
 def offer(control: Any, options: dict[str, Any], default: Any) -> None:
     """New options. What was chosen stays, if it is still there."""
-    values, several = list(options.values()), isinstance(control, SelectMultiple)
-    if several:
+    values = list(options.values())
+    if isinstance(control, SelectMultiple):
         chosen = [value for value in values if value in (*control.value, *default)]
     else:
         chosen = control.value if control.value is not None and control.value in values else default
@@ -101,7 +101,8 @@ def offer(control: Any, options: dict[str, Any], default: Any) -> None:
 def offer_columns(controls: dict[str, Any], table: pd.DataFrame) -> None:
     """Offer a new table's columns. Its ids and dates start as left out."""
     found = column_roles(table)
-    kinds, roles = found["kind"], found["role"]
+    kinds = found["kind"]
+    roles = found["role"]
     names = {str(name): name for name in table}
     offer(controls["by"], _FIND | names, next(iter(found.index[roles == PATIENT_ID]), None))
     for name in ("outcome", "test", "value", "time", "since"):
@@ -130,7 +131,8 @@ def show_needed(controls: dict[str, Any], table: pd.DataFrame | None) -> None:
     """Hide the controls that this table has no use for."""
     by = controls["by"].value
     repeats = table is not None and by in table and not table[by].is_unique
-    long, timed = (controls[name].value is not None for name in ("test", "time"))
+    long = controls["test"].value is not None
+    timed = controls["time"].value is not None
     needed = dict.fromkeys(["any_row", "test", "time"], repeats or long)
     needed |= dict.fromkeys(["since", "until"], timed and needed["time"])
     needed |= {"method": repeats and not long, "value": long}
@@ -180,7 +182,8 @@ def preparation(state: dict[str, Any], table: pd.DataFrame) -> dict[str, Any]:
     options = {} if by is None else {"by": by}
     for name in ("leave_out", "categories", "numbers"):
         overruled = state["keep"] if name == "leave_out" else ()
-        if names := [column for column in state[name] if column not in (by, *overruled)]:
+        names = [column for column in state[name] if column not in (by, *overruled)]
+        if names:
             options[name] = names
     if state["keep"]:
         options["roles"] = dict.fromkeys(state["keep"], PREDICTOR)
@@ -196,7 +199,8 @@ def preparation(state: dict[str, Any], table: pd.DataFrame) -> dict[str, Any]:
         raise NextStep("Choose the columns of the test's value and of its time.")
     else:
         options |= {"variable": state["test"], "value": state["value"]}
-    if (time := state["time"]) is not None:
+    time = state["time"]
+    if time is not None:
         until = state["until"] if kind_of(table[time]) == "number" else f"{state['until']:g}h"
         options |= {"time": time, "since": state["since"], "window": (None, until)}
     return options
@@ -230,7 +234,8 @@ def steps(view: Any, first_state: dict[str, Any]) -> list[str]:
     """The lines that take a new explorer to where this one is."""
     learned = isinstance(view, WeightTuner) and view.has_learned
     lines = ["view.learn()"] if learned else []
-    if state := {k: v for k, v in view.state.items() if learned or v != first_state[k]}:
+    state = {k: v for k, v in view.state.items() if learned or v != first_state[k]}
+    if state:
         lines.append(call("view.update", "", state))
     if isinstance(view, Selector):
         lines.append(f"view.selected = {view.selected.tolist()!r}")
