@@ -1,14 +1,13 @@
 """The tour."""
 
-import pandas as pd
-
 from toolkit.course.key import Key
-from toolkit.datasets import Dataset
-from toolkit.evaluation import Evaluation
+from toolkit.datasets import load_wdbc
+from toolkit.evaluation import evaluate
 from toolkit.trees import C45Classifier
 
 
-def exercise_1(y: pd.Series) -> Key:
+def exercise_1() -> Key:
+    y = load_wdbc().y
     counts = y.value_counts()
     return Key(
         counts["malignant"] / len(y),
@@ -23,7 +22,9 @@ def exercise_1(y: pd.Series) -> Key:
     )
 
 
-def exercise_2(tree: C45Classifier) -> Key:
+def exercise_2() -> Key:
+    tumours = load_wdbc()
+    tree = C45Classifier().fit(tumours.X, tumours.y)
     first, second, *_ = (line.strip("| ") for line in tree.export_text().splitlines())
     return Key(
         first.split(" <=")[0],
@@ -35,7 +36,10 @@ def exercise_2(tree: C45Classifier) -> Key:
     )
 
 
-def exercise_3(result: Evaluation, tree: C45Classifier, tumours: Dataset) -> Key:
+def exercise_3() -> Key:
+    tumours = load_wdbc()
+    tree = C45Classifier().fit(tumours.X, tumours.y)
+    result = evaluate(C45Classifier(), tumours.X, tumours.y)
     right = round(1000 * result.metrics.at["accuracy", "value"])
     return Key(
         1000 - right,

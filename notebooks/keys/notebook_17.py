@@ -1,15 +1,21 @@
 """Validation."""
 
+from sklearn.model_selection import GridSearchCV
+
 from toolkit.course.key import Key
-from toolkit.evaluation import Evaluation, calibration
+from toolkit.datasets import make_icu
+from toolkit.evaluation import calibration, evaluate
+from toolkit.trees import C45Classifier
 
 
-def exercise_1(tree: Evaluation, line: Evaluation) -> Key:
-    own, other = (calibration(result).metrics["value"] for result in (tree, line))
+def exercise_1() -> Key:
+    icu = make_icu()
+    X = icu.X[icu.variable_sets["expert"]]
+    search = GridSearchCV(C45Classifier(), {"min_cases": [5, 15, 40]}, scoring="roc_auc", cv=3)
+    own = calibration(evaluate(search, X, icu.y, n_repeats=1)).metrics["value"]
     return Key(
         own["slope"],
         {
-            "That is the regression's slope. Pass `tree`.": other["slope"],
             "That is the intercept, which says whether the risks are too high.": own["intercept"],
             "That is the Brier score.": own["brier"],
         },
@@ -17,7 +23,8 @@ def exercise_1(tree: Evaluation, line: Evaluation) -> Key:
     )
 
 
-def exercise_2(patients: int, threshold: float, found: int, false_alarms: int) -> Key:
+def exercise_2() -> Key:
+    patients, threshold, found, false_alarms = 200, 0.25, 34, 36
     odds = threshold / (1 - threshold)
     net = found - false_alarms * odds
     return Key(
@@ -37,7 +44,9 @@ def exercise_2(patients: int, threshold: float, found: int, false_alarms: int) -
     )
 
 
-def exercise_3(sensitivity: float, specificity: float, ward: float, icu: float) -> Key:
+def exercise_3() -> Key:
+    sensitivity, specificity, ward, icu = 0.76, 0.77, 0.05, 0.225
+
     def ppv(prevalence: float, false_rate: float) -> float:
         true = prevalence * sensitivity
         return true / (true + (1 - prevalence) * false_rate)
@@ -51,7 +60,7 @@ def exercise_3(sensitivity: float, specificity: float, ward: float, icu: float) 
             "That is the proportion of deaths with an alarm, not of alarms with a death.": (
                 sensitivity
             ),
-            "Survivors raise an alarm at 1 less the specificity.": ppv(ward, specificity),
+            "Survivors raise an alarm at a rate of 1 minus the specificity.": ppv(ward, specificity),
         },
         hint="Take 1,000 patients of that ward, and count their true and their false alarms.",
     )
