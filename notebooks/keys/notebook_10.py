@@ -1,62 +1,80 @@
 """Kohonen maps."""
 
+from typing import Any
+
 import pandas as pd
-from sklearn.base import clone
 
 from toolkit.clustering import SOM
 from toolkit.course.key import Key
+from toolkit.datasets import make_icu
 
 
-def exercise_1(ages: list[float]) -> Key:
+def fit_map(X: pd.DataFrame, **changes: Any) -> SOM:
+    """The notebook's map of the whole unit, with any changes to its settings."""
+    return SOM(grid="hexagonal", start="random").set_params(**changes).fit(X)
+
+
+def exercise_1() -> Key:
     def prototypes(radius: float) -> pd.Series:
         som = SOM(shape=(1, 2), n_epochs=1, radius=(radius, radius))
-        return som.fit(pd.DataFrame({"age": ages})).planes()["age"]
+        return som.fit(pd.DataFrame({"age": [20, 30, 70, 80]})).planes()["age"]
 
     first, second = prototypes(1)
     return Key(
         first,
         {
-            "That is the second cell, which wins the two older patients.": second,
-            "That is at a radius of 0.5. Work the weight out again.": prototypes(0.5)[0],
-            "That leaves out the neighbour's patients, who pull too.": sum(ages[:2]) / 2,
+            "That is the second cell, which holds the two older patients.": second,
+            "That is for a radius of 0.5. Work out the weight again.": prototypes(0.5)[0],
+            "That leaves out the neighbour's patients, who count too.": (20 + 30) / 2,
         },
-        hint="The neighbour's patients count for exp(−1/2). Divide by the sum of all four weights.",
+        hint="The neighbour's patients have a weight of exp(−1/2). Divide by the sum of all four "
+        "weights.",
         within=0.1,
     )
 
 
-def exercise_2(som: SOM, X: pd.DataFrame) -> Key:
-    slack = clone(som).set_params(radius=(3, 0.1)).fit(X)
+def exercise_2() -> Key:
+    X = make_icu().X
+    narrow = fit_map(X, radius=(3, 0.1))
     return Key(
-        slack.topographic_error(X),
+        narrow.topographic_error(X),
         {
-            "That is the quantisation error, a distance.": slack.quantization_error(X),
-            "That is the old map. Fit a new one with this radius.": som.topographic_error(X),
-        },
-        hint='Fit a `SOM` with this radius and `grid="hexagonal"`.',
-    )
-
-
-def exercise_3(som: SOM, X: pd.DataFrame, new: pd.DataFrame) -> Key:
-    return Key(
-        som.quantization_error(new),
-        {
-            "That is for the patients that the map learned from.": som.quantization_error(X),
-            "You have fitted a map to the new patients. Lay them on the old one.": (
-                clone(som).fit(new).quantization_error(new)
+            "That is the quantisation error, which is a distance.": narrow.quantization_error(X),
+            "That is the first map. Fit a new one with this radius.": (
+                fit_map(X).topographic_error(X)
             ),
         },
-        hint="Call `som.quantization_error` on `new`, without fitting again.",
+        hint="Give `clustering.SOM` all three settings, fit it, and call its "
+        "`topographic_error(icu.X)`.",
     )
 
 
-def exercise_4(som: SOM, X: pd.DataFrame) -> Key:
-    online = clone(som).set_params(training="online").fit(X)
+def exercise_3() -> Key:
+    X = make_icu().X
+    new_patients = make_icu(random_state=1).X
+    som = fit_map(X)
+    return Key(
+        som.quantization_error(new_patients),
+        {
+            "That is for the patients that the map learned from.": som.quantization_error(X),
+            "That is the topographic error, which is a proportion.": (
+                som.topographic_error(new_patients)
+            ),
+        },
+        hint="Call `som.quantization_error(new_patients)` without fitting again. If you have "
+        "refitted or replaced `som`, first run the cell that made it.",
+    )
+
+
+def exercise_4() -> Key:
+    X = make_icu().X
+    online = fit_map(X, training="online")
     return Key(
         online.quantization_error(X),
         {
-            "That is the old map. Fit a new one, online.": som.quantization_error(X),
-            "That is the topographic error, a proportion.": online.topographic_error(X),
+            "That is the map from batch training. Fit a new one.": fit_map(X).quantization_error(X),
+            "That is the topographic error, which is a proportion.": online.topographic_error(X),
         },
-        hint='Fit a `SOM` with `training="online"` and `grid="hexagonal"`.',
+        hint="Give `clustering.SOM` all three settings, fit it, and call its "
+        "`quantization_error(icu.X)`.",
     )

@@ -1,42 +1,48 @@
 """Fuzzy clusters and joined variables."""
 
-import pandas as pd
-
-from toolkit.clustering import FuzzyCMeans, Joining
+from toolkit import association
+from toolkit.clustering import FuzzyCMeans, join_variables
 from toolkit.course.key import Key
+from toolkit.datasets import make_icu
 
 
-def exercise_1(distances: list[float]) -> Key:
+def exercise_1() -> Key:
     def younger(power: float) -> float:
-        return distances[0] ** -power / sum(distance**-power for distance in distances)
+        return 15**-power / (15**-power + 35**-power)
 
     return Key(
         younger(1),
         {
             "That is still m = 2. The power is 2 / (m − 1).": younger(2),
             "The power is not m itself, but 2 / (m − 1).": younger(3),
-            "That is the older cluster. The nearer centre gets more.": 1 - younger(1),
+            "That is the older cluster. The nearer centre has the higher membership.": (
+                1 - younger(1)
+            ),
         },
-        hint="Take one over each distance to the right power, and scale the two to sum to 1.",
+        hint="Raise 1/15 and 1/35 to the power 2 / (m − 1), and divide the first by their sum.",
     )
 
 
-def exercise_2(X: pd.DataFrame) -> Key:
-    centres = FuzzyCMeans(3, norm="euclidean").fit(X).centres()
-    gaps = centres.max() - centres.min()
+def exercise_2() -> Key:
+    centres = FuzzyCMeans(3, norm="euclidean").fit(make_icu().X).centres()
+    differences = centres.max() - centres.min()
     return Key(
-        gaps.idxmax(),
+        differences.idxmax(),
         {
             "That one comes second. Compare the highest centre with the lowest.": (
-                gaps.nlargest(2).index[1]
+                differences.nlargest(2).index[1]
             ),
-            "That is where they lie closest together.": gaps.idxmin(),
+            "That is where the centres are closest together.": differences.idxmin(),
         },
-        hint="For each column of `centres()`, take the lowest value from the highest.",
+        hint="Subtract the `min()` of the centres from their `max()`, and take the `idxmax()`.",
     )
 
 
-def exercise_3(joining: Joining) -> Key:
+def exercise_3() -> Key:
+    # At these cuts, the other twelve variables are not joined to those of the kidneys.
+    kidneys = ["urea", "creatinine", "urine", "renal_failure", "acute_renal_failure"]
+    joining = join_variables(association.matrix(make_icu().X[kidneys]))
+
     def with_urea(cut: float) -> set[str]:
         factors = joining.factors(cut=cut)
         return set(factors.index[factors == factors["urea"]])
@@ -44,8 +50,8 @@ def exercise_3(joining: Joining) -> Key:
     return Key(
         with_urea(0.55),
         {
-            "That is at the old cut of 0.3. A higher cut undoes the weaker joins.": with_urea(0.3),
-            "Name `urea` itself too.": with_urea(0.55) - {"urea"},
+            "That is for a cut of 0.3. A higher cut undoes the weaker joins.": with_urea(0.3),
+            "Include `urea` itself.": with_urea(0.55) - {"urea"},
         },
         hint="Find the number of urea's factor, then all the variables that have that number.",
     )
