@@ -4,8 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.lab import jupyterlab, write
-from tests.widgets.test_workbench import SCRIPT, clinic
-from toolkit import clustering, datasets, evaluation
+from toolkit import clustering, datasets
 
 pytestmark = pytest.mark.needs("browser")
 
@@ -163,39 +162,6 @@ def test_moves_leave_nothing_on_the_page(lab, chart, widget, label, entries):
     lab.show(f"widgets.{widget}")
     before, later = after(2), after(4)
     assert later[0] <= before[0] and later[1] <= before[1]
-
-
-def test_from_an_upload_to_the_report(lab, chart, folder):
-    table, upload = clinic(), folder / "clinic.csv"
-    text = "Clínica simulada\n" + table.to_csv(sep=";", decimal=",", index=False)
-    upload.write_bytes(text.encode("cp1252"))
-    model, y = evaluation.logistic_regression(), table["éxito"]
-    auc = evaluation.evaluate(model, table.iloc[:, 2:5], y).metrics.loc["auc"]
-    auc = "{:.3f} ({:.3f} to {:.3f})".format(*auc)
-    page, alerts = lab.page, []
-    page.on("dialog", lambda dialog: (alerts.append(dialog.message), dialog.accept()))
-    lab.show("widgets.Workbench()")
-    outputs = page.locator(".jp-OutputArea")
-    with page.expect_file_chooser() as chooser:
-        outputs.get_by_role("button", name="Upload").click()
-    chooser.value.set_files(upload)
-    lab.choose("Outcome", "éxito")
-    expect(chart).to_contain_text(SCRIPT)
-    expect(outputs.locator("select").first).to_contain_text(SCRIPT)
-    outputs.get_by_role("button", name="Trees and rules").click()
-    expect(chart).to_contain_text(f"{SCRIPT} <=")
-    outputs.get_by_role("button", name="Compare models").click()
-    expect(outputs).to_contain_text(auc, timeout=60_000)
-    outputs.get_by_role("button", name="Write the report").click()
-    expect(outputs).to_contain_text("The report is report-1.html", timeout=60_000)
-
-    with page.context.browser.new_page() as paper:
-        paper.on("dialog", lambda dialog: (alerts.append(dialog.message), dialog.accept()))
-        paper.goto((folder / "report-1.html").as_uri())
-        for words in (auc, SCRIPT, f"falleció (n = {(y == 'falleció').sum()})"):
-            expect(paper.locator("body")).to_contain_text(words)
-        assert paper.evaluate("[...document.images].every(image => image.naturalWidth)")
-    assert alerts == []
 
 
 def test_a_saved_widget_reopens_as_its_picture_and_names_stay_text(lab, chart):

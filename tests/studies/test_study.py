@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 from toolkit import evaluation, io, studies, trees
 from toolkit.studies import Study
-from toolkit.tables.checks import DataWarning
+from toolkit.tables.checks import DataWarning, SettingError
 
 pytestmark = pytest.mark.filterwarnings("ignore::toolkit.tables.checks.DataWarning")
 
@@ -134,6 +134,18 @@ def test_a_later_period_is_tested_on_models_of_the_earlier_one():
     result = study.results.evaluations["Logistic regression"]
     assert result.metrics.at["auc", "value"] == pytest.approx(auc)
     assert "year" not in X and "before 2017" in study.results.summary
+
+
+def test_sites_are_held_out_and_are_no_predictor():
+    study = Study(patients(300), outcome="died", validation="sites", models=["tree"])
+    with pytest.raises(SettingError, match="No column is chosen for the site"):
+        study.results  # noqa: B018
+    study = study.change(site="unit")
+    X, y = study.data.X, study.data.y
+    sites = study.table["unit"].to_numpy()
+    expected = evaluation.evaluate(evaluation.logistic_regression(), X, y, sites=sites)
+    assert "unit" not in X
+    assert study.results.evaluations["Logistic regression"].metrics.equals(expected.metrics)
 
 
 def test_other_classes_are_merged_only_if_a_patients_rows_differ_among_them():

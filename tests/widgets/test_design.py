@@ -156,8 +156,8 @@ def test_a_message_that_names_an_argument_is_followed_by_its_control(tmp_path):
     clinic().assign(day="01/02/2020").to_csv(tmp_path / "dates.csv", index=False)
     bench = widgets.Workbench(tmp_path / "dates.csv")
     assert "“Date format”" in bench.message
-    assert "toolkit-error" in bench._notice.value and "toolkit-hint" in bench._notice.value
-    bench.date_format = "%d/%m/%Y"
+    assert "Day first, as in 31/12/1999" in bench._pages[1].html
+    bench.update(date_format="%d/%m/%Y", step="columns")
     assert "Choose the outcome" in bench.message and "toolkit-error" not in bench._notice.value
 
 

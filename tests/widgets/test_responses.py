@@ -60,26 +60,25 @@ def test_it_is_labelled_draws_its_twin_and_leaves_nothing_behind(name):
 
 def test_what_is_replaced_is_closed():
     bench = widgets.Workbench(ICU)
-    bench.shown.selected = ICU.X["age"] > 50
-    grow = bench.shown._tree_button
-    grow.click()
+    cohort = widgets.CohortExplorer(ICU)
+    cohort.selected = ICU.X["age"] > 50
+    cohort._tree_button.click()
     before = live()
-    grow.click()
-    assert live() == before
+    cohort._tree_button.click()
+    assert live() == before and cohort.tree is not None
     for positive in ("survived", "died"):
         bench.update(view="map", positive=positive)
         bench.view = "profile"
     bench.update(positive="survived")
-    bench.shown._tree_button.click()
-    assert live() == before and bench.shown.tree is not None
+    assert live() == before
 
 
 def test_going_back_to_a_view_builds_nothing():
     bench = widgets.Workbench(ICU)
     bench.view = "trees"
-    before, panels = live(), bench._stage.children
+    before, panels = live(), bench._views.children
     bench.view = "profile"
-    assert (live(), bench._stage.children) == (before, panels)
+    assert (live(), bench._views.children) == (before, panels)
     assert [panel.layout.display for panel in panels] == [None, "none"]
 
 

@@ -2,15 +2,17 @@
 
 import re
 import threading
+from html import unescape
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from toolkit import datasets, evaluation, report, studies, widgets
+from toolkit import datasets, evaluation, io, report, studies, widgets
 from toolkit.charts.gateway import quick_spec
 from toolkit.runtime.progress import Progress
-from toolkit.widgets.workbench_steps import VIEWS
+from toolkit.widgets.workbench import messages
 
 SCRIPT = "<script>alert(1)</script>"
 
@@ -26,15 +28,46 @@ def clinic(n=150):
     return table.assign(éxito=np.where(ill, "falleció", "vivo"))
 
 
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 @pytest.fixture
 def bench(tmp_path):
     clinic().to_csv(tmp_path / "clinic.csv", sep=";", decimal=",", index=False)
-    return widgets.Workbench(tmp_path / "clinic.csv", outcome="éxito")
+    return widgets.Workbench(tmp_path / "clinic.csv", outcome="éxito", models=["tree"])
 
 
-def rerun(bench):
-    exec(bench.code, names := {"table": bench.table})
-    return names["view"]
+def rerun(bench, name="view"):
+    """Run the code with nothing defined, unless the workbench was given a DataFrame."""
+    names = {} if bench.path else {"table": bench.table}
+    exec(bench.code, names)
+    return names[name]
+
+
+def page_with(bench, label):
+    (page,) = [page for page in bench._pages if label in page.form.actions]
+    return page
+
+
+def press(bench, label, *value):
+    """Send what the browser sends for a click or, with a value, for a choice."""
+    message = {"action": label} | ({"value": value[0]} if value else {})
+    page_with(bench, label)._hear(None, message, [])
+
+
+def upload(bench, name, content, label="Upload", size=None, n_parts=None):
+    page = page_with(bench, label)
+    size = size or len(content)
+    for start in range(0, len(content), 1000)[:n_parts]:
+        part = {"action": label, "id": 1, "name": name, "size": size, "start": start}
+        message = {"upload": part | {"failed": False}, "ticket": 0}
+        page._hear(None, message, [content[start : start + 1000]])
+
+
+def on_screen(bench):
+    return unescape(re.sub("<[^>]*>", " ", "".join(page.html for page in bench._pages)))
 
 
 def test_ids_and_names_are_no_variables(bench):
@@ -102,7 +135,12 @@ def test_an_error_loses_no_choice(bench):
     bench.path = path
     assert (bench.outcome, bench.categories, bench.view) == ("éxito", ("edad",), "trees")
     bench.outcome = "edad"
-    assert "Choose an outcome of 2 to 20" in bench.message
+    assert "has 2 to 20 classes" in bench.message
+    with pytest.raises(ValueError, match="Did you mean 'sexo'"):
+        bench.update(outcome="éxito", leave_out=["sexo_"])
+    with pytest.raises(AttributeError, match="Did you mean 'outcome'"):
+        bench.outcom = "éxito"
+    assert bench.outcome == "edad"
 
 
 def test_several_rows_are_flattened_and_a_long_table_keeps_to_its_window():
@@ -118,22 +156,26 @@ def test_several_rows_are_flattened_and_a_long_table_keeps_to_its_window():
     assert rerun(bench).selected.equals(bench.shown.selected)
 
 
-def test_a_view_can_be_cancelled_and_no_choice_is_lost(bench, monkeypatch):
+def test_after_cancel_the_same_button_works(bench, monkeypatch):
     started = threading.Event()
 
-    def endless(X, y, positive):
+    def endless(*_, **__):
         with Progress("Counting", 4) as progress:
             while True:
                 started.set()
                 progress.advance(0)
 
-    monkeypatch.setattr("toolkit.widgets.display.PATIENCE", 0)
-    monkeypatch.setitem(VIEWS, "models", VIEWS["models"]._replace(make=endless))
-    bench._controls["view"].value = "models"  # as a click does, which does not wait
-    assert started.wait(30)
-    bench._background.children[1].click()
-    bench._background.wait()
+    bench.step = "model"
+    with monkeypatch.context() as patch:
+        patch.setattr("toolkit.widgets.display.PATIENCE", 0)
+        patch.setattr("toolkit.studies.study.validate", endless)
+        press(bench, "Compare the models")
+        assert started.wait(30)
+        bench._background.children[1].click()
+        bench._background.wait()
     assert "Cancelled" in bench.message and bench.outcome == "éxito"
+    press(bench, "Compare the models")
+    assert not bench.message and "AUC on held-out patients" in on_screen(bench)
 
 
 @pytest.mark.parametrize("view", ["profile", "trees", "map", "wowa"])
@@ -204,7 +246,7 @@ def test_the_patient_is_preferred_to_the_visit(name):
     assert "'day' differs between a patient's rows" in bench.message
     bench.by = "visit_id"
     assert f"{name!r} repeats" in bench.message
-    with pytest.raises(ValueError, match="nothing to report"):
+    with pytest.raises(ValueError, match="repeats"):
         bench.report()
 
 
@@ -215,7 +257,9 @@ def test_a_column_that_is_filled_in_after_the_window_is_no_variable():
     data = widgets.Workbench(long, **options).data
     assert "ward" not in data.X and "a patient's rows: ward" in data.description
     assert "No result lies" in widgets.Workbench(long[1::2], **options).message
-    assert "'patient' repeats" in widgets.Workbench(long, **options, by=None).message
+    bench = widgets.Workbench(long, **options, step="columns")
+    press(bench, "Role of patient", "left out")
+    assert "both trained and tested on" in bench.message and bench.by == "patient"
 
 
 def test_a_new_outcome_or_file_starts_afresh(bench, tmp_path):
@@ -230,11 +274,209 @@ def test_a_new_outcome_or_file_starts_afresh(bench, tmp_path):
     assert bench.positive == 1
 
 
-def test_the_cohort_table_gives_no_lone_patient_away():
-    table = pd.DataFrame({"died": [1] * 6 + [0] * 54, "hiv": ["yes"] + ["no"] * 59})
-    table["sex"], table["ward"] = [*"FMMMMM", *"FM" * 27], [*"aaaaaa", *"ab" * 27]
-    assert report._cohort(studies.prepare(table, "died")).to_numpy().tolist() == [
-        ["–", "–", "–"],
-        ["M: 53.3%", "–", "–"],
-        ["a: 55.0%", "a: 50.0%", "a: 100.0%"],
+# The file on screen is the file that is analysed
+
+
+def test_a_second_file_inherits_nothing_and_a_refused_one_leaves_nothing():
+    Path("a.csv").write_text("Title;of it;\n" + "id;dose;died\n" + "x;1.021;0\ny;2.500;1\n" * 6)
+    Path("b.csv").write_text("id,dose,died\n" + "".join(f"p{k},1.021,{k % 2}\n" for k in range(12)))
+    Path("empty.csv").write_text("")
+    bench = widgets.Workbench("a.csv", header_line="2")
+    assert bench.table is None and "Which is right?" in on_screen(bench)
+    press(bench, "A comma marks decimals: 1,021 is just over one")
+    assert bench.table["dose"][0] == 1021
+    bench.update(outcome="died", categories=["dose"], by=False, step="data")
+
+    press(bench, "File", "b.csv")
+    assert bench.table["dose"].tolist() == [1.021] * 12 and bench.study.settings == {}
+    bench.update(outcome="died", step="data")
+    press(bench, "File", "empty.csv")
+    assert "empty" in bench.message and bench.table is bench.shown is None
+    assert "patients" not in on_screen(bench) and bench.code == "" and not bench._views.children
+
+
+def test_a_corrected_file_is_read_again_and_keeps_its_choices(bench):
+    bench.update(leave_out=["sexo"], categories=["edad"], view="models")
+    clinic(100).drop(columns="edad").to_csv(bench.path, index=False)
+    assert len(bench.data.frame) == 100
+    bench.step = "model"
+    assert bench.data.X.columns.tolist() == [SCRIPT] and "AUC on" not in on_screen(bench)
+
+
+def test_uploads_are_kept_apart_and_their_code_runs():
+    a, b = (clinic(n).to_csv(index=False).encode() for n in (60, 70))
+    bench = widgets.Workbench()
+    for name, content, path, n in [
+        ("a.csv", a, "uploads/a.csv", 60),
+        ("../b.csv", b, "uploads/_b.csv", 70),
+        ("a.csv", a, "uploads/a.csv", 60),
+        ("a.csv", b, "uploads/a-2.csv", 70),
+    ]:
+        upload(bench, name, content)
+        assert (bench.path, len(bench.table)) == (path, n)
+    bench.update(outcome="éxito", models=["tree"], view="models")
+    assert rerun(bench).figures.equals(bench.shown.figures)
+
+    bench.step = "data"
+    upload(bench, "cut.csv", a, n_parts=1)
+    assert bench.table is None and "Uploading cut.csv" in bench.message
+    upload(bench, "huge.csv", a, size=600_000_000)
+    assert bench.table is None and "the limit is 500.0 MB" in bench.message
+    assert len(list(Path("uploads").iterdir())) == 3
+
+
+def test_the_code_of_a_dataframe_runs_alone_once_a_copy_is_saved():
+    bench = widgets.Workbench(clinic(), outcome="éxito", view="missing")
+    press(bench, "Save a copy of the table for it")
+    exec(bench.code, names := {})
+    assert names["data"].frame.equals(bench.data.frame)
+
+
+# Columns
+
+
+def test_a_change_to_one_column_changes_no_other():
+    table = clinic().assign(seen=pd.date_range("2020-01-01", periods=150))
+    table.loc[:9, "edad"] = 999
+    bench = widgets.Workbench(table, outcome="éxito", step="columns")
+    press(bench, "Role of sexo", "left out")
+    assert bench.data.X.columns.tolist() == ["edad", SCRIPT]
+    assert bench.data.X["edad"].isna().sum() == 10 and "7%" in on_screen(bench)
+    press(bench, "Codes for unknown in edad", "")
+    assert bench.data.X["edad"].max() == 999
+    press(bench, "Codes for unknown in edad", "none")
+    assert "numbers too" in bench.message and bench.unknown == {"edad": []}
+    press(bench, "Kind of edad", "category")
+    press(bench, "Role of seen", "predictor")
+    assert bench.data.X.dtypes.map(lambda dtype: dtype.kind).tolist() == ["O", "f", "M"]
+    assert "<script>" not in "".join(page.html for page in bench._pages)
+
+
+def test_many_columns_are_searched_and_left_out_together():
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(150, 40))).add_prefix("gene ")
+    bench = widgets.Workbench(clinic().join(noise), outcome="éxito", step="columns")
+    assert "1 to 15 of 46" in on_screen(bench)
+    press(bench, "Search", "GENE 3")
+    press(bench, "Leave out these 11")
+    assert bench.data.X.shape[1] == 32
+    press(bench, "Search", "left out")
+    press(bench, "Put back these 11")
+    assert bench.data.X.shape[1] == 43 and "name" not in bench.data.X
+
+
+# One selection
+
+
+def test_every_view_gets_the_selection_that_the_last_one_showed(bench):
+    shown = bench.shown.selected
+    bench.view = "map"
+    assert len(shown) and bench.shown.selected.equals(shown) and bench.patients.index.equals(shown)
+    bench.view = "trees"
+    for node in (1, 2):
+        bench.shown.selected = node
+        in_node = bench.shown.patients.index
+        assert f"Selected: {len(in_node)} patients" in on_screen(bench)
+    bench.view = "profile"
+    assert bench.shown.selected.equals(in_node)
+    bench.shown.selected = bench.data.X["edad"] > 50
+    bench.view = "trees"
+    assert bench.shown.selected is None and (bench.patients["edad"] > 50).all()
+    press(bench, "Clear")
+    bench.view = "map"
+    assert bench.shown.selected.empty
+
+
+def test_a_large_cohort_is_explored_on_a_stated_sample(bench):
+    bench.update(most_patients=100, view="map")
+    assert "random sample of 100 of the 150 patients" in on_screen(bench)
+    assert quick_spec(rerun(bench).chart) == quick_spec(bench.shown.chart)
+
+
+# Models, and their use
+
+
+@pytest.mark.parametrize(("view", "name"), [("trees", "Tuned tree"), ("wowa", "Tuned WOWA")])
+def test_a_tuned_model_is_sent_to_the_comparison(bench, view, name):
+    bench.view = view
+    moves = {"variables": "chosen", "chosen": ["edad"]} if view == "trees" else {"orness": 0.8}
+    bench.shown.update(**moves)
+    press(bench, "Send this model to step 4")
+    press(bench, "Compare the models")
+    assert name in bench.shown.evaluations and "optimistic" in on_screen(bench)
+    assert rerun(bench).figures.equals(bench.shown.figures)
+    bench.use = name
+    assert len(io.load_model(bench.save_model()).predict(clinic(5))) == 5
+    bench.leave_out = ["edad"]
+    assert bench.models == ("tree",) and not bench.message
+
+
+def test_new_patients_are_scored_now_and_in_a_later_notebook(bench):
+    new = clinic(30).drop(columns="éxito")
+    new.to_csv("new.csv", index=False)
+    X, y = clinic().iloc[:, 2:5], clinic()["éxito"]
+    expected = evaluation.logistic_regression().fit(X, y).predict_proba(new[X.columns])[:, 0]
+    bench.use = "logistic"
+    for label in ["Write the report", "Save the model"] * 2:
+        press(bench, label)
+    assert sorted(path.name for path in Path().glob("*-?.*")) == ["model-1.json", "report-1.html"]
+
+    later = widgets.Workbench("model-1.json")
+    for each in (bench, later):
+        press(each, "File of new patients", "new.csv")
+        np.testing.assert_allclose(rerun(each, "predictions")["risk"], expected)
+        np.testing.assert_allclose(each.predict("new.csv")["risk"], expected)
+    press(later, "Save them for Excel")
+    saved = io.read_table("predictions-1.xlsx")
+    assert saved["patient"].tolist() == new["patient"].tolist()
+    np.testing.assert_allclose(saved["risk"], expected)
+
+    new.assign(edad=new["edad"] * 365).to_csv("new.csv", index=False)
+    press(later, "Save them as CSV")
+    assert "changed its unit" in later.message and not Path("predictions-1.csv").exists()
+    press(later, messages.ACCEPT_VALUES, True)
+    assert len(rerun(later, "predictions")) == 30
+
+
+# Messages
+
+
+def findings():
+    """Three classes, of which a patient may have any two."""
+    table = visits().drop(columns=["visit_id", "éxito"])
+    return table.assign(result=np.resize(["benign", "no callback", "malignant", "benign"], 120))
+
+
+def test_ticking_the_box_that_a_message_names_settles_it():
+    bench = widgets.Workbench(findings(), outcome="result", positive="malignant", step="columns")
+    assert messages.ANY_ROW in bench.message
+    press(bench, messages.ANY_ROW, True)
+    assert messages.ANY_ROW not in bench.message
+    assert set(bench.data.y) == {"malignant", "not malignant"}
+
+
+def test_no_message_shows_python_and_each_names_a_control_that_exists():
+    Path("ragged.csv").write_text("a,b\n1,2\n3,4,5\n" + "1,2\n" * 9)
+    Path("dates.csv").write_text("seen,b\n01.02.2020,1\n03.04.2020,2\n")
+    Path("broken.json").write_text("{")
+    dated = {"outcome": "éxito", "time": "day", "step": "columns"}
+    benches = [widgets.Workbench(path) for path in ["no.csv", ".", "ragged.csv", "dates.csv"]]
+    benches += [
+        widgets.Workbench(visits(), **dated),
+        widgets.Workbench(visits(), **dated, since="edad"),
+        widgets.Workbench(visits(), **dated, test="sexo"),
+        widgets.Workbench(visits(), **dated | {"time": "sexo"}),
+        widgets.Workbench(visits(), outcome="éxito", time="edad", until=1, step="columns"),
+        widgets.Workbench(findings(), outcome="result", step="columns"),
+        widgets.Workbench(clinic().assign(x=np.inf), outcome="éxito", view="models"),
+        widgets.Workbench(clinic(), outcome="éxito", validation="sites", view="models"),
+        widgets.Workbench(clinic(), outcome="éxito", validation="period", view="models"),
+        widgets.Workbench(clinic()[["name", "éxito"]], outcome="éxito", step="columns"),
+        widgets.Workbench(step="use"),
     ]
+    press(benches[-1], "Saved model", "broken.json")
+    for bench in benches:
+        assert bench.message and not re.search(r"\w=|Errno|`|pd\.|np\.|io\.", bench.message)
+        for label in set(re.findall("“([A-Z].*?)”", bench.message)):
+            assert label in on_screen(bench) or label == "Outcome", bench.message
+    press(benches[3], "Month first, as in 12.31.1999")
+    assert benches[3].table["seen"][1] == pd.Timestamp("2020-03-04")

@@ -9,7 +9,6 @@ from sklearn.pipeline import Pipeline
 
 from toolkit import evaluation, regression, trees
 from toolkit.aggregation import WOWAClassifier
-from toolkit.studies.validation import BASELINE
 
 
 class ModelChoice(NamedTuple):
@@ -24,7 +23,7 @@ class ModelChoice(NamedTuple):
 _ADDITIVE = "A smooth curve for each variable. It is accurate, and you can read it."
 FOR_CLASSES = {
     "logistic": ModelChoice(
-        BASELINE,
+        "Logistic regression",
         "The baseline, against which every other model is compared.",
         lambda _: evaluation.logistic_regression(),
     ),
@@ -37,6 +36,11 @@ FOR_CLASSES = {
         "Points score",
         "Up to ten items with whole points, to add up at the bedside.",
         lambda positive: regression.PointsClassifier(positive=positive),
+    ),
+    "risk tree": ModelChoice(
+        "Risk tree",
+        "A small tree that sorts patients into up to eight groups by their risk.",
+        lambda positive: trees.RiskTreeClassifier(positive=positive),
     ),
     "tree": ModelChoice(
         "C4.5 tree",
@@ -63,7 +67,7 @@ FOR_NUMBERS = {
         lambda _: trees.RegressionTree(),
     ),
 }
-DEFAULT_MODELS = ("additive", "points", "tree", "forest")
+DEFAULT_MODELS = ("additive", "points", "risk tree", "tree", "forest")
 
 
 def on_columns(estimator: BaseEstimator, columns: Sequence[Hashable]) -> Pipeline:

@@ -39,11 +39,11 @@ _TUNED = (
 # The stages of a study in order: the settings that each starts to depend on, and what it computes.
 _STAGES = [
     ("source reading", "table"),
-    ("outcome by", "roles patient_id"),
+    ("outcome by", "roles patient_id has_several_rows"),
     ("categories numbers unknown", "_outcomes is_numeric classes"),
     (
         "positive leave_out keep method any_row test value time since until site period",
-        "positive_class _prepared",
+        "positive_class _prepared preparation",
     ),
     ("cohort", "data"),
     ("most_patients", "sample"),
@@ -153,6 +153,8 @@ class Study:
     def change(self, **settings: object) -> Self:
         """Make the same study with some settings changed. What they do not affect is kept.
 
+        A new outcome starts with its own positive class and models.
+
         Parameters
         ----------
         **settings : dict
@@ -163,12 +165,29 @@ class Study:
         Study
             The changed study. This one stays as it is.
         """
+        if _differ(settings.get("outcome", self.outcome), self.outcome):
+            settings = {"positive": None, "models": None, "tuned": {}} | settings
         changed = replace(self, **settings)  # type: ignore[arg-type]
         for causes, results in _STAGES:
             if any(_differ(getattr(self, n), getattr(changed, n)) for n in causes.split()):
                 break
             vars(changed).update({n: vars(self)[n] for n in results.split() if n in vars(self)})
         return changed
+
+    def has(self, result: str) -> bool:
+        """Tell whether a result has been computed already, so that it can be shown at once.
+
+        Parameters
+        ----------
+        result : str
+            An attribute, such as "table", "data" or "results".
+
+        Returns
+        -------
+        bool
+            True if reading it would cost nothing.
+        """
+        return result in vars(self)
 
     # The table and its columns
 
@@ -195,7 +214,7 @@ class Study:
             return None if self.by is False else self.by
         return next(iter(self.roles.index[self.roles["role"] == PATIENT_ID]), None)
 
-    @property
+    @cached_property
     def has_several_rows(self) -> bool:
         """Whether some patient has more than one row."""
         by = self.patient_id
@@ -221,14 +240,15 @@ class Study:
             raise SettingError("No outcome is chosen yet.", ["outcome"])
         check_columns(self.table, self.outcome)
         values = self.table[self.outcome]
-        if self.outcome in self.numbers:
+        if self.outcome in self.numbers and kind_of(values) != "number":
             values, _ = bare_numbers(values, self.reading.get("decimal"))
         return without_codes(values, self.unknown.get(self.outcome, unknown_codes(values)))
 
     @cached_property
     def is_numeric(self) -> bool:
         """Whether the outcome is a number, and not a class."""
-        return self.outcome not in self.categories and is_measurement(self._outcomes)
+        is_number = is_measurement(self._outcomes) or self.outcome in self.numbers
+        return is_number and self.outcome not in self.categories
 
     @cached_property
     def classes(self) -> pd.Series:
@@ -307,13 +327,13 @@ class Study:
     @cached_property
     def _prepared(self) -> tuple[Dataset, Preparation, Hashable]:
         """All patients with one row each, the decisions behind that, and the positive label."""
+        check_columns(self.table, *self.numbers)
         positive = self.positive_class
         options = self._flattening()
         table, story = self._with_one_outcome_each()
-        numbers = list(self.numbers)
+        numbers = [name for name in self.numbers if kind_of(table[name]) != "number"]
         if story:
             positive = options["mixed_labels"] = str(positive)
-            numbers = [name for name in numbers if name != self.outcome]
         aside = (self.outcome, self.patient_id, self.site, self.period)
         data, preparation = learn_preparation(
             table,
@@ -334,7 +354,7 @@ class Study:
         """The positive class as `data` writes it, which is as text if classes were merged."""
         return self._prepared[2]
 
-    @property
+    @cached_property
     def preparation(self) -> Preparation:
         """The decisions that were made on this table, which a fitted model carries with it."""
         return self._prepared[1]
@@ -345,7 +365,7 @@ class Study:
         everyone = self._prepared[0]
         if self.cohort is None:
             return everyone
-        data = everyone.among(list(self.cohort))
+        data = everyone.among(list(self.cohort), "chosen by their ids")
         if len(data.frame) < _FEWEST_PATIENTS:
             raise SettingError(
                 f"{len(data.frame)} patients are selected, and a study needs {_FEWEST_PATIENTS}.",
@@ -387,8 +407,9 @@ class Study:
             return [
                 key for key in self.choices if key in (*model_choices.DEFAULT_MODELS, *self.tuned)
             ]
+        known = {*model_choices.FOR_CLASSES, *model_choices.FOR_NUMBERS, *self.tuned}
         for key in self.models:
-            check_choice("model", key, self.choices)
+            check_choice("model", key, sorted(known))
         return [key for key in self.choices if key in self.models and key != "logistic"]
 
     def _of_each_patient(self, name: Hashable, setting: str) -> pd.Series:
@@ -515,7 +536,6 @@ class Study:
         placeholders = {"cohort": "selected"} if private else {}
         lines = ["from toolkit import complexity, io, studies, widgets", *imports_for(settings), ""]
         if isinstance(self.source, pd.DataFrame):
-            lines.append("# `table` is the DataFrame that the study was given.")
             source = "table"
         else:
             source = repr(Path(self.source).name if private else str(self.source))
