@@ -1,82 +1,106 @@
 """Trees and rules."""
 
+from typing import Any
+
 import pandas as pd
 from scipy import stats
-from sklearn.base import clone
 
 from toolkit import evaluation
 from toolkit.course.key import Key
-from toolkit.datasets import Dataset
+from toolkit.datasets import make_icu
 from toolkit.trees import C45Classifier
 
 
-def exercise_1(eight: pd.DataFrame, fate: pd.Series) -> Key:
-    def bits(values: pd.Series) -> float:
-        return stats.entropy(values.value_counts(), base=2)
+def fit_tree(**changes: Any) -> C45Classifier:
+    """The notebook's tree of the whole unit, with any changes to its settings."""
+    icu = make_icu()
+    return C45Classifier(min_cases=10, group_levels=True).set_params(**changes).fit(icu.X, icu.y)
 
-    def gain(coma: pd.Series) -> float:
-        own = fate[coma.index]
-        return bits(own) - own.groupby(coma).transform(bits).mean()
 
-    coma = eight["coma"][eight["shock"] == "no"]
+def exercise_1() -> Key:
+    def entropy(*counts: int) -> float:
+        return stats.entropy(counts, base=2)
+
+    gain = entropy(1, 4)  # Both branches are pure.
+    gain_among_eight = entropy(4, 4) - 6 / 8 * entropy(2, 4)
     return Key(
-        gain(coma) / bits(coma),
+        gain / entropy(1, 4),
         {
-            "That is the gain. Divide it by the entropy of the question.": gain(coma),
+            "That is the gain. Divide it by the split information.": gain,
             "That is for all eight. Keep only the five without shock.": (
-                gain(eight["coma"]) / bits(eight["coma"])
+                gain_among_eight / entropy(2, 6)
             ),
-            "Take the entropy of the question among the five too.": (
-                gain(coma) / bits(eight["coma"])
-            ),
+            "Take the split information among the five too.": gain / entropy(2, 6),
         },
-        hint="How mixed are the five before the question, how mixed after, and how do they split?",
+        hint="Find the entropy of the five, that of each branch, and that of the branch sizes.",
         within=0.01,
     )
 
 
-def exercise_2(icu: Dataset, at_four: evaluation.Evaluation) -> Key:
-    cost_sensitive = C45Classifier(min_cases=10, group_levels=True, costs={"died": 10})
-    metrics = evaluation.evaluate(cost_sensitive, icu.X, icu.y, n_repeats=1).metrics["value"]
+def exercise_2() -> Key:
+    icu = make_icu()
+
+    def metrics(cost: float) -> pd.Series:
+        tree = C45Classifier(min_cases=10, group_levels=True, costs={"died": cost})
+        return evaluation.evaluate(tree, icu.X, icu.y, n_repeats=1).metrics["value"]
+
+    at_ten = metrics(10)
     return Key(
-        1 - metrics["specificity"],
+        1 - at_ten["specificity"],
         {
-            "That is the specificity. The false alarms are 1 minus that.": (metrics["specificity"]),
+            "That is the specificity. Subtract it from 1.": at_ten["specificity"],
             "That is the proportion of deaths missed. False alarms are among the survivors.": (
-                1 - metrics["sensitivity"]
+                1 - at_ten["sensitivity"]
             ),
-            "That is at a cost of four. Raise it to ten.": (
-                1 - at_four.metrics.at["specificity", "value"]
-            ),
+            "That is for a cost of 4. Raise it to 10.": 1 - metrics(4)["specificity"],
         },
         hint='Evaluate a tree with `costs={"died": 10}`, and start from its specificity.',
     )
 
 
-def exercise_3(icu: Dataset, tree: C45Classifier) -> Key:
-    whole = clone(tree).set_params(prune=False).fit(icu.X, icu.y)
+def exercise_3() -> Key:
+    unpruned = fit_tree(prune=False)
     return Key(
-        whole.n_leaves_,
+        unpruned.n_leaves_,
         {
-            "That is the pruned tree. Fit a new one with `prune=False`.": tree.n_leaves_,
-            "That counts the questions too. Count only the leaves.": whole.n_nodes_,
-            "The other settings are gone. Keep `min_cases=10` and `group_levels=True`.": (
-                C45Classifier(prune=False).fit(icu.X, icu.y).n_leaves_
+            "That is the pruned tree. Fit a new one with `prune=False`.": fit_tree().n_leaves_,
+            "That counts the splits too. Count only the leaves.": unpruned.n_nodes_,
+            "That is with the default settings. Keep `min_cases=10` and `group_levels=True`.": (
+                fit_tree(prune=False, min_cases=2, group_levels=False).n_leaves_
             ),
         },
-        hint="Copy the line that made `tree`, and add `prune=False`.",
+        hint="Give `trees.C45Classifier` all three settings, and fit it to `icu.X` and `icu.y`.",
     )
 
 
-def exercise_4(icu: Dataset, tree: C45Classifier) -> Key:
-    leaves = clone(tree).set_params(windows=3).fit(icu.X, icu.y).n_leaves_
+def exercise_4() -> Key:
+    windowed = fit_tree(windows=3).n_leaves_
+    original = fit_tree().n_leaves_
     return Key(
-        leaves - tree.n_leaves_,
+        windowed - original,
         {
-            "Those are all of its leaves. Take off those of `tree`.": leaves,
-            "The sign is wrong: take the leaves of `tree` from the new ones.": (
-                tree.n_leaves_ - leaves
-            ),
+            f"Those are all of its leaves. Subtract the first tree's {original}.": windowed,
+            f"The sign is wrong. Subtract {original} from the new number.": original - windowed,
         },
-        hint="Copy the line that made `tree`, add `windows=3`, and compare their `n_leaves_`.",
+        hint="Give `trees.C45Classifier` those three settings and no others, fit it to `icu.X` "
+        f"and `icu.y`, and subtract {original} from its `n_leaves_`.",
+    )
+
+
+def exercise_5() -> Key:
+    def upper_limit(errors: float) -> float:
+        z = stats.norm.ppf(0.75)
+        margin = z * (errors * (8 - errors) / 8 + z**2 / 4) ** 0.5
+        return (errors + z**2 / 2 + margin) / (1 + z**2 / 8)
+
+    return Key(
+        upper_limit(1.5),
+        {
+            "That is the estimated error rate. Multiply it by the 8 patients.": (
+                upper_limit(1.5) / 8
+            ),
+            "That leaves out the half error in f = (E + 0.5) / N.": upper_limit(1),
+        },
+        hint="Call `estimated_errors` with the number of patients and the number of errors.",
+        within=0.01,
     )

@@ -1,15 +1,15 @@
 """The length of stay."""
 
 import numpy as np
-import pandas as pd
-from sklearn.base import clone
 
 from toolkit import evaluation
 from toolkit.course.key import Key
+from toolkit.datasets import make_icu
 from toolkit.trees import RegressionTree
 
 
-def exercise_1(stays: list[float]) -> Key:
+def exercise_1() -> Key:
+    stays = [2, 4, 10, 14, 60]
     ventilated = stays[2:]
     return Key(
         np.mean(ventilated),
@@ -22,31 +22,37 @@ def exercise_1(stays: list[float]) -> Key:
     )
 
 
-def exercise_2(days: pd.Series) -> Key:
-    miss = days - days.mean()
+def exercise_2() -> Key:
+    days = make_icu().frame["icu_days"]
+    residuals = days - days.mean()
     return Key(
-        miss.abs().mean(),
+        residuals.abs().mean(),
         {
-            "The misses have cancelled out. Drop their signs first.": miss.mean(),
+            "The residuals have cancelled out. Take their absolute values first.": residuals.mean(),
             "That is for the median. Predict the mean.": (days - days.median()).abs().mean(),
-            "That squares the misses. Take their absolute values.": miss.std(),
+            "That is the RMSE. Take absolute values instead of squares.": np.sqrt(
+                (residuals**2).mean()
+            ),
         },
-        hint="Take the mean stay from each stay, drop the signs and average.",
+        hint="Subtract the mean from each stay, and average the absolute values.",
         within=0.05,
     )
 
 
-def exercise_3(deep: RegressionTree, X: pd.DataFrame, days: pd.Series) -> Key:
-    metrics = evaluation.evaluate(deep, X, days, n_repeats=1).metrics["value"]
+def exercise_3() -> Key:
+    icu = make_icu()
+    days = icu.frame["icu_days"]
+    deep = RegressionTree(max_depth=12, min_share=0)
+    metrics = evaluation.evaluate(deep, icu.X, days, n_repeats=1).metrics["value"]
     return Key(
         metrics["mae"],
         {
             "That is its error on the patients that it learned from. Hold them out.": (
-                (days - clone(deep).fit(X, days).predict(X)).abs().mean()
+                (days - deep.fit(icu.X, days).predict(icu.X)).abs().mean()
             ),
             "That is the `rmse`. Read the row `mae`.": metrics["rmse"],
             "That is the baseline. Read the row `mae`.": metrics["baseline_mae"],
         },
-        hint="Give `deep` to `evaluation.evaluate`, with `n_repeats=1`.",
+        hint="Give `deep_tree`, `icu.X` and `days` to `evaluation.evaluate`, with `n_repeats=1`.",
         within=0.05,
     )
