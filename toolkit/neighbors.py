@@ -41,8 +41,8 @@ class IBkClassifier(TableClassifier):
         fewer training rows than this, all of them vote.
     smoothing : float or "auto", default="auto"
         How many neighbours' worth of the overall class proportions is added to the k votes. "auto"
-        chooses the number that best predicts training patients from the others, by the Brier
-        score. With 0, the probabilities are the proportions of the votes.
+        chooses the number that best predicts training patients from the others.
+        With 0, the probabilities are the proportions of the votes.
 
     Attributes
     ----------
@@ -140,7 +140,7 @@ class IBkClassifier(TableClassifier):
     def _choose_smoothing(
         self, points: np.ndarray, codes: np.ndarray, patients: np.ndarray | None
     ) -> float:
-        """Find by least squares the weight w in: prior + w × (left-out votes - prior)."""
+        """Find the m under which training patients' classes are likeliest, given the others."""
         n_rows = len(codes)
         indices = np.arange(n_rows)
         if patients is None or not patients.any():
@@ -152,14 +152,13 @@ class IBkClassifier(TableClassifier):
         search = Search(self.tree_, self.metric_, rows.at(self.tree_.order))
         votes = search.votes(points, sample, rows, self.n_neighbors)[sample]
 
-        prior = self._prior()
-        predicted = votes - prior
-        observed = np.eye(len(prior))[codes[sample]] - prior
-        # Two imagined rows, one predicted rightly and one by chance, steady a tiny table's weight.
-        spread = prior @ (1 - prior)
-        weight = ((predicted * observed).sum() + spread) / ((predicted**2).sum() + 2 * spread)
-        weight = np.clip(weight, 0.05, 1 - 1 / (len(sample) + 2))
-        return float(self.n_neighbors * (1 - weight) / weight)
+        true_classes = codes[sample]
+        own_votes = votes[np.arange(len(sample)), true_classes]
+        own_priors = self._prior()[true_classes]
+        # The candidates for m / k. No sample can vouch for a risk much under one in its size.
+        ratios = np.geomspace(2 / (len(sample) + 1), 20, 50)[:, None]
+        log_likelihoods = np.log((own_votes + ratios * own_priors) / (1 + ratios)).sum(axis=1)
+        return float(self.n_neighbors * ratios[log_likelihoods.round(9).argmax(), 0])
 
     def _store_rows(self, points: np.ndarray, codes: np.ndarray) -> None:
         self.tree_ = build_tree(points)
