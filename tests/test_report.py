@@ -138,13 +138,15 @@ def test_a_long_tree_is_a_table_whose_leaves_hold_everyone():
 
 
 def test_a_numeric_report_has_no_patients_own_outcome():
-    data = studies.prepare(clinic(), "days", "patient_id", leave_out=["died"])
+    table = clinic().assign(centre=np.arange(300) % 3 + 11)
+    data = studies.prepare(table, "days", "patient_id", leave_out=["died"])
     validation = studies.validate(data.X, data.y, sites="centre")
     page = report.html(data, validation)
     found = tables(page)
     assert "a mean absolute error of" in page and "logarithm of the outcome" in page
     assert found["Predicted, median"]["Rows"].astype(int).sum() == 300
     assert found["Variable"].iloc[0, 0].startswith(f"{data.y.median():.4g} (")
+    assert found["Variable"].iloc[:, 0]["12"] == "100 (33.3%)"  # a site's code is no measurement
     assert not any(str(value)[:9] in page for value in data.y)
     assert "ID7299" in report.html(data, validation, patients=True)
 

@@ -60,7 +60,9 @@ def exercise_3() -> Key:
             "That is the proportion of deaths with an alarm, not of alarms with a death.": (
                 sensitivity
             ),
-            "Survivors raise an alarm at a rate of 1 minus the specificity.": ppv(ward, specificity),
+            "Survivors raise an alarm at a rate of 1 minus the specificity.": ppv(
+                ward, specificity
+            ),
         },
         hint="Take 1,000 patients of that ward, and count their true and their false alarms.",
     )

@@ -143,3 +143,17 @@ def test_many_rows_of_one_patient_are_still_one_patient():
     assert result.shared.iloc[:, 0].tolist() == ["–", "–"] and "200 rows from 20" in result.summary
     with pytest.raises(ValueError, match="p values would be too small"):
         studies.table_one(X, patients % 2, patients, p_values=True)
+
+
+def test_no_lone_patient_is_given_away():
+    table = pd.DataFrame({"hiv": ["yes"] + ["no"] * 59})
+    table["sex"] = [*"FMMMMM", *"FM" * 27]
+    table["ward"] = [*"aaaaaa", *"ab" * 27]
+    shared = studies.table_one(table, [1] * 6 + [0] * 54).shared
+    assert shared.iloc[:, :3].to_numpy().tolist() == [
+        ["–", "–", "–"],
+        ["28 (46.7%)", "–", "–"],
+        ["32 (53.3%)", "–", "–"],
+        ["33 (55.0%)", "27 (50.0%)", "6 (100.0%)"],
+        ["27 (45.0%)", "27 (50.0%)", "0 (0.0%)"],
+    ]

@@ -73,9 +73,9 @@ class Dataset:
     simulated: bool
     by: Hashable = None
     dictionary: dict[str, str] = field(default_factory=dict)
-    outcomes: tuple[str, ...] = ()
+    outcomes: tuple[Hashable, ...] = ()
     variable_sets: dict[str, list[str]] = field(default_factory=dict)
-    aside: tuple[str, ...] = ()
+    aside: tuple[Hashable, ...] = ()
     ids: tuple[Hashable, ...] = ()
     steps: tuple[Step, ...] = ()
     warnings: tuple[str, ...] = ()
@@ -125,7 +125,7 @@ class Dataset:
             Those columns, under the variables' own names.
         """
         variables = self.X.columns
-        parts = [name.rpartition("_") for name in self.aside]
+        parts = [str(name).rpartition("_") for name in self.aside]
         check_choice("version", suffix, {ending for stem, _, ending in parts if stem in variables})
         names = {f"{name}_{suffix}": name for name in variables if f"{name}_{suffix}" in self.aside}
         return self.frame[list(names)].rename(columns=names)

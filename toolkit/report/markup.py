@@ -30,6 +30,7 @@ table {{ border-collapse: collapse; border: none; font-size: 8.5pt; margin: 0.8e
 th, td {{ border: none; border-bottom: 1px solid #d8d8d8; font-size: 8.5pt; vertical-align: top; }}
 th {{ border-top: 1px solid #1a1a1a; border-bottom: 1px solid #1a1a1a; vertical-align: bottom; }}
 tr, img {{ break-inside: avoid; }}
+p:has(+ p > img) {{ break-after: avoid; }}
 img {{ max-width: 100%; height: auto; max-height: 235mm; object-fit: contain; }}
 img {{ vertical-align: top; }}
 pre {{ background: #f5f5f5; padding: 1em; white-space: pre-wrap; font-size: 8.5pt; }}

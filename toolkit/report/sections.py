@@ -3,8 +3,8 @@
 import platform
 from collections.abc import Hashable, Mapping
 from importlib import metadata
+from typing import TYPE_CHECKING
 
-import altair as alt
 import numpy as np
 import pandas as pd
 
@@ -15,10 +15,13 @@ from toolkit.report import markup, models
 from toolkit.report.markup import heading, paragraph
 from toolkit.studies import Validation, table_one
 from toolkit.studies.characteristics import column_titles, number_text
-from toolkit.studies.validation import METRIC_TITLES, decimals_for
+from toolkit.studies.validation import METRIC_TITLES, decimals_for, estimate_text
 from toolkit.tables.binning import quantile_cuts
 from toolkit.tables.checks import FEWEST_SHOWN, check_choice
 from toolkit.tables.wording import counted, interval_text
+
+if TYPE_CHECKING:
+    import altair as alt
 
 _LIBRARIES = [
     "clinical-mining-toolkit",
@@ -47,7 +50,7 @@ _SITE_METRICS = {
 def html(
     data: Dataset,
     validation: Validation,
-    pictures: Mapping[str, alt.TopLevelMixin] | None = None,
+    pictures: "Mapping[str, alt.TopLevelMixin] | None" = None,
     *,
     final: str | None = None,
     code: str = "",
@@ -141,7 +144,11 @@ def _summary(data: Dataset, validation: Validation, final: str, titles: models.T
     if result.positive is None:
         metric = "mae"
         layout = decimals_for(validation.figures["value"].max())
-        sentences.append(f"Its median was {_quartiles(truth)}, with the quartiles in brackets.")
+        median, low, high = map(number_text, np.quantile(truth, [0.5, 0.25, 0.75]))
+        sentences.append(
+            f"Its median was {median} (quartiles {low} to {high}), and always predicting that has "
+            f"a mean absolute error of {result.metrics.at['baseline_mae', 'value']:{layout}}."
+        )
     else:
         metric = "auc"
         layout = ".3f"
@@ -154,7 +161,7 @@ def _summary(data: Dataset, validation: Validation, final: str, titles: models.T
     name = "an AUC" if metric == "auc" else "a mean absolute error"
     where = "held-out patients" if result.n_sites is None else "sites that it was not trained on"
     finding = f"On {where}, the final model ({final}) had {name} of "
-    finding += interval_text(*figures.loc[metric], layout)
+    finding += estimate_text(figures.loc[metric], layout)
     if "slope" in figures.dropna().index:
         finding += f" and a calibration slope of {interval_text(*figures.loc['slope'])}"
     sentences.append(f"{finding}.")
@@ -163,7 +170,7 @@ def _summary(data: Dataset, validation: Validation, final: str, titles: models.T
             verdict = "no clear difference"
             if row["p"] < 0.05:
                 verdict = "better" if (row["value"] > 0) == (metric == "auc") else "worse"
-            difference = interval_text(*row[["value", "low", "high"]], layout)
+            difference = estimate_text(row, layout)
             sentences.append(f"Against {other}, the difference was {difference}: {verdict}.")
     sentences.append("All intervals are 95% confidence intervals.")
     return paragraph(*sentences) + paragraph(
@@ -210,13 +217,17 @@ def _cohort(data: Dataset, validation: Validation) -> str:
 
 def _characteristics(data: Dataset, validation: Validation, titles: models.Titles) -> str:
     groups = False if data.by is None else data.groups
+    X = data.X
+    if validation.site_column is not None and validation.site_column in X:
+        X = X.astype({validation.site_column: "category"})  # its numbers are only codes
     if validation.positive is None:
-        result = table_one(data.frame[[data.label, *data.X]], None, groups, labels=titles)
+        X.insert(0, data.label, data.y)
+        result = table_one(X, None, groups, labels=titles)
     else:
         outcome = data.y.rename(None)
         if not all(isinstance(label, str) for label in outcome.unique()):
             outcome = outcome.rename(titles[data.label])  # a bare 0 or 1 would say nothing
-        result = table_one(data.X, outcome, groups, labels=titles)
+        result = table_one(X, outcome, groups, labels=titles)
 
     # A variable of one row keeps that row, and one of several levels gets a heading above them.
     shared = result.shared
@@ -317,6 +328,7 @@ def _observed_by_prediction(result: Evaluation) -> str:
 
 
 def _shown_sites(result: Evaluation) -> pd.DataFrame:
+    assert result.by_site is not None
     return result.by_site[result.by_site["patients"] >= FEWEST_SHOWN]
 
 
@@ -327,6 +339,7 @@ def _site_estimates(sites: pd.DataFrame, metric: str) -> pd.Series:
 
 
 def _by_site(result: Evaluation) -> str:
+    assert result.by_site is not None
     sites = _shown_sites(result)
     texts = pd.DataFrame({"Patients": sites["patients"].map("{:,}".format)})
     notes = []

@@ -267,13 +267,14 @@ def _describe_levels(
     if withhold and not is_yes_or_no:
         codes, levels = _pool_small(codes, levels, grouping.patients, "level")
     shape = len(levels), max(n_groups, 1)
+    n_cells = shape[0] * shape[1]
     cells = np.ravel_multi_index((codes, grouping.codes), shape)
-    counts = np.bincount(cells, minlength=np.prod(shape)).reshape(shape)
+    counts = np.bincount(cells, minlength=n_cells).reshape(shape)
     counts = np.column_stack([counts.sum(axis=1), counts[:, :n_groups]])
 
     is_hidden = np.zeros(counts.shape, dtype=bool)
     if withhold:
-        patients = _count_patients(cells, grouping.patients, np.prod(shape)).reshape(shape)
+        patients = _count_patients(cells, grouping.patients, n_cells).reshape(shape)
         is_hidden[:, 1:] = _levels_to_withhold(patients)[:, None]
         is_hidden |= _is_small(_count_patients(codes, grouping.patients, len(levels))).any()
     texts = {}
@@ -332,7 +333,7 @@ def _levels_to_withhold(counts: np.ndarray) -> np.ndarray:
     Each group's total is known, so one level alone could be found by subtraction. Further levels
     are withheld, the smallest first, until there are two and no group's remainder is small.
     """
-    is_withheld = _is_small(counts).any(axis=1)
+    is_withheld = _is_small(counts).sum(axis=1) > 0
     for level in np.argsort(counts.sum(axis=1), kind="stable"):
         if is_withheld.sum() != 1 and not _is_small(counts[is_withheld].sum(axis=0)).any():
             break

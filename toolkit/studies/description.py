@@ -87,6 +87,7 @@ def profile(X: TableLike, y: ColumnLike | None = None, positive: Hashable = None
     ward  nominal     0.00         2        a (75%)
     """
     frame = as_frame(X)
+    class_names: list[Hashable]
     if y is None:
         classes, class_names, positive = np.zeros(len(frame), dtype=int), ["all"], None
     else:

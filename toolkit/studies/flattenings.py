@@ -90,14 +90,16 @@ class FlatteningStudy(Result):
             shown[f"{name} (shuffled)"] = [f"{value:.2f} ({chance:.2f})" for value, chance in pairs]
         for name in CLASSIFIERS:
             errors = 100 * table[[f"{name}_error", f"{name}_low", f"{name}_high"]].to_numpy()
-            shown[f"{name} error, %"] = [interval_text(*error, ".0f") for error in errors]
+            shown[f"{name} error, %"] = [
+                interval_text(value, low, high, ".0f") for value, low, high in errors
+            ]
         shown["beats random"] = np.where(table["beats_random"], "yes", "no")
         tables = [
             rows.droplevel(0).rename_axis(index=None, columns=f"{name} attributes")
             for name, rows in shown.groupby("attributes")
         ]
         best = self.best
-        nested = interval_text(*best[["nested_error", "nested_low", "nested_high"]], ".1%")
+        nested = interval_text(best["nested_error"], best["nested_low"], best["nested_high"], ".1%")
         conclusion = (
             f"The least error is {best['error']:.1%}, from {best['classifier']} on "
             f"{best['flattening']!r} with {best['attributes']} attributes. The least of many is "

@@ -69,6 +69,8 @@ class Validation(Result):
         Every warning about the data, above all of a column that gives the outcome away.
     cohorts : dict
         Each model's patients, from which `final_model` fits it.
+    site_column : column name, optional
+        The column that the sites came from, if it is known.
 
     Attributes
     ----------
@@ -91,6 +93,7 @@ class Validation(Result):
     summary: str
     warnings: tuple[str, ...]
     cohorts: dict[str, Cohort]
+    site_column: Hashable = None
 
     @property
     def table(self) -> pd.DataFrame:
@@ -136,7 +139,7 @@ class Validation(Result):
         """Give a row for each of the main metrics, and a column for each model."""
         known = self.figures.dropna()
         layout = ".3f" if self.positive is not None else decimals_for(known["value"].max())
-        texts = pd.Series([interval_text(*row, layout) for row in known.to_numpy()], known.index)
+        texts = pd.Series([estimate_text(row, layout) for _, row in known.iterrows()], known.index)
         shown = [name for name in METRIC_TITLES if name in known.index.unique(1)]
         if self.positive is not None:
             shown.remove("rmse")  # the Brier score says the same
@@ -148,10 +151,9 @@ class Validation(Result):
         metric = "mae" if self.positive is None else "auc"
         rows = self.differences.xs(metric, level="metric")
         layout = ".3f" if metric == "auc" else decimals_for(self.figures["value"].max())
-        estimates = rows[["value", "low", "high"]].to_numpy()
         title = "Difference in AUC" if metric == "auc" else "Difference in mean absolute error"
         columns = {
-            title: [interval_text(*estimate, layout) for estimate in estimates],
+            title: [estimate_text(row, layout) for _, row in rows.iterrows()],
             "p": ["<0.001" if p < 0.001 else f"{p:.3f}" for p in rows["p"]],
             "Patients": [f"{n:,}" for n in rows["patients"]],
         }
@@ -163,6 +165,11 @@ class Validation(Result):
             parts += [self.evaluations[name].summary for name in self.rivals]
             parts.append(self._differences_as_text())
         return parts
+
+
+def estimate_text(row: pd.Series, layout: str) -> str:
+    """Write a row that has a "value", a "low" and a "high"."""
+    return interval_text(row["value"], row["low"], row["high"], layout)
 
 
 def decimals_for(largest: float) -> str:
@@ -279,6 +286,7 @@ def validate(
         summary=f"Compared on {results[0].basis} {_context(ready[0], results[0])}",
         warnings=tuple(dict.fromkeys([*results[0].warnings, *warnings])),
         cohorts=dict(zip(all_models, ready, strict=True)),
+        site_column=_column_of(sites),
     )
 
 
@@ -299,6 +307,10 @@ def _with_baseline(models: Models | None, y: pd.Series, positive: Hashable) -> d
     if are_regressors(models):
         return {"Linear regression": make_pipeline(DesignMatrix(), Ridge(20)), **named(models)}
     return {BASELINE: evaluation.logistic_regression(), **named(models)}
+
+
+def _column_of(sites: Any) -> Hashable:
+    return getattr(sites, "name", None) if pd.api.types.is_list_like(sites) else sites
 
 
 def _by_name(rivals: Any) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """The Kaplan-Meier survival curve, and the Aalen-Johansen incidence of competing events."""
 
 import warnings
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -189,7 +189,7 @@ def _read_groups(subgroups: ColumnLike | None, frame: pd.DataFrame) -> tuple[np.
     return codes, pd.Index(levels[present].tolist(), name=column.name, tupleize_cols=False)
 
 
-def _end_of(curve: pd.DataFrame, estimate: str) -> dict[Hashable, float]:
+def _end_of(curve: pd.DataFrame, estimate: str) -> dict[str, float]:
     last = curve[["time", estimate, "low", "high"]].iloc[-1]
     return last.rename({"time": "until"}).to_dict()
 
