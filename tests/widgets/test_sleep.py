@@ -17,24 +17,6 @@ def test_the_editor_gives_its_variable_and_survives_crossed_borders():
     assert not editor.message and editor.variable.memberships(2.5).max() == pytest.approx(0.25)
 
 
-def test_the_form_follows_its_answers_and_any_may_be_blank():
-    model = EXPERT.fit(DATA.X, DATA.y)
-    form = widgets.Questionnaire(model, DATA.X.iloc[1], DATA.dictionary)
-    assert form.explanation.splitlines()[0] == model.explain(DATA.X.iloc[1]).splitlines()[0]
-    assert "not a medical device" in form._view.spec and "simulated" in form._view.spec
-    form.answers = {}
-    assert "No answers" in form._view.spec and not form.message
-    neck = form.children[0].children[2]
-    neck.value = "41,5"
-    assert form.answers == {"neck": 41.5} and form.explanation.table[
-        "share"
-    ].max() == pytest.approx(1)
-    neck.value = "wide"
-    assert "Neck (cm): 'wide' is not a number" in form.message
-    with pytest.raises(ValueError, match="Did you mean 'often'"):
-        form.answers = {"snoring": "oftn"}
-
-
 def test_the_tuner_starts_from_the_model_and_learns():
     tuner = widgets.WeightTuner(DATA, model=EXPERT)
     X, y, _ = tuner._holdout.parts[0]

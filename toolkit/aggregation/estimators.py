@@ -325,7 +325,8 @@ class WOWAModel(TableEstimator):
         prediction, prediction_text = self._describe_prediction(patient)
         heading = f"Score {score:.2f}: {prediction_text}"
         if importance[~np.isnan(values)].sum() < 0.5:
-            heading += ", based on few answers"
+            # The prediction is then drawn toward the average, and no longer follows the score.
+            heading = f"Based on few answers: {prediction_text}"
         lines = [heading]
         for name, answer, proportion in table[["answer", "share"]].dropna().itertuples():
             lines.append(f"  {proportion:4.0%}  {name} = {answer_text(answer)}")

@@ -172,10 +172,14 @@ def answer_shares(
     base = plot.data(rows, *rows).encode(x, as_listed("name", 260))
     bars = base.mark_bar(), base.mark_text(align="left", dx=4).encode(text="text:N")
 
-    score = pd.DataFrame(
-        {"x": [table["points"].sum()], "cut": np.clip(getattr(model, "cut_", np.nan), 0, 1)}
-    )
-    on_line = alt.X("x:Q", title=None, scale={"domain": [0, 1]})
+    score = pd.DataFrame({"x": [table["points"].sum()], "cut": np.nan})
+    on_line = alt.X("x:Q", title="Score", scale={"domain": [0, 1]})
+    if hasattr(model, "threshold_"):
+        # With few answers, the class follows from the probability and not from the score.
+        score["cut"] = model.threshold_
+        if answered.any():
+            score["x"] = model.predict_proba(model._as_one_row(row))[:, model.place_]
+        on_line = on_line.title(f"Probability of {model.positive_}").axis(format="%")
     cut = plot.data(score.dropna(), x="cut").encode(on_line)
     gauge = [
         plot.data(score, "x").mark_bar(height=16).encode(on_line),

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from toolkit.charts.gateway import Plot
-from toolkit.charts.theme import BLUE, FAINT, GREY, INK, PALE, RED, Names, in_words
+from toolkit.charts.theme import BLUE, GREY, INK, PALE, RED, Names, in_words
 from toolkit.tables.checks import check_choice, check_number
 from toolkit.tables.explanation import answer_text, one_row
 from toolkit.tables.types import RowLike
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 _PANEL_WIDTH = 145
 _PANEL_HEIGHT = 120
 _MOST_LEVELS = 12  # of one variable
+_MOST_LINES = 12  # of an explanation
+_SHADE = "rgba(128, 128, 128, 0.2)"  # legible on a light or a dark page
 _NAME_WIDTH = 170
 _MISSING_WIDTH = 70
 _BOXES_PER_LINE = 5
@@ -242,7 +244,7 @@ def contributions(
     >>> data = datasets.load_wdbc()
     >>> model = regression.AdditiveClassifier(n_variables=3).fit(data.X, data.y)
     >>> contributions(model, data.X.iloc[19]).title.subtitle[0]
-    'Prediction: benign (benign 97%, malignant 3%)'
+    'Prediction: benign (benign 97%, malignant 3%).'
     """
     check_number("most", most, 1, whole=True)
     explanation = model.explain(row)
@@ -266,7 +268,7 @@ def contributions(
         bars.append((counted(len(table) - most, "other variable"), table[measure][most:].sum()))
     rows = _labelled(pd.DataFrame(bars, columns=["title", "size"]))
 
-    verdict = _prediction_text(model, row)
+    verdict = f"{_prediction_text(model, row)}."
     plot = Plot("One patient's contributions", verdict, simulated_note(model) + note)
     base = plot.data(rows, "title", "place", "size").encode(_labels())
     ticks = {"tickMinStep": 1, "format": "d"} if measure == "points" else {}
@@ -276,6 +278,29 @@ def contributions(
         alt.XValue(380), alt.Text("size:Q", format=layout)
     )
     return plot.finish(alt.layer(marks, numbers, width=340, height=_step(rows, 22)))
+
+
+def prediction_bars(lines: list[str], probabilities: pd.Series, positive: Hashable) -> alt.Chart:
+    """Draw one patient's probability of each class, under the lines that explain the prediction."""
+    reasons = [line.strip() for line in lines[1:_MOST_LINES]]
+    if len(lines) > _MOST_LINES:
+        reasons.append(f"… and {counted(len(lines) - _MOST_LINES, 'more line')}")
+    plot = Plot(lines[0], "; ".join(reasons))
+    rows = pd.DataFrame(
+        {
+            "title": [str(label) for label in probabilities.index],
+            "probability": probabilities.to_numpy(),
+            "is_positive": [label == positive for label in probabilities.index.tolist()],
+        }
+    )
+    rows = _labelled(rows)
+    bars = plot.data(rows, *rows).mark_bar()
+    if rows.empty:
+        return plot.finish(bars.properties(height=1, view=alt.ViewBackground(stroke=None)))
+    x = alt.X("probability:Q", title="Probability", scale={"domain": [0, 1]}, axis={"format": "%"})
+    colour = alt.condition("datum.is_positive", alt.value(RED), alt.value(PALE))
+    bars = bars.encode(x, _labels(), color=colour)
+    return plot.finish(bars.properties(width=340, height=_step(rows, 22)))
 
 
 def _prediction_text(model: Any, row: RowLike) -> str:
@@ -317,7 +342,7 @@ class _Sheet:
         boxes = pd.DataFrame(self.boxes, columns=["x", "x2", "y", "y2", "shaded"])
         texts = pd.DataFrame(self.texts, columns=["x", "y", "text", "bold"])
         at = alt.X("x:Q", scale=None, axis=None), alt.Y("y:Q", scale=None, axis=None)
-        fill = alt.condition("datum.shaded", alt.value(FAINT), alt.value("transparent"))
+        fill = alt.condition("datum.shaded", alt.value(_SHADE), alt.value("transparent"))
         frames = plot.data(boxes, *boxes).mark_rect(stroke=GREY, strokeWidth=0.5)
         layers = [frames.encode(*at, alt.X2("x2"), alt.Y2("y2"), fill=fill)]
         for is_bold in (False, True):
