@@ -45,15 +45,18 @@ class Key:
         if self._matches(answer, right):
             return f"right, {_as_text(right)}."
 
-        # An answer that two mistakes could give does not show which of them was made.
+        # A rounded answer that could be the right one is not taken for a rounded mistake, and an
+        # answer that two mistakes could give does not show which of them was made.
+        could_be_right = _compare(answer, right, self._is_right_but_for_rounding)
+        is_mistake = _is_equal if could_be_right else self._is_mistake
         diagnoses = [
             diagnosis
             for diagnosis, mistake in self.mistakes.items()
-            if _compare(answer, _in_form_of(right, mistake), self._is_mistake)
+            if _compare(answer, _in_form_of(right, mistake), is_mistake)
         ]
         if len(diagnoses) == 1:
             return f"not yet. {diagnoses[0]}"
-        if _compare(answer, right, self._is_right_but_for_rounding):
+        if could_be_right:
             return f"not yet. That is rounded too much to check. {self._ask_for_decimals()}"
         return f"not yet. {self._describe_difference(answer, right)} {self.hint}".strip()
 
@@ -121,6 +124,10 @@ def _compare(answer: Any, expected: Any, same_number: Callable[[Any, Any], bool]
     if isinstance(answer, str | bool):
         return _normalise(answer) == _normalise(expected)
     return isinstance(answer, Real) and same_number(answer, expected)
+
+
+def _is_equal(number: float, other: float) -> bool:
+    return math.isclose(number, other, abs_tol=1e-9)
 
 
 def _digits(number: float) -> str:
