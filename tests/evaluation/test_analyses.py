@@ -105,7 +105,7 @@ def test_the_intervals_cover(rows_each):
 
 def test_models_with_little_to_say():
     data = datasets.load_wdbc()
-    tree = evaluation.evaluate(trees.C45Classifier(), data.X, data.y)
+    tree = evaluation.evaluate(trees.C45Classifier(smoothing=0), data.X, data.y)
     assert evaluation.calibration(tree).metrics.at["slope", "high"] < 1
     assert charts.to_png(charts.calibration(evaluation.calibration(tree)))
     assert charts.to_png(charts.decision_curve(evaluation.decision_curve(tree)))

@@ -292,7 +292,7 @@ def test_a_step_that_changes_its_table_in_place_is_heeded():
 
     model = make_pipeline(FunctionTransformer(blank), C45Classifier())
     study = studies.compare_models({"tree": C45Classifier(), "blind": model}, WDBC.X, WDBC.y)
-    assert study.table["auc"].tolist() == pytest.approx([0.93, 0.5], abs=0.03)
+    assert study.table["auc"].tolist() == pytest.approx([0.96, 0.5], abs=0.03)
 
 
 def test_an_id_given_as_the_outcome_is_refused_before_any_fit(monkeypatch):

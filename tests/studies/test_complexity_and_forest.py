@@ -193,7 +193,8 @@ def test_with_three_classes_above_the_line_is_still_the_call():
     y = np.digitize(X[:, 0] + X[:, 1], [0.85, 1.25])
     forest = trees.ForestClassifier(99, calibrate=False).fit(X[:200, 1:], y[:200])
     for row in np.argsort(forest.predict_proba(X[200:, 1:]).max(axis=1))[:12] + 200:
-        x, up, _ = charts.forest_votes(forest, X[[row], 1:], y[[row]]).layer[1].data.iloc[0]
+        marks = charts.forest_votes(forest, X[[row], 1:], y[[row]]).layer[1].data
+        x, up = marks[["x", "y"]].iloc[0]
         assert x == up or (up > x) == (forest.predict(X[[row], 1:]) == forest.positive_)
 
 

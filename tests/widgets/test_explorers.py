@@ -107,5 +107,5 @@ def test_a_click_selects_patients_until_the_model_changes():
 def test_choosing_no_variable_is_said_in_place():
     explorer = widgets.TreeExplorer(ICU, variables="chosen", chosen=[])
     assert "No variable is chosen" in explorer.message
-    explorer.chosen = ["age"]
+    explorer.chosen = ["organ_failures"]
     assert not explorer.message

@@ -329,8 +329,13 @@ def fit_fold(model: Any, X: Any, y: pd.Series, **options: Any) -> Any:
     """Fit a clone. A fold that is left with one class can only predict that class."""
     if y.nunique() < 2 and not is_regressor(model):
         return DummyClassifier().fit(X, y)
+    model = clone(model)
+    positive = model.get_params(deep=False).get("positive")
+    has_threshold = getattr(model, "threshold", None) is not None
+    if positive is not None and not has_threshold and not (y == positive).any():
+        model.set_params(positive=None)  # this fold has no patient of a very rare class
     with already_checked():
-        return clone(model).fit(X, y, **options)
+        return model.fit(X, y, **options)
 
 
 def warn_of_small_classes(classes: Classes, patients: np.ndarray, n_splits: int) -> None:
