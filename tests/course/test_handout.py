@@ -39,7 +39,7 @@ def test_a_student_keeps_the_lesson_and_the_start_of_an_exercise():
 def test_the_command_lays_out_the_course_without_loading_the_methods(tmp_path):
     done = run(folder := tmp_path / "a class" / "año")
     assert done.returncode == 0 and "numpy" not in done.stderr
-    assert sorted(path.name for path in folder.glob("[!.]*")) == NAMES
+    assert sorted(path.name for path in folder.glob("[!.]*")) == [*NAMES, "glossary.md"]
     assert f"Wrote {len(NAMES)} of" in run(folder, "--solutions").stdout
     for name in NAMES:
         assert (folder / "solutions" / name).read_bytes() == (

@@ -11,7 +11,7 @@ _SOLUTION = re.compile(r"^# Solution\b.*?(?=^course\.check\()", re.DOTALL | re.M
 
 
 def hand_out(folder: str | PathLike[str], solutions: bool = False) -> str:
-    """Copy the students' notebooks into a folder.
+    """Copy the students' notebooks and their glossary into a folder.
 
     A notebook that someone has changed is never overwritten. To tell which ones those are, the
     file `.course.json` in the folder records the checksum of each notebook that was written.
@@ -26,7 +26,7 @@ def hand_out(folder: str | PathLike[str], solutions: bool = False) -> str:
     Returns
     -------
     str
-        A message that says how many notebooks were written, and which were kept.
+        A message that says how many files were written, and which were kept.
 
     Examples
     --------
@@ -35,7 +35,7 @@ def hand_out(folder: str | PathLike[str], solutions: bool = False) -> str:
     ...     first = hand_out(folder)
     ...     _ = pathlib.Path(folder, "00_tour.ipynb").write_text("my own work")
     ...     print(hand_out(folder))
-    Wrote 0 of ... notebooks in ...
+    Wrote 0 of ... files in ...
     Kept your changed 00_tour.ipynb. Rename it to get a fresh copy.
     To start, run `jupyter lab` there and open 00_tour.ipynb.
     """
@@ -45,6 +45,7 @@ def hand_out(folder: str | PathLike[str], solutions: bool = False) -> str:
         files[path.name] = for_students(path.read_text("utf-8")).encode()
         if solutions:
             files[f"solutions/{path.name}"] = path.read_bytes()
+    files["glossary.md"] = (notebook_folder() / "glossary.md").read_bytes()
 
     record = folder / ".course.json"
     checksums = _read_checksums(record)
@@ -64,7 +65,7 @@ def hand_out(folder: str | PathLike[str], solutions: bool = False) -> str:
         checksums[name] = new
     record.write_text(json.dumps(checksums, indent=1))
 
-    lines = [f"Wrote {n_written} of {len(files)} notebooks in {folder}."]
+    lines = [f"Wrote {n_written} of {len(files)} files in {folder}."]
     lines += [f"Kept your changed {name}. Rename it to get a fresh copy." for name in changed]
     lines.append(f"To start, run `jupyter lab` there and open {next(iter(files))}.")
     return "\n".join(lines)

@@ -188,7 +188,8 @@ def convert_columns(
         else:
             numbers = _read_numbers(column, options, marks_in_file, stored_numbers)
             table[column.name] = column.expand(numbers)
-    return pd.DataFrame({name: table[name] for name in names}, copy=False)
+    # pandas warns when a column is added to over 100 separate arrays, so a wide table is joined.
+    return pd.DataFrame({name: table[name] for name in names}, copy=len(names) > 80)
 
 
 def _scan(
