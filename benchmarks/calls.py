@@ -68,6 +68,7 @@ ESTIMATORS = {
     "trees.C45Classifier()": "X, y",
     "trees.C45Classifier(group_levels=True)": "X, y",
     "trees.C45RulesClassifier()": "X, y",
+    "trees.RiskTreeClassifier()": "X, y",
     "trees.ID3Classifier()": "X, y",
     "trees.BoostedC45Classifier()": "X, y",
     "trees.ForestClassifier()": "X, y",
@@ -149,6 +150,8 @@ evaluation.by_subgroup(result, np.arange(n) % 3)
 evaluation.calibration(result)
 evaluation.decision_curve(result)
 evaluation.difference(result, other)
+evaluation.evaluate_risks(shares[:, 0], two, positive=1, sites=np.arange(n) % 30)
+evaluation.recalibrate(additive, X, two)
 evaluation.observed_against_expected(shares[:, 0], two)
 list(evaluation.PatientFolds().split(visits, long.diagnosis))
 flattening.flatten(long)
@@ -187,6 +190,8 @@ scores.epworth(items, range(8))
 studies.profile(X, y)
 studies.contrast(X, two == 1)
 studies.prepare(long, 'diagnosis', 'patient')
+studies.column_roles(long, 'diagnosis')
+studies.table_one(X, y)
 studies.stay_classes(days)
 studies.flattened_problems(long)
 studies.compare_flattenings(long, reduced=[])
@@ -201,6 +206,7 @@ studies.competence(problems, c45)
 studies.validate(X, y)
 survival.kaplan_meier(days, two == 1, np.arange(n) % 3)
 survival.cox(few, days, two == 1)
+charts.to_png(charts.incidence_curves(survival.cumulative_incidence(days, np.arange(n) % 3)))
 regression.odds_ratios(few, two)
 charts.to_svg(chart)
 charts.to_png(chart)
@@ -230,6 +236,8 @@ charts.to_png(charts.rules(rules))
 charts.to_png(charts.som_map(som, y))
 charts.to_png(charts.survival_curves(curves))
 charts.to_png(charts.tree(small))
+charts.to_png(charts.tree_diagram(small))
+charts.to_png(charts.by_site(evaluation.evaluate(c45, X, two, sites=np.arange(n) % 4)))
 """.strip().splitlines()
 
 # Their work does not grow with a table, so they are timed at one size.
@@ -244,7 +252,8 @@ datasets.fetch_musk()
 datasets.fetch_nhanes_sleep()
 datasets.fetch_physionet2012()
 datasets.make_problems()
-evaluation.patients_needed(24, 0.2)
+evaluation.patients_needed(24, 0.2), evaluation.allow_changed_columns('age')
+widgets.Summary([widgets.Metric('AUC', 0.8, 0.7, 0.9)])
 fuzzy.partition(['low', 'high'], [38], 2, 34, 42), fuzzy.parmenidean('short', 'long', 0, 30)
 studies.correlations(flattenings.table)
 charts.to_png(charts.accuracy_by_trees(forests))

@@ -1,5 +1,6 @@
 """Controls for the studies. Whatever a click does, Python can do."""
 
+import toolkit.charts  # noqa: F401 (first, since it imports Altair two seconds faster)
 from toolkit.widgets.clustering import FuzzyExplorer, JoiningExplorer, MapExplorer
 from toolkit.widgets.cohort import CohortExplorer
 from toolkit.widgets.complexity import ComplexityExplorer, ComplexityMap
