@@ -64,8 +64,8 @@ _WIDGETS = [
 ]
 _MOVED = {
     "TreeExplorer(icu)": "Cost of a false negative",
-    # Each move closes a view and builds another.
-    "Workbench(icu.frame[['age', 'gcs', icu.label]], outcome=icu.label)": "Positive class",
+    # Each move starts the views afresh, and builds one for the selected patients or for all.
+    "Workbench(icu.frame[['age', 'gcs', icu.label]], outcome=icu.label)": "Only the selected",
 }
 
 
@@ -204,17 +204,24 @@ def workbench() -> Waits:
     with _notebook() as lab:
         page, start = lab.page, time.perf_counter()
         lab.show("widgets.Workbench()")
-        path = page.get_by_label("File", exact=True)
+
+        def press(label: str) -> None:
+            page.get_by_role("button", name=label, exact=True).click()
+
+        path = page.get_by_label("Or type its path")
         path.fill(str(folder.resolve() / "PhysionetChallenge2012-set-a.csv.gz"))
         path.press("Enter")
-        later = ["recordid (number)", "Length_of_stay (number)", "Survival (number)"]
-        page.get_by_label("Leave out").select_option(label=later)
-        lab.milliseconds_to_redraw(lambda: lab.choose("Outcome", "In-hospital_death"))
-        for view in page.locator(".widget-toggle-buttons button").all()[1:]:
-            lab.milliseconds_to_redraw(view.click)
-            assert page.locator(".toolkit-chart:visible svg").count(), view.inner_text()
-        page.get_by_role("button", name="Write the report").click()
-        page.get_by_text("The report is report-1.html").wait_for()
+        press("Go on to 2 Columns")
+        lab.choose("Outcome", "In-hospital_death")
+        for name in ("Length_of_stay", "Survival"):
+            lab.choose(f"Role of {name}", "left out")
+        lab.milliseconds_to_redraw(partial(press, "3 Explore"))
+        for title in ("Complexity", "Trees and rules", "Map", "Fuzzy clusters", "WOWA"):
+            lab.milliseconds_to_redraw(partial(press, title))
+            assert page.locator(".toolkit-chart:visible svg").count(), title
+        press("5 Use")
+        press("Write the report")
+        page.get_by_text("The report is report-1.html").wait_for(timeout=300_000)
         yield "PhysioNet set A, from the file to the report", time.perf_counter() - start, 120
 
 

@@ -140,6 +140,12 @@ def test_from_a_csv_file_to_the_report_and_a_saved_model(bench, tmp_path):
     saved = io.read_table(download.value.path())
     assert saved["patient"].tolist() == table["patient"][:20].tolist()
     np.testing.assert_allclose(saved["risk"], expected)
+    bench.control("Enter one patient by hand").click()
+    bench.type("edad", str(X.iloc[0, 0]))
+    bench.type(SCRIPT, str(X.iloc[0, 1]))
+    bench.choose("sexo", X.iloc[0, 2])
+    metrics = bench.root.locator(".toolkit-metrics:visible")
+    expect(metrics).to_contain_text(f"{expected[0]:.0%}")
     assert bench.lab.outside == []
 
 
@@ -184,7 +190,7 @@ def test_from_an_excel_file_with_several_rows_per_patient(bench, tmp_path):
     bench.shows("predictions-1.xlsx")
     names = {}
     code = bench.lab.ask("bench.code")
-    with pytest.MonkeyPatch.context() as patch, pytest.warns(UserWarning):
+    with pytest.MonkeyPatch.context() as patch, pytest.warns(UserWarning, match="window"):
         patch.chdir(bench.folder)
         exec(code, names)
     saved = io.read_table(bench.folder / "predictions-1.xlsx").set_index("patient")

@@ -109,6 +109,14 @@ def test_new_files_that_do_not_fit_are_refused_or_explained():
         assert model.prepare(new.assign(age=[">89", *"5555"]))["age"].iloc[0] == 89
 
 
+def test_a_new_file_settles_its_own_decimal_mark(tmp_path):
+    model = study_of("flat").fit("logistic")
+    patients(2, seed=1).assign(crp=["<8", "9,125"]).to_csv(tmp_path / "new.csv", index=False)
+    with pytest.raises(SettingError, match="decimal mark or a thousands mark"):
+        model.prepare(tmp_path / "new.csv")
+    assert model.prepare(tmp_path / "new.csv", decimal=",")["crp"].tolist() == [8, 9.125]
+
+
 def test_a_test_that_no_new_patient_had_counts_zero():
     model = study_of("long").fit("logistic")
     new = laboratory(3, seed=1).query("test == 'pulse'").assign(test="PULSE ")
@@ -178,6 +186,7 @@ def test_a_large_cohort_is_validated_on_a_stated_sample_and_fitted_whole():
     assert study.results.evaluations["C4.5 tree"].n_patients == 100
     assert "sample of 100 of 300" in study.sample.description
     assert study.fit("tree").n_patients_ == 300
+    assert study.results.final_model("C4.5 tree") is study.fit("tree").estimator_
 
 
 def test_a_stored_model_with_its_preparation_still_predicts_the_same():

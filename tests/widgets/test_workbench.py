@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from toolkit import datasets, evaluation, io, report, studies, widgets
+from toolkit import datasets, evaluation, io, regression, report, studies, widgets
 from toolkit.charts.gateway import quick_spec
 from toolkit.runtime.progress import Progress
 from toolkit.widgets.workbench import messages
@@ -435,6 +435,27 @@ def test_new_patients_are_scored_now_and_in_a_later_notebook(bench):
     assert "changed its unit" in later.message and not Path("predictions-1.csv").exists()
     press(later, messages.ACCEPT_VALUES, True)
     assert len(rerun(later, "predictions")) == 30
+
+
+def test_the_outcome_may_be_a_number():
+    bench = widgets.Workbench(clinic().drop(columns="éxito"), outcome="edad")
+    for view in ("table_one", "missing", "profile", "trees", "map", "clusters", "models"):
+        bench.view = view
+        assert not bench.message and bench.positive is None
+    assert "Mean absolute error on held-out" in on_screen(bench)
+    bench.use = "additive"
+    X, y = bench.data.X, bench.data.y
+    expected = regression.AdditiveRegressor().fit(X, y).predict(X)
+    np.testing.assert_allclose(bench.predict(clinic())["predicted"], expected)
+    assert "The final model: Additive model" in bench.report() and not bench.message
+
+
+def test_the_report_shows_the_model_in_use(bench):
+    bench.use = "logistic"
+    assert "The final model: Logistic regression" in bench.write_report().read_text("utf-8")
+    bench.use = "tree"
+    assert "report-1.html" not in on_screen(bench)
+    assert "The final model: C4.5 tree" in bench.write_report().read_text("utf-8")
 
 
 # Messages

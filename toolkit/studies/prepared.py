@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import pandas as pd
@@ -143,6 +143,16 @@ class Preparation:
         return frame
 
 
+def read_for_preparing(source: Source, reading: Mapping[str, Any]) -> pd.DataFrame:
+    """Read a file, without the warnings about codes and stray text that a preparation settles."""
+    with warnings.catch_warnings(record=True, action="always", category=DataWarning) as caught:
+        table = read_table(source, **reading)
+    for each in caught or []:
+        if not {"na_values", "numbers"}.intersection(getattr(each.message, "settings", ())):
+            warn(str(each.message), each.category, **vars(each.message))
+    return table
+
+
 def structure_of(options: Mapping[str, Any]) -> list[Hashable]:
     """Name the columns by which `flatten` arranges the others."""
     names = [options.get(role) for role in ("time", "since", "variable", "value")]
@@ -281,9 +291,10 @@ class PreparedModel:
             The predictors, with a row for each patient.
         """
         if not isinstance(table, pd.DataFrame):
-            table = read_table(table, **reading)  # type: ignore[arg-type]
+            table = read_for_preparing(table, reading)
         needed = columns_used_by(self.estimator_, self.predictors_)
-        return self.preparation.apply(table, needed)[self.predictors_]
+        decimal: Any = reading.get("decimal") or self.preparation.decimal
+        return replace(self.preparation, decimal=decimal).apply(table, needed)[self.predictors_]
 
     def predict(self, table: pd.DataFrame | Source, **reading: object) -> pd.DataFrame:
         """Predict the outcome of new patients.

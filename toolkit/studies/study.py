@@ -13,12 +13,11 @@ from sklearn.base import BaseEstimator
 
 from toolkit.datasets import Dataset
 from toolkit.flattening.patients import with_column
-from toolkit.io import read_table
 from toolkit.io.columns import bare_numbers
 from toolkit.studies import model_choices
 from toolkit.studies.description import is_measurement
 from toolkit.studies.model_choices import ModelChoice
-from toolkit.studies.prepared import Preparation, PreparedModel, without_codes
+from toolkit.studies.prepared import Preparation, PreparedModel, read_for_preparing, without_codes
 from toolkit.studies.preparing import column_roles, learn_preparation
 from toolkit.studies.source_code import call, imports_for
 from toolkit.studies.validation import Validation, validate
@@ -50,6 +49,17 @@ _STAGES = [
     ("tuned", "_fitted"),
     ("models validation later", "results"),
 ]
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class _Results(Validation):
+    """A validation whose final models are the study's own, even if it was made on a sample."""
+
+    study: "Study"
+
+    def final_model(self, name: str) -> BaseEstimator:
+        keys = {choice.title: key for key, choice in self.study.choices.items()}
+        return self.study.fit(keys[name]).estimator_ if name in keys else super().final_model(name)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -195,7 +205,7 @@ class Study:
     def table(self) -> pd.DataFrame:
         """The table as it was read."""
         if not isinstance(self.source, pd.DataFrame):
-            return read_table(self.source, **self.reading)
+            return read_for_preparing(self.source, self.reading)
         table = as_frame(self.source)
         check_columns(table, *table.columns)
         if table.index.is_unique:
@@ -473,11 +483,10 @@ class Study:
         data = self.sample
         results = validate(data.X, data.y, positive=self.positive_label, models=models, **options)
         cautions = [_TUNED.format(key) for key in self.compared if key in self.tuned]
-        return replace(
-            results,
-            summary=f"{story} {results.summary}".strip(),
-            warnings=(*results.warnings, *cautions),
-        )
+        found = {each.name: getattr(results, each.name) for each in fields(results)}
+        found["summary"] = f"{story} {results.summary}".strip()
+        found["warnings"] = (*results.warnings, *cautions)
+        return _Results(**found, study=self)
 
     @cached_property
     def _fitted(self) -> dict[str, PreparedModel]:

@@ -451,10 +451,19 @@ class Workbench(Settings, Explorer):
         study = self._file.required()
         code = f"{study.code(private=True)}\nvalidation = study.results"
         pictures = self._views.pictures(study)
-        return report.html(study.sample, results, pictures, code=code, patients=patients)
+        final = self._final_title()
+        return report.html(
+            study.sample, results, pictures, final=final, code=code, patients=patients
+        )
+
+    def _final_title(self) -> str | None:
+        """Name the model in use, if it is among the compared ones."""
+        study = self._file.required()
+        title = None if self.use is None else study.choices[self.use].title
+        return title if title in study.results.models else None
 
     def _report_sources(self) -> list[object]:
-        return [self._file.required().results, *self._views.picture_states()]
+        return [self._file.required().results, self._final_title(), *self._views.picture_states()]
 
     def write_report(self) -> Path:
         """Save `report()` in the notebook's folder, unless that very report is there already.

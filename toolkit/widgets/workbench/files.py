@@ -103,7 +103,7 @@ class Outputs:
     def of(self, kind: str, *sources: object) -> Path | None:
         """Give the file of this kind that was made from these very objects, if it still exists."""
         for its_kind, its_sources, path in reversed(self._written):
-            is_same = list(map(id, its_sources)) == list(map(id, sources))
+            is_same = list(map(_identity, its_sources)) == list(map(_identity, sources))
             if its_kind == kind and is_same and path.exists():
                 return path
         return None
@@ -122,6 +122,10 @@ class Outputs:
         """Give the content of a file for its link. Only those that were written here are served."""
         paths = [path for _, _, path in self._written if path.name == name and path.exists()]
         return [path.read_bytes() for path in paths]
+
+
+def _identity(source: object) -> object:
+    return source if isinstance(source, str) else id(source)
 
 
 def _numbered(kind: str) -> Iterator[Path]:

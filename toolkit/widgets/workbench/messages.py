@@ -52,8 +52,6 @@ STUDY_ADVICE = {name: f"{text[:-1]} in step 1." for name, text in _READING_ADVIC
     "site": "Choose it under “Column of sites” in step 4.",
     "period": "Choose it under “Column of dates” in step 4.",
 }
-# The table of columns settles these, and says so there.
-_SETTLED_ELSEWHERE = {"na_values", "numbers"}
 
 _QUOTED = re.compile(r"""(?<!\w)'(?:[^'\\]|\\.)*'(?!\w)|(?<!\w)"(?:[^"\\]|\\.)*"(?!\w)""")
 _PYTHON = re.compile(
@@ -77,8 +75,6 @@ def in_plain_words(messages: Iterable[Message], advice: Mapping[str, str]) -> li
     plain = []
     for kind, text, cause in messages:
         settings = list(getattr(cause, "settings", ()))
-        if kind == "warning" and _SETTLED_ELSEWHERE.intersection(settings):
-            continue
         if isinstance(cause, OSError):
             text = _about_a_file(cause)
         elif isinstance(cause, MemoryError) and not str(cause):

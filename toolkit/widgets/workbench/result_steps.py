@@ -22,7 +22,7 @@ from toolkit.widgets.workbench import files, messages
 from toolkit.widgets.workbench.form import Form, named, rows_html
 from toolkit.widgets.workbench.scoring import NewPatients, chart_of
 from toolkit.widgets.workbench.setup_steps import file_chooser, reading_options, with_option
-from toolkit.widgets.workbench.views import VIEWS
+from toolkit.widgets.workbench.views import COMPLEXITY_SAMPLE, VIEWS
 
 if TYPE_CHECKING:
     from toolkit.widgets.workbench.bench import Workbench
@@ -74,13 +74,15 @@ def explore_step(form: Form, bench: "Workbench") -> None:
         return
 
     shown = bench._views.made.get(bench.view)
-    if study.sample is not study.data and bench.view not in ("table_one", "missing"):
-        form.text(f"{_sample_text(study)} So is any selection that you make here.", "quiet")
+    if study.sample is not study.data and bench.view != "missing":
+        form.text(f"{_sample_text(study)} Only they can be selected.", "quiet")
+    if bench.view == "complexity" and len(study.sample.frame) > COMPLEXITY_SAMPLE:
+        form.text(f"The complexity is measured on {COMPLEXITY_SAMPLE:,} patients.", "quiet")
     if isinstance(shown, pd.Series):
         _missing_values(form, shown, study)
     elif isinstance(shown, TableOne):
         form.text(shown.summary, "quiet")
-        form.add(f'<div class="scroll results" tabindex="0">{shown.shared.to_html(border=0)}</div>')
+        form.add(_compact(shown.shared.to_html(border=0, index_names=False)))
     elif shown is not None and not isinstance(shown, Explorer):
         form.add(f'<div class="scroll" tabindex="0">{shown._repr_html_()}</div>')
 
@@ -199,10 +201,13 @@ def _results(form: Form, study: Study) -> None:
     caption = "" if study.sample is study.data else _sample_text(study)
     form.add(summary_html(Summary(tiles, caption)))
     warnings = tuple(map(messages.without_python, study.results.warnings))
-    table = replace(study.results, warnings=warnings)._repr_html_()
-    # Each interval goes below its estimate, so that the models fit side by side.
+    form.add(_compact(replace(study.results, warnings=warnings)._repr_html_()))
+
+
+def _compact(table: str) -> str:
+    """Put what is in brackets below its number, so that a table's columns fit side by side."""
     table = re.sub(r" \(([^<(]*)\)</td>", r" <small>(\1)</small></td>", table)
-    form.add(f'<div class="scroll results" tabindex="0">{table}</div>')
+    return f'<div class="scroll results" tabindex="0">{table}</div>'
 
 
 # Step 5

@@ -263,7 +263,7 @@ def _column_table(form: Form, bench: "Workbench", study: Study) -> None:
         tools.append(form.button("Previous", partial(_turn_to, bench, page - 1) if page else None))
         following = partial(_turn_to, bench, page + 1) if page < last_page else None
         tools.append(form.button("Next", following))
-    form.row(*tools)
+    form.row(*tools, look="tools")
 
     widths = {"Column": "auto", "Kind": "92px", "Role": "100px"}
     widths |= {"Codes for unknown": "76px", "Missing": "52px", "Values": "76px"}

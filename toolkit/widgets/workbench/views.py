@@ -35,8 +35,10 @@ class View(NamedTuple):
 VIEWS = {
     "table_one": View(
         "Table 1",
-        lambda study: studies.table_one(study.data.X, None if study.is_numeric else study.data.y),
-        "studies.table_one(study.data.X, {classes})",
+        lambda study: studies.table_one(
+            study.sample.X, None if study.is_numeric else study.sample.y
+        ),
+        "studies.table_one(data.X, {classes})",
     ),
     "missing": View(
         "Missing values",
@@ -219,7 +221,7 @@ class Views(VBox):
         """Write the lines that make a view again, in the state that it is in."""
         view = self.made[name]
         lines = ["from toolkit.aggregation import WOWAClassifier"] if name == "wowa" else []
-        classes = "None" if study.is_numeric else "study.data.y"
+        classes = "None" if study.is_numeric else "data.y"
         making = VIEWS[name].code.format(positive=literal(study.positive_label), classes=classes)
         lines.append(f"view = {making}")
         if not isinstance(view, Explorer):
