@@ -148,7 +148,7 @@ def each_control(lab: Lab, widget: str) -> dict[str, float]:
     seconds, outputs = {}, lab.page.locator(".jp-OutputArea")
     for heading in outputs.get_by_text("More settings").all():
         heading.click()
-    for control in outputs.locator(".widget-gridbox > :has(> label):visible").all():
+    for control in outputs.locator(".widget-gridbox > div:not(.toolkit-help):visible").all():
         if not control.locator("[disabled]").count():
             label = control.locator("label").first.text_content()
             seconds[label] = max(_seconds(lab, _two_moves(control)), seconds.get(label, 0))
@@ -187,7 +187,9 @@ def memory() -> Waits:
     with _notebook() as lab:
         for widget, label in _MOVED.items():
             lab.show(f"widgets.{widget}")
-            moves = _two_moves(lab.page.locator(".widget-gridbox > :has(> label)", has_text=label))
+            moves = _two_moves(
+                lab.page.locator(".widget-gridbox > div:not(.toolkit-help)", has_text=label)
+            )
             weights = []
             for count in (20, 100):
                 for move in moves * (count // 2):

@@ -35,8 +35,11 @@ _SETTLED = """async () => {
     const shown = (selector) => [...document.querySelectorAll(selector)].some(
         (element) => element.checkVisibility());
     const busy = ".jp-OutputArea .progress, .toolkit-chart[aria-busy=true]";
-    do await new Promise(requestAnimationFrame);
-    while (shown(busy) || !shown(".toolkit-chart, .toolkit-message"));
+    const deadline = performance.now() + 120000;
+    do {
+        if (performance.now() > deadline) throw new Error("The widget never came to rest.");
+        await new Promise(requestAnimationFrame);
+    } while (shown(busy) || !shown(".toolkit-chart, .toolkit-message"));
     await new Promise(setTimeout);
 }"""
 
