@@ -219,7 +219,8 @@ def test_a_diagram_puts_questions_in_boxes_and_answers_on_branches():
     tree = trees.C45Classifier(min_cases=1, prune=False).fit(X, list("abbb") * 2)
     words = drawn(charts.tree_diagram(tree, names={"age": "Years"}), "text")["text"]
     assert {"Years", "shock", "≤ 1", "> 1", "yes", "no"} <= set(words)
-    stump = trees.C45Classifier(min_cases=50).fit(X, list("abbb") * 2)
+    with pytest.warns(UserWarning, match="single leaf"):
+        stump = trees.C45Classifier(min_cases=50).fit(X, list("abbb") * 2)
     for draw in (charts.tree, charts.tree_diagram):
         assert ">A tree with 1 leaf<" in charts.to_svg(draw(stump))
 
