@@ -109,6 +109,11 @@ def test_new_files_that_do_not_fit_are_refused_or_explained():
         assert model.prepare(new.assign(age=[">89", *"5555"]))["age"].iloc[0] == 89
 
 
+def test_predictions_are_labelled_by_an_index_of_ids_and_not_by_names():
+    table = patients().set_index("patient")
+    assert Study(table, outcome="died").fit("tree").predict(table).index.equals(table.index)
+
+
 def test_a_new_file_settles_its_own_decimal_mark(tmp_path):
     model = study_of("flat").fit("logistic")
     patients(2, seed=1).assign(crp=["<8", "9,125"]).to_csv(tmp_path / "new.csv", index=False)

@@ -430,6 +430,10 @@ def test_new_patients_are_scored_now_and_in_a_later_notebook(bench):
     assert saved["patient"].tolist() == new["patient"].tolist()
     np.testing.assert_allclose(saved["risk"], expected)
 
+    press(later, "Enter one patient by hand", True)
+    later.form.answers = new.loc[0, X.columns]
+    assert rerun(later, "form").summary().metrics[0].value == pytest.approx(expected[0])
+
     new.assign(edad=new["edad"] * 365).to_csv("new.csv", index=False)
     press(later, "Save them as CSV")
     assert "changed its unit" in later.message and not Path("predictions-1.csv").exists()

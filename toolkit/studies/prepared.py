@@ -93,7 +93,8 @@ class Preparation:
                     f"Patient {listed(repeated, 3)} has several rows, but the model was made from "
                     "one row per patient. Keep one row for each."
                 )
-        present = [name for name in (self.by, *self.ids) if name is not None and name in frame]
+        others = self.ids if frame.index.name is None else []
+        present = [name for name in (self.by, *others) if name is not None and name in frame]
         return frame.set_index(present[0]) if present else frame
 
     def _flattened(self, frame: pd.DataFrame) -> pd.DataFrame:

@@ -606,7 +606,10 @@ def _one_row_each(
     steps = []
     if (rule := flattening.get("mixed_labels")) is not None:
         mixed = (frame.groupby(by)[label].nunique() > 1).sum()
-        steps.append(f"{mixed:,} patients' rows differ in the outcome, and {rule!r} decided.")
+        steps.append(
+            f"The outcome differs between the rows of {counted(mixed, 'patient')}, and {rule!r} "
+            "decided."
+        )
     is_flat = frame[by].is_unique and frame[by].notna().all()
     if "variable" in flattening:
         options: dict[str, Any] = {"columns": "constant"} | flattening

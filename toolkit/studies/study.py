@@ -124,7 +124,7 @@ class Study:
     """
 
     source: str | PathLike[str] | pd.DataFrame
-    reading: Mapping[str, Any] = field(default_factory=dict)
+    reading: Mapping[str, object] = field(default_factory=dict)
     outcome: Hashable = None
     positive: Hashable = None
     by: Hashable = None
@@ -212,6 +212,12 @@ class Study:
             return table
         return table.reset_index(drop=table.index.names == [None])  # rows are selected by label
 
+    @property
+    def decimal(self) -> str | None:
+        """The decimal mark, if the file needed to be told it."""
+        mark = self.reading.get("decimal")
+        return None if mark is None else str(mark)
+
     @cached_property
     def roles(self) -> pd.DataFrame:
         """What `column_roles` finds, before any choice but the outcome and the patient id."""
@@ -251,7 +257,7 @@ class Study:
         check_columns(self.table, self.outcome)
         values = self.table[self.outcome]
         if self.outcome in self.numbers and kind_of(values) != "number":
-            values, _ = bare_numbers(values, self.reading.get("decimal"))
+            values, _ = bare_numbers(values, self.decimal)
         return without_codes(values, self.unknown.get(self.outcome, unknown_codes(values)))
 
     @cached_property
@@ -354,7 +360,7 @@ class Study:
             categories=self.categories,
             numbers=numbers,
             unknown=self.unknown,
-            decimal=self.reading.get("decimal"),
+            decimal=self.decimal,
             **options,
         )
         return replace(data, description=data.description + story), preparation, positive

@@ -150,7 +150,7 @@ def summarise_column(study: Study, name: Hashable) -> ColumnSummary:
     note = ""
     if kinds_of(study, name)[0] == "number" and kind_of(values) != "number":
         try:
-            values, note = bare_numbers(values, study.reading.get("decimal"))
+            values, note = bare_numbers(values, study.decimal)
         except SettingError:
             note = "Its decimal mark is in doubt."
 
@@ -164,7 +164,8 @@ def summarise_column(study: Study, name: Hashable) -> ColumnSummary:
 
     known = values.iloc[evenly_spaced(len(values), HISTOGRAM_ROWS)]
     known = known[known.notna() & ~known.isin([np.inf, -np.inf])]
-    counts, labels = [], []
+    counts: list[int] = []
+    labels: list[str] = []
     is_like_an_id = kind_of(known) == "nominal" and known.nunique() > max(20, len(known) / 10)
     if len(known) and name != study.patient_id and not is_like_an_id:
         bars, labels = bins(*Column.learn(known))

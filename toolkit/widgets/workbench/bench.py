@@ -86,7 +86,7 @@ class Workbench(Settings, Explorer):
         self._page_number = 0
         self._explored = "profile"  # the view of step 3
         self._views = Views(self._view_changed)
-        self._using = Using()
+        self._using = Using(self._view_changed)
         self._uploads = files.Uploads()
         self._outputs = files.Outputs()
         self._pages = [Page(self._respond, self._receive, self._outputs.fetch) for _ in range(3)]

@@ -80,8 +80,8 @@ def code(bench: "Workbench") -> str:
     """Write the Python for the study and for the step on show."""
     using = bench._using
     if bench.step == "use" and using.saved_path:
-        lines = ["from toolkit import io", f"model = io.load_model({using.saved_path!r})"]
-        return "\n".join([*lines, *using.new_patients.code()])
+        lines = ["from toolkit import io, widgets", f"model = io.load_model({using.saved_path!r})"]
+        return "\n".join([*lines, *using.code()])
     study = bench.study
     if study is None or not study.has("table"):
         return ""
@@ -95,7 +95,7 @@ def code(bench: "Workbench") -> str:
         return "\n".join([*lines, "study.table"])
     lines.append("data = study.sample")
     if bench.step == "use" and bench.use is not None:
-        lines += [f"model = study.fit({bench.use!r})", *using.new_patients.code()]
+        lines += [f"model = study.fit({bench.use!r})", *using.code()]
     if bench.step == "model" or (bench.step == "use" and study.has("results")):
         lines += ["view = study.results", "view"]
     elif bench.view in bench._views.made:

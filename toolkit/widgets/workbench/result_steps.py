@@ -226,7 +226,9 @@ def use_step(form: Form, bench: "Workbench") -> None:
 
     form.heading("Model")
     if study is not None and has_study:
-        options = {choice.title: key for key, choice in study.choices.items()}
+        options: dict[str, str | None] = {
+            choice.title: key for key, choice in study.choices.items()
+        }
         if bench._using.saved is not None:
             options = {"(the saved model)": None} | options
         form.choice("Model to use", options, bench.use, bench._setter("use"), _standing(bench))

@@ -12,7 +12,7 @@ from ipywidgets import VBox
 
 from toolkit import charts, evaluation, io, regression, trees
 from toolkit.studies import PreparedModel, Study
-from toolkit.studies.source_code import call
+from toolkit.studies.source_code import call, imports_for, literal
 from toolkit.widgets.display import Message, attempt
 from toolkit.widgets.questionnaire import Questionnaire
 from toolkit.widgets.workbench.files import stamp_of
@@ -70,8 +70,11 @@ class NewPatients:
 class Using(VBox):
     """Which model is in use, and on whom. On the page it holds the form for one patient."""
 
-    def __init__(self) -> None:
+    children: tuple[Any, ...]
+
+    def __init__(self, on_change: Callable[[], None]) -> None:
         super().__init__()
+        self._on_change = on_change
         self.chosen: str | None = None  # the short name of one of the study's models
         self.saved: PreparedModel | None = None
         self.saved_path = ""
@@ -110,6 +113,14 @@ class Using(VBox):
         self.saved = model
         self.saved_path = path
 
+    def code(self) -> list[str]:
+        """Write the lines that use `model` on the new patients and on the form's answers."""
+        lines = self.new_patients.code()
+        if self.form is not None and not self.form._failed:
+            lines += imports_for(self.form.answers)
+            lines.append(f"form = widgets.Questionnaire(model, {literal(self.form.answers)})")
+        return lines
+
     def hide(self) -> None:
         self.model = None
         self.layout.display = "none"
@@ -124,6 +135,7 @@ class Using(VBox):
             self.form = None
         if self.by_hand and self.form is None:
             self.form = Questionnaire(model)
+            self.form._after_redraw = self._on_change
             self.children = (self.form,)
         self.layout.display = None
 

@@ -240,7 +240,7 @@ def _column_table(form: Form, bench: "Workbench", study: Study) -> None:
     form.heading("Columns")
     form.text(
         "Leave out whatever is not yet known at the moment of prediction, such as the length of "
-        "stay. No program can tell that for you.",
+        "stay. Only you can tell.",
         "quiet",
     )
     tools = [

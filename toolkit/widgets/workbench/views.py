@@ -90,6 +90,8 @@ class Views(VBox):
     What the view on show has selected is the shared selection, and the next view opens with it.
     """
 
+    children: tuple[Any, ...]
+
     def __init__(self, on_change: Callable[[], None]) -> None:
         super().__init__()
         self.made: dict[str, Any] = {}
