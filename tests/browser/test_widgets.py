@@ -156,10 +156,12 @@ def test_moves_leave_nothing_on_the_page(lab, chart, widget, label, entries):
     def after(rounds):
         for entry in entries * rounds:
             lab.milliseconds_to_redraw(lambda entry=entry: lab.choose(label, entry))
+        lab.ask("view._saved_picture.flush()")  # or it could be replaced while the page is weighed
+        lab.page.evaluate("new Promise(done => requestIdleCallback(done))")
         weights = lab.weigh()
         return weights["Nodes"], weights["JSEventListeners"]
 
-    lab.show(f"widgets.{widget}")
+    lab.show(f"(view := widgets.{widget})")
     before, later = after(2), after(4)
     assert later[0] <= before[0] and later[1] <= before[1]
 
