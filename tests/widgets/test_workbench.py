@@ -298,8 +298,7 @@ def test_a_second_file_inherits_nothing_and_a_refused_one_leaves_nothing():
 def test_a_corrected_file_is_read_again_and_keeps_its_choices(bench):
     bench.update(leave_out=["sexo"], categories=["edad"], view="models")
     clinic(100).drop(columns="edad").to_csv(bench.path, index=False)
-    assert len(bench.data.frame) == 100
-    bench.step = "model"
+    assert len(bench.data.frame) == 100 and "read again" in bench.message
     assert bench.data.X.columns.tolist() == [SCRIPT] and "AUC on" not in on_screen(bench)
 
 

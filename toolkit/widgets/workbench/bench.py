@@ -207,6 +207,10 @@ class Workbench(Settings, Explorer):
 
     def _need(self, result: str) -> Any:
         """Give a result of the study, once all that belongs to an earlier cohort is gone."""
+        stamp = self._file.stamp
+        self._file.notice_correction()
+        if stamp != self._file.stamp:  # the page must not go on showing the old content
+            self._redraw()
         self._file.need("sample")
         self._file.study = self._views.follow(self.study)
         return self._file.need(result)

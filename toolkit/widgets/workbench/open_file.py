@@ -79,8 +79,7 @@ class OpenFile:
         return self._warned[result][1]
 
     def need(self, result: str) -> Any:
-        """Give a result for the file as it is now, or raise the reason why there is none."""
-        self.notice_correction()
+        """Give a result of the study, or raise the reason why there is none."""
         for stage in ("table", "patient_id", "preparation", "sample", result):
             for message in self.compute(stage):
                 if message.kind == "error" and message.cause is not None:
