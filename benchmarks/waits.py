@@ -177,6 +177,13 @@ def controls() -> Waits:
         yield "`Workbench`, back to an explorer", _seconds(lab, moves), 0.2
 
 
+def _moves_of(lab: Lab, label: str) -> list[Callable[[], Any]]:
+    checkbox = lab.page.get_by_role("checkbox", name=label)
+    if checkbox.count():
+        return [checkbox.click, checkbox.click]
+    return _two_moves(lab.page.locator(".jp-OutputArea .widget-inline-hbox", has_text=label))
+
+
 def memory() -> Waits:
     """Megabytes in place of seconds, counted once twenty moves have filled the caches."""
 
@@ -187,9 +194,7 @@ def memory() -> Waits:
     with _notebook() as lab:
         for widget, label in _MOVED.items():
             lab.show(f"widgets.{widget}")
-            moves = _two_moves(
-                lab.page.locator(".widget-gridbox > div:not(.toolkit-help)", has_text=label)
-            )
+            moves = _moves_of(lab, label)
             weights = []
             for count in (20, 100):
                 for move in moves * (count // 2):
