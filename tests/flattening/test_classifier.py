@@ -68,7 +68,7 @@ def test_folds_that_split_patients_draw_a_warning(scoring):
 def test_a_summary_takes_a_new_patient_with_blank_columns(gap):
     model = FlattenedClassifier(IBkClassifier(), method="summary").fit(X.assign(shape="rod"), y)
     new = X[:1].assign(patient="new", shape=gap, area=gap)
-    assert model.predict_proba(new).sum() == 1
+    assert model.predict_proba(new).sum() == pytest.approx(1, abs=1e-12)
 
 
 @pytest.mark.parametrize("method", ["mean", "all"])

@@ -108,7 +108,7 @@ def test_an_interrupt_does_not_wait_for_a_job_that_cannot_be_cut_short(interrupt
 
 def test_an_interrupt_inside_a_kernel_that_returns_arrays_stays_an_interrupt(interruptible):
     X, y = mixed_table(0, 3000)
-    model = trees.BoostedC45Classifier(2).fit(X, y)
+    model = trees.BoostedC45Classifier(2, calibrate=False).fit(X, y)  # which never stops early
     for delay in np.linspace(0.02, 0.06, 20):
         with pytest.raises(KeyboardInterrupt):
             threading.Timer(delay, _thread.interrupt_main).start()

@@ -330,7 +330,7 @@ def fit_fold(model: Any, X: Any, y: pd.Series, **options: Any) -> Any:
     if y.nunique() < 2 and not is_regressor(model):
         return DummyClassifier().fit(X, y)
     model = clone(model)
-    positive = model.get_params(deep=False).get("positive")
+    positive = model.get_params(deep=False).get("positive") if is_classifier(model) else None
     has_threshold = getattr(model, "threshold", None) is not None
     if positive is not None and not has_threshold and not (y == positive).any():
         model.set_params(positive=None)  # this fold has no patient of a very rare class
