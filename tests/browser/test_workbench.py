@@ -156,10 +156,12 @@ def test_from_an_excel_file_with_several_rows_per_patient(bench, tmp_path):
         table.to_excel(workbook, sheet_name="Visits", index=False)
     visits(12, seed=1).drop(columns="died").to_excel(bench.folder / "new.xlsx", index=False)
 
+    bench.type("Or type its path", "nowhere.csv")
+    bench.shows("There is no file “nowhere.csv”")
     bench.upload("Upload", tmp_path / "ward.xlsx")
     bench.click("Sheet “Visits”")
     bench.shows(f"{len(table)} rows")
-    bench.click("2 Columns")
+    bench.control("2 Columns").press("Enter")
     bench.choose("Role of died", "outcome")
     bench.shows("200 patients")
     expect(bench.control("Codes for unknown in age")).to_have_value("999")

@@ -86,11 +86,24 @@ export default {
       else if (button?.dataset.action) model.send({ action: button.dataset.action });
     });
 
+    function commit(input) {
+      if (!input.isBeingTyped) return;
+      input.isBeingTyped = false;
+      model.send({ action: input.dataset.action, value: input.value });
+    }
+
+    // In a notebook, Enter does not by itself make a text box report its change.
+    el.addEventListener("keydown", (event) => {
+      if (event.key !== "Enter") return;
+      if (event.target.type === "text") commit(event.target);
+      event.stopPropagation();
+    });
+
     el.addEventListener("change", ({ target }) => {
       const { action } = target.dataset;
       if (target.type === "search") return;
-      target.isBeingTyped = false;
-      if (target.type === "file") {
+      if (target.type === "text") commit(target);
+      else if (target.type === "file") {
         if (target.files.length) upload(action, target.files[0]);
         target.value = ""; // so that the same file can be chosen again
       } else {
