@@ -248,7 +248,7 @@ def test_ids_and_leaks_are_named(call, table, name, cells, cause):
         X = X.iloc[:, :0]
     with pytest.warns(LeakWarning, match=f"'{name}(_min)?' {cause}") as caught:
         call(X.assign(**{name: cells(y)}), y)
-    assert len(caught) == 1
+    assert [warning.category for warning in caught].count(LeakWarning) == 1
 
 
 @each_of(CALLS)

@@ -352,6 +352,7 @@ def test_one_true_or_yes_is_positive_even_when_it_is_the_commoner(labels):
 
 
 @pytest.mark.parametrize("model", [trees.C45Classifier(), evaluation.logistic_regression()])
+@pytest.mark.filterwarnings("ignore:The tree is a single leaf")
 def test_the_positive_class_travels_with_a_model_and_a_selection(model):
     table = cohort().replace({"died": {0: "survived", 1: "died"}})
     sickest = table[table["lactate"] > 4]

@@ -68,7 +68,7 @@ def test_a_click_opens_a_problem_and_no_row_is_in_the_chart(study):
     data = study.problems["flattenings", "median"]
     assert widget.dataset is data and widget.hard_rows.equals(complexity.hard_rows(data.X, data.y))
     hardest = widget.hard_rows.index[0]
-    assert hardest in widget._rows.value and hardest not in widget._view.spec
+    assert hardest in widget._rows_view.value and hardest not in widget._view.spec
     for colour in ["family", "IB3", "winner"]:
         widget.colour = colour
         assert not widget.message

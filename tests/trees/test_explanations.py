@@ -163,7 +163,7 @@ def test_the_picture_shows_every_leaf_or_folds_it_and_lights_the_path():
         verdicts["text"].str.split().str[0].tolist() == nodes.query("leaf")["prediction"].tolist()
     )
     died = bars.query("label == 'died'")
-    np.testing.assert_allclose(died["share"], nodes.loc[died["number"], "p(died)"])
+    np.testing.assert_allclose(died["proportion"], nodes.loc[died["number"], "p(died)"])
 
 
 @pytest.mark.parametrize(
