@@ -15,4 +15,5 @@ def test_every_public_function_estimator_and_widget_is_timed():
             runs = inspect.isfunction(thing) or hasattr(thing, "fit") or package == "widgets"
             if runs and not re.search(rf"\b{package}\.{name}\(", timed):
                 missing.add(f"{package}.{name}")
-    assert missing == {"widgets.Explorer"}  # the base of the others
+    # One is the base of the other widgets. The other is timed as what `Study.fit` returns.
+    assert missing == {"widgets.Explorer", "studies.PreparedModel"}

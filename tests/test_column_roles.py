@@ -352,7 +352,6 @@ def test_one_true_or_yes_is_positive_even_when_it_is_the_commoner(labels):
 
 
 @pytest.mark.parametrize("model", [trees.C45Classifier(), evaluation.logistic_regression()])
-@pytest.mark.filterwarnings("ignore:The tree is a single leaf")
 def test_the_positive_class_travels_with_a_model_and_a_selection(model):
     table = cohort().replace({"died": {0: "survived", 1: "died"}})
     sickest = table[table["lactate"] > 4]
@@ -361,7 +360,8 @@ def test_the_positive_class_travels_with_a_model_and_a_selection(model):
     assert evaluation.evaluate_fitted(model, *split(sickest)).positive == "died"
     explorer = widgets.CohortExplorer(table, "died")
     explorer.selected = sickest.index
-    assert explorer.tree_explorer().evaluation.positive == "died"
+    with warnings.catch_warnings(action="ignore"):  # that the tree is a single leaf
+        assert explorer.tree_explorer().evaluation.positive == "died"
 
 
 def test_one_selected_patient_is_not_described_in_a_chart_or_the_report():
