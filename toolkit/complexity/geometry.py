@@ -26,8 +26,7 @@ from toolkit.tables.nearest import (
     search_cost,
 )
 from toolkit.tables.ordering import content_codes
-from toolkit.tables.outcomes import Classes
-from toolkit.tables.patients import sample_patients
+from toolkit.tables.outcomes import Classes, sample_patients
 from toolkit.tables.roles import predictors_and_patients
 from toolkit.tables.types import ColumnLike, Groups, TableLike
 

@@ -22,7 +22,7 @@ from toolkit.complexity.separability import between_class_variance
 from toolkit.runtime.parallel import in_chunks, run
 from toolkit.tables.checks import check_number
 from toolkit.tables.distance import pack
-from toolkit.tables.patients import sample_patients
+from toolkit.tables.outcomes import sample_patients
 from toolkit.tables.results import Result
 from toolkit.tables.types import ColumnLike, Groups, TableLike
 from toolkit.tables.wording import counted, is_simulated, listed

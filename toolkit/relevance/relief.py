@@ -14,8 +14,7 @@ from toolkit.runtime.simd import WIDTH
 from toolkit.tables.checks import as_frame, check_number
 from toolkit.tables.distance import Metric, Space, pack, tied_up_to, to_block
 from toolkit.tables.encoding import Encoder
-from toolkit.tables.outcomes import Classes
-from toolkit.tables.patients import sample_patients
+from toolkit.tables.outcomes import Classes, sample_patients
 from toolkit.tables.roles import predictors_and_patients
 from toolkit.tables.types import ColumnLike, Groups, TableLike
 

@@ -21,8 +21,7 @@ from toolkit.studies.description import holm
 from toolkit.tables.checks import as_frame, check_choice, check_columns, check_number
 from toolkit.tables.encoding import Encoded, kind_of
 from toolkit.tables.leaks import already_checked
-from toolkit.tables.outcomes import Classes, class_probabilities, most_probable
-from toolkit.tables.patients import sample_patients
+from toolkit.tables.outcomes import Classes, class_probabilities, most_probable, sample_patients
 from toolkit.tables.results import Result
 from toolkit.tables.roles import predictors_and_patients
 from toolkit.tables.wording import counted, interval_text, is_simulated, mark_simulated

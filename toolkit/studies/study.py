@@ -23,8 +23,7 @@ from toolkit.studies.source_code import call, imports_for
 from toolkit.studies.validation import Validation, validate
 from toolkit.tables.checks import SettingError, as_frame, check_choice, check_columns, check_number
 from toolkit.tables.encoding import kind_of
-from toolkit.tables.outcomes import positive_index
-from toolkit.tables.patients import sample_patients
+from toolkit.tables.outcomes import positive_index, sample_patients
 from toolkit.tables.roles import OTHER_ID, PATIENT_ID, PREDICTOR, unknown_codes
 
 _MOST_CLASSES = 20

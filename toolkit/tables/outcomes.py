@@ -140,6 +140,18 @@ def split_groups(X: Any, groups: Any) -> tuple[Any, np.ndarray | None]:
     return X, pd.factorize(codes, sort=True)[0]
 
 
+def sample_patients(
+    patients: np.ndarray, n_patients: int, random_state: int | np.random.Generator | None
+) -> np.ndarray:
+    """Choose `n_patients` at random, and tell for each row whether its patient was chosen.
+
+    `patients` holds each row's patient as a code from 0 upward.
+    """
+    random = np.random.default_rng(random_state)
+    position_in_draw = random.permutation(patients.max() + 1)
+    return position_in_draw[patients] < n_patients
+
+
 def patient_index_name(frame: pd.DataFrame) -> Hashable:
     """Name the level of the index that repeats and is known to hold patient ids, if one is."""
     for name in frame.index.names:
