@@ -484,3 +484,10 @@ def test_no_pipeline_or_fold_pairs_sorted_rows_by_position():
         IBkClassifier(), X.sort_values("age"), y, cv=[(~is_later, is_later)]
     )
     assert result.predictions.index.min() == 300
+
+
+def test_an_explorer_does_not_take_unknown_for_the_positive_class():
+    table = cohort().replace({"died": {0: "no", 1: "yes"}})
+    table.loc[:2, "died"] = "unknown"
+    with pytest.warns(UserWarning, match="which means unknown: 3 rows"):
+        assert widgets.RiskExplorer(table, "died").additive.positive_class_ == "yes"

@@ -240,7 +240,7 @@ def rules(
         rows[f"p({label})"] = probabilities
     positive = _positive_class(model, rows, positive)
     title = f"{counted(len(rows), 'rule')}: the first one met decides"
-    plot = Plot(title, simulated_note(model), *notes, most=_MOST_MARKS)
+    plot = Plot(title, simulated_note(model), *notes, _smoothing_note(model), most=_MOST_MARKS)
     rows["on_path"] = 0.0
     if patient is not None:
         rows.loc[model.explain(patient).table.index, "on_path"] = 1.0
@@ -299,7 +299,7 @@ def _visible_nodes(
     nodes = model.nodes()
     positive = None if is_regressor(model) else _positive_class(model, nodes[:1], positive)
     title = f"A tree with {counted(model.n_leaves_, 'leaf', 'leaves')}"
-    plot = Plot(title, simulated_note(model), *notes, most=_MOST_MARKS)
+    plot = Plot(title, simulated_note(model), *notes, _smoothing_note(model), most=_MOST_MARKS)
 
     path = {}
     if patient is not None:
@@ -346,6 +346,12 @@ def _positive_class(model: Any, rows: pd.DataFrame, named: Hashable) -> Hashable
 
 
 # Words
+
+
+def _smoothing_note(model: object) -> str:
+    if not getattr(model, "smoothing", 0):
+        return ""
+    return "Risks are smoothed: a small group's risk is pulled toward that of the larger group."
 
 
 def _patient_note(what: str, model: Any, patient: RowLike, positive: Hashable) -> str:

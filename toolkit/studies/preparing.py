@@ -141,6 +141,9 @@ def as_dataset(table: pd.DataFrame | Dataset, outcomes: Any = (), groups: Any = 
     if groups is not None:
         table = _with_patient_id(table, groups)
 
+    if table.label is not None:
+        table = _with_clean_outcome(table)
+
     outcome = None if table.label is None else outcome_values(table.y)
     known_patients = False if groups is False else table.groups
     found = find_roles(as_frame(table.X), outcome, known_patients)
@@ -155,6 +158,23 @@ def as_dataset(table: pd.DataFrame | Dataset, outcomes: Any = (), groups: Any = 
     for sentence in _why_left_out(found, later):
         warn(sentence, LeakWarning)
     return replace(table, ids=(*table.ids, *ids), aside=(*table.aside, *later))
+
+
+def _with_clean_outcome(data: Dataset) -> Dataset:
+    """Keep a code for "unknown", or a second spelling, from becoming the rarest class."""
+    spelled_alike = one_spelling(data.y)
+    frame = data.frame.copy(deep=False)
+    if spelled_alike is not None:
+        frame[data.label] = spelled_alike
+        warn(f"Spellings of {data.label!r} that differ by case or spaces were merged.")
+    codes = unknown_codes(frame[data.label])
+    if codes and frame[data.label].nunique() - len(codes) == 2:
+        frame = frame[~frame[data.label].isin(codes)]
+        n_rows = counted(len(data.frame) - len(frame), "row")
+        warn(f"Left out as {data.label!r} is {listed(codes)}, which means unknown: {n_rows}.")
+    elif spelled_alike is None:
+        return data
+    return replace(data, frame=frame)
 
 
 def _with_patient_id(data: Dataset, by: Hashable) -> Dataset:

@@ -175,7 +175,7 @@ class Selector(Explorer):
         elif selected.any() and not selected.all():
             plot.notes.append(
                 f"A group of fewer than {FEWEST_SHOWN} patients is not described here. "
-                "The rows are in .patients."
+                "Select more patients."
             )
         return difference_bars(plot, differences, self._data.dictionary, text_width)
 

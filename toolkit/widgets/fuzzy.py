@@ -335,7 +335,7 @@ class WeightTuner(Explorer):
         result = self.evaluation
         caption = (
             f"On the {counted(result.n_rows, 'row')} that it is tuned on, with 95% intervals. "
-            "These metrics are optimistic: see .held_out()."
+            "These metrics are optimistic, since the weights were tuned on these patients."
         )
         metrics = metrics_of(result.metrics, "auc", "sensitivity", "specificity")
         return Summary(metrics, caption, result.confusion, result.positive)

@@ -78,7 +78,7 @@ class TreeExplorer(Explorer):
     'Selected: 1,000 patients (700 training, 300 held out).'
     """
 
-    hint = "Click a row or a box to put its rows in .patients. A triangle folds a branch."
+    hint = "Click a row or a box to select its patients. A triangle folds a branch."
 
     def __init__(
         self,
