@@ -14,6 +14,7 @@ from toolkit.tables.identifiers import find_identifiers, find_patient_id, may_id
 
 _FEWEST_ROWS = 30  # on fewer rows, honest columns look like leaks by chance
 _MOST_ROWS = 20_000  # of a longer table, evenly spaced rows are examined
+_MOST_LEVELS = 30  # a number with more distinct values is cut into ranges
 
 
 class LeakWarning(DataWarning):
@@ -65,11 +66,12 @@ def find_leaks(encoder: Encoder, values: np.ndarray, outcome: np.ndarray) -> dic
     if not suspects.any():
         return leaks
     rows = _rows_of_each_class(outcome, _MOST_ROWS)
+    classes = outcome[rows]
     for position in np.flatnonzero(suspects).tolist():
-        column_values = values[position, rows]
-        if _missingness_gives_class(np.isnan(column_values), outcome[rows]):
+        column_values = values[position].take(rows)
+        if _missingness_gives_class(np.isnan(column_values), classes):
             leaks[position] = Leak(True, "Whether it is filled in gives the outcome away.")
-        elif _value_gives_class(encoder.columns[position], column_values, outcome[rows]):
+        elif _value_gives_class(encoder.columns[position], column_values, classes):
             leaks[position] = Leak(False, "Its value gives the outcome for nearly every patient.")
     return leaks
 
@@ -103,6 +105,8 @@ def _may_separate(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
 
 def _missingness_gives_class(is_missing: np.ndarray, classes: np.ndarray) -> bool:
     """Tell whether a column is filled in for one class and almost no other, or the reverse."""
+    if not is_missing.any():
+        return False
     sizes = np.bincount(classes)
     filled = np.bincount(classes, ~is_missing)
     for size, n_filled in zip(sizes, filled, strict=True):
@@ -127,17 +131,21 @@ def _missingness_gives_class(is_missing: np.ndarray, classes: np.ndarray) -> boo
 def _value_gives_class(column: Column, values: np.ndarray, classes: np.ndarray) -> bool:
     """Tell whether the commonest class of each level, or range, is nearly always right."""
     known = ~np.isnan(values)
-    if known.sum() < max(_FEWEST_ROWS, 0.5 * len(values)):
+    if np.count_nonzero(known) < max(_FEWEST_ROWS, 0.5 * len(values)):
         return False
     values = values[known]
-    classes = np.unique(classes[known], return_inverse=True)[1]
+    classes = classes[known]
+    most_errors = max(1, 0.02 * len(values))
+    if column.kind != "nominal" and _fewest_errors(values, classes) > most_errors:
+        return False
+    classes = np.unique(classes, return_inverse=True)[1]
     sizes = np.bincount(classes)
     # Among a hundred columns, an honest one may single out a handful of a few dozen patients.
     if np.count_nonzero(sizes >= 5) < 2 or special.comb(len(classes), sizes.max()) < 1e7:
         return False
 
     _, levels, counts = np.unique(values, return_inverse=True, return_counts=True)
-    if column.kind == "nominal" or len(counts) <= min(30, len(values) / 8):
+    if column.kind == "nominal" or len(counts) <= min(_MOST_LEVELS, len(values) / 8):
         levels = np.where(counts[levels] == 1, len(counts), levels)  # one row is always "right"
     else:
         medians = [np.median(values[classes == code]) for code in range(len(sizes))]
@@ -149,8 +157,22 @@ def _value_gives_class(column: Column, values: np.ndarray, classes: np.ndarray) 
     is_wrong = table.argmax(axis=1)[levels] != classes
     errors = np.bincount(classes, is_wrong)
     # A few typing errors must not hide a leak, but a strong honest predictor errs more often.
-    few_in_all = errors.sum() <= max(1, 0.02 * len(values))
+    few_in_all = errors.sum() <= most_errors
     return bool(few_in_all and (errors <= 0.1 * sizes)[sizes >= 5].all())
+
+
+def _fewest_errors(values: np.ndarray, classes: np.ndarray) -> float:
+    """A quick lower bound on the errors that `_value_gives_class` would count for a number.
+
+    Along the sorted values, the class changes only between two levels or beside an error.
+    """
+    order = values.argsort()
+    values = values[order]
+    classes = classes[order]
+    n_distinct = np.count_nonzero(values[1:] != values[:-1]) + 1
+    n_levels = n_distinct if n_distinct <= _MOST_LEVELS else 2 * classes.max() + 1
+    n_changes = np.count_nonzero(classes[1:] != classes[:-1])
+    return float(n_changes - n_levels) / 2
 
 
 def _correlates_perfectly(values: np.ndarray, outcome: np.ndarray) -> np.ndarray:
