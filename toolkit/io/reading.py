@@ -193,8 +193,10 @@ def _warn_of_unknown_codes(table: pd.DataFrame) -> None:
     for name, column in table.select_dtypes("number", exclude="timedelta").items():
         # A code is a whole number beyond the other values, which rules out most columns quickly.
         values = column.to_numpy(float, na_value=np.nan)
-        extremes = np.fmin.reduce(values), np.fmax.reduce(values)
-        if any(extreme.is_integer() for extreme in extremes) and not is_id_name(name):
+        lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
+        if lowest >= 0 and highest < 9:  # every code is negative, or 9 or more
+            continue
+        if (lowest.is_integer() or highest.is_integer()) and not is_id_name(name):
             found += [f"{code:g} in {name!r}" for code in unknown_codes(column)]
     if found:
         more = f" and {len(found) - 8} more" if len(found) > 8 else ""
