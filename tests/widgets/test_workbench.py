@@ -8,10 +8,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from toolkit import datasets, evaluation, io, regression, report, studies, widgets
 from toolkit.charts.gateway import quick_spec
 from toolkit.runtime.progress import Progress
+from toolkit.studies import study_columns
 from toolkit.widgets.workbench import messages
 
 SCRIPT = "<script>alert(1)</script>"
@@ -504,3 +506,108 @@ def test_no_message_shows_python_and_each_names_a_control_that_exists():
             assert label in on_screen(bench) or label == "Outcome", bench.message
     press(benches[3], "Month first, as in 12.31.1999")
     assert benches[3].table["seen"][1] == pd.Timestamp("2020-03-04")
+
+
+def hospitals():
+    """Simulated patients of three large sites and a tiny one, with an existing score."""
+    random = np.random.default_rng(1)
+    table = pd.DataFrame({"patient": [f"PAT{k:04}" for k in range(307)]})
+    table["site"] = ["north"] * 120 + ["south"] * 100 + ["east"] * 80 + ["tiny"] * 7
+    table["age"] = random.integers(20, 90, 307)
+    table["sbp"] = random.integers(80, 190, 307)
+    table["smoker"] = random.integers(0, 2, 307)
+    table["year"] = random.integers(2018, 2024, 307)
+    table["score"] = table["age"] // 10 + random.integers(0, 3, 307)
+    table["died"] = 1 * (table["age"] / 20 + random.normal(size=307) > 3.2)
+    table.loc[300:, "died"] = [1, 1, 0, 0, 0, 0, 0]
+    table.loc[::30, "age"] = 999
+    return table
+
+
+def test_a_subgroup_is_stated_by_its_rule_in_the_report_and_by_the_saved_model():
+    Path("uploads").mkdir()
+    hospitals().to_csv("uploads/export.csv", index=False)
+    bench = widgets.Workbench("uploads/export.csv", outcome="died", models=["tree"])
+    profile = bench.shown
+    profile.variable = "site"
+    profile._clicked("select", [profile._bins()[1].index("north")])
+    profile.update(variable="year", combine="narrow")
+    profile._clicked("select", [0, 1, 2])
+    bench.only_selected = True
+    rule = "(site is north) and (year is 2018 or 2019 or 2020)"
+    assert len(bench.data.frame) == len(hospitals().query("site == 'north' and year <= 2020"))
+    page = unescape(bench.report())
+    summary = page[: page.index("<h2>Cohort")]
+    assert rule in summary and "so this cohort is too small" in summary
+    assert f"fitted only on the subgroup ({rule})" in page and "PAT0" not in page
+    assert "'uploads/export.csv'" in page and "# First set `selected`" in page
+
+    path = bench.save_model()
+    model = io.load_model(path)
+    assert rule in repr(model) and "PAT0" not in path.read_text()
+    assert rule in widgets.Questionnaire(model).summary().caption
+    with pytest.warns(UserWarning, match="only on a subgroup"):
+        model.predict(hospitals()[:3])
+    assert "no rule" in bench.study.change(cohort=["PAT0001"]).subgroup
+
+
+def test_a_branch_of_a_tree_gives_its_conditions_as_the_rule():
+    bench = widgets.Workbench(hospitals(), outcome="died", view="trees")
+    nodes = bench.shown.model.nodes()
+    bench.shown.selected = nodes.index[1]
+    bench.only_selected = True
+    assert bench.study.subgroup.startswith(nodes["condition"].iloc[1])
+
+
+def test_sites_and_an_existing_score_are_shown_and_small_sites_are_withheld_from_the_report():
+    bench = widgets.Workbench(hospitals(), outcome="died", models=["tree"], step="columns")
+    study = study_columns.with_role(bench.study, ["site"], "site")
+    assert study.validation == "sites"
+    assert study_columns.with_role(study, ["site"], "predictor").validation == "folds"
+    bench.update(site="site", validation="sites", step="model")
+    press(bench, "Existing score", "score")
+    press(bench, "Compare the models")
+    assert "score" not in bench.data.X
+    expected = roc_auc_score(hospitals()["died"], hospitals()["score"])
+    assert bench.shown.figures.at[("score", "auc"), "value"] == pytest.approx(expected)
+    assert "AUC by site" in on_screen(bench) and bench.chart().title.text == "Results at 4 sites"
+
+    page = bench.report()
+    by_site = page[page.index("By site: ") : page.index("Calibration and net benefit")]
+    rows = re.findall(r"<tr><td[^>]*>(\w+)</td>(.*)</tr>", by_site)
+    assert {site for site, values in rows if " to " in values} >= {"north", "south"}
+    # East is withheld too, or the tiny site's two deaths would follow from the total.
+    assert {site for site, values in rows if " to " in values}.isdisjoint({"tiny", "east"})
+
+
+def test_a_file_and_the_form_read_codes_and_text_alike():
+    model = studies.Study(hospitals(), outcome="died", leave_out=["site", "score"]).fit("logistic")
+    new = hospitals()[1:21].assign(smoker=["yes", "No"] * 10)
+    new.loc[[1, 2], "sbp"] = 999, -99
+    with pytest.warns(UserWarning, match="'sbp' has -99, 999 in 2 rows"):
+        prepared = model.prepare(new)
+    assert prepared["sbp"].isna().tolist() == [True] * 2 + [False] * 18
+    assert prepared["smoker"].tolist() == [1, 0] * 10
+    with evaluation.allow_changed_columns("sbp"):
+        assert model.prepare(new)["sbp"].iloc[0] == 999
+
+    form = widgets.Questionnaire(model, {"age": 999, "sbp": "<90,5"})
+    assert "code for unknown" in form.message
+    patient = hospitals()[:1].assign(age=999, sbp=90.5, smoker=np.nan, year=np.nan)
+    risk = model.predict(patient)["risk"].item()
+    assert form._summary.metrics[0].value == pytest.approx(risk)
+    assert "Usually 2018 to 2023" in [control.tooltip for control in form._controls.values()]
+    form.answers = {"sbp": "high"}
+    assert form._summary_view.layout.display == form._view.layout.display == "none"
+    form.answers = {"sbp": 120}
+    assert form._summary_view.layout.display is None
+
+
+def test_the_report_repeats_the_warnings_of_reading_the_file():
+    table = hospitals()
+    table.loc[:3, "site"] = "North"
+    table["name"] = ["Secret A", "Secret A", "SECRET A", *(f"Secret {k}" for k in range(304))]
+    table["name"] = table["name"].mask(table.index == 1, "Secret B")
+    table.to_csv("a.csv", index=False)
+    page = unescape(widgets.Workbench("a.csv", outcome="died", models=["tree"]).report())
+    assert re.search("were merged: .* in 'site'", page) and "Secret" not in page

@@ -154,12 +154,13 @@ KINDS = {
     ),
     "prepared": Kind(
         ".studies.PreparedModel",
-        "estimator preparation name positive estimator_ predictors_ n_patients_ simulated_",
+        "estimator preparation name positive estimator_ predictors_ n_patients_ simulated_ "
+        "subgroup_",
     ),
     # The parts of models.
     "preparation": Kind(
         ".studies.prepared.Preparation",
-        "label by ids kinds decimal codes categories sources flattening unchanging tests",
+        "label by ids kinds decimal codes categories sources flattening unchanging tests ranges",
     ),
     "column": Kind(".tables.encoding.Column", "name kind levels binned zone exact"),
     "encoder": Kind(".tables.encoding.Encoder", "columns named"),

@@ -11,11 +11,12 @@ import pandas as pd
 from toolkit import charts, evaluation
 from toolkit.datasets import Dataset
 from toolkit.evaluation import Evaluation
-from toolkit.report import markup, models
+from toolkit.report import markup, models, sites
 from toolkit.report.markup import heading, paragraph
 from toolkit.studies import Validation, table_one
 from toolkit.studies.characteristics import column_titles, number_text
-from toolkit.studies.validation import METRIC_TITLES, decimals_for, estimate_text
+from toolkit.studies.study import StudyResults
+from toolkit.studies.validation import METRIC_TITLES, _context, decimals_for, estimate_text
 from toolkit.tables.binning import quantile_cuts
 from toolkit.tables.checks import FEWEST_SHOWN, check_choice
 from toolkit.tables.wording import counted, interval_text
@@ -37,13 +38,6 @@ _FLOW = {
     "patients_left_out": "Patients left out",
     "rows": "Rows remaining",
     "patients": "Patients remaining",
-}
-_SITE_METRICS = {
-    "auc": "AUC",
-    "slope": "Calibration slope",
-    "observed_over_expected": "Observed / expected",
-    "mae": "Mean absolute error",
-    "r": "Correlation",
 }
 
 
@@ -111,10 +105,7 @@ def html(
         heading("Results"),
         _results(validation, final),
         heading(f"The final model: {final}"),
-        paragraph(
-            "It was fitted on all patients. The results above estimate how well it will do on new "
-            "ones."
-        ),
+        paragraph(_fitted_on(validation)),
         models.in_full(validation, final, titles),
     ]
     for title, chart in (pictures or {}).items():
@@ -129,6 +120,23 @@ def html(
     return markup.page(title, "".join(parts))
 
 
+def _subgroup(validation: Validation) -> str:
+    return validation.study.subgroup if isinstance(validation, StudyResults) else ""
+
+
+def _fitted_on(validation: Validation) -> str:
+    subgroup = _subgroup(validation)
+    if subgroup:
+        return (
+            f"It was fitted only on the subgroup ({subgroup}). The results above estimate how "
+            "well it will do on new patients of that subgroup, and on no others."
+        )
+    return (
+        "It was fitted on the whole cohort. The results above estimate how well it will do on new "
+        "patients."
+    )
+
+
 def _summary(data: Dataset, validation: Validation, final: str, titles: models.Titles) -> str:
     result = validation.evaluations[final]
     truth = result.held_out.truth
@@ -140,6 +148,8 @@ def _summary(data: Dataset, validation: Validation, final: str, titles: models.T
         f"We predicted “{titles[data.label]}” from {counted(n_variables, 'variable')}, and tested "
         f"the predictions on {cohort}."
     ]
+    if _subgroup(validation):
+        sentences.insert(0, f"This study is only of a subgroup ({_subgroup(validation)}).")
 
     if result.positive is None:
         metric = "mae"
@@ -172,6 +182,9 @@ def _summary(data: Dataset, validation: Validation, final: str, titles: models.T
                 verdict = "better" if (row["value"] > 0) == (metric == "auc") else "worse"
             difference = estimate_text(row, layout)
             sentences.append(f"Against {other}, the difference was {difference}: {verdict}.")
+    if result.positive is not None:  # whether the cohort is large enough
+        baseline = validation.baseline
+        sentences.append(_context(validation.cohorts[baseline], validation.evaluations[baseline]))
     sentences.append("All intervals are 95% confidence intervals.")
     return paragraph(*sentences) + paragraph(
         "This is for research. It is not a medical device, and no other cohort was tested."
@@ -298,8 +311,7 @@ def _results(validation: Validation, final: str) -> str:
     else:
         parts.append(markup.images(charts.roc_curves(results)))
     if results[final].by_site is not None:
-        parts += [heading(f"By site: {final}", 3), _by_site(results[final])]
-        parts += [heading("By site: all models", 3), _all_by_site(validation)]
+        parts.append(sites.section(validation, final))
     for name, result in results.items():
         if result.held_out.are_risks:
             calibration = charts.calibration(evaluation.calibration(result))
@@ -325,48 +337,6 @@ def _observed_by_prediction(result: Evaluation) -> str:
             )
     texts = pd.DataFrame(list(rows.values()), list(rows), ["Rows", "Observed, median (quartiles)"])
     return markup.table(texts, "Predicted, median")
-
-
-def _shown_sites(result: Evaluation) -> pd.DataFrame:
-    assert result.by_site is not None
-    return result.by_site[result.by_site["patients"] >= FEWEST_SHOWN]
-
-
-def _site_estimates(sites: pd.DataFrame, metric: str) -> pd.Series:
-    estimates = sites[[metric, f"{metric}_low", f"{metric}_high"]].to_numpy()
-    texts = ["–" if np.isnan(row).any() else interval_text(*row) for row in estimates]
-    return pd.Series(texts, sites.index)
-
-
-def _by_site(result: Evaluation) -> str:
-    assert result.by_site is not None
-    sites = _shown_sites(result)
-    texts = pd.DataFrame({"Patients": sites["patients"].map("{:,}".format)})
-    notes = []
-    if len(sites) < len(result.by_site):
-        notes.append(f"Sites of under {FEWEST_SHOWN} patients count only in the last row.")
-    if "events" in sites:
-        events = result.by_site["events"]
-        counts = pd.concat([events, result.by_site["patients"] - events])
-        if counts.between(1, FEWEST_SHOWN - 1).any():  # one could be worked out from the others
-            notes.append("Events by site are withheld, since some of the counts are small.")
-        else:
-            texts["Events"] = sites["events"].map("{:,}".format)
-    for metric, title in _SITE_METRICS.items():
-        if metric in sites:
-            texts[title] = _site_estimates(sites, metric)
-    return markup.table(texts, "Site") + paragraph(*notes) + markup.images(charts.by_site(result))
-
-
-def _all_by_site(validation: Validation) -> str:
-    metric = "mae" if validation.positive is None else "auc"
-    columns = {
-        name: _site_estimates(_shown_sites(result), metric)
-        for name, result in validation.evaluations.items()
-    }
-    sites = columns[validation.baseline].index
-    texts = pd.DataFrame({name: own.reindex(sites) for name, own in columns.items()})
-    return markup.table(texts.fillna("–"), METRIC_TITLES[metric])
 
 
 def _predictions(validation: Validation) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, clone, is_classifier
 
@@ -17,8 +18,9 @@ from toolkit.io.sources import Source
 from toolkit.tables.checks import DataWarning, as_frame, warn
 from toolkit.tables.encoding import kind_of
 from toolkit.tables.estimators import columns_used_by
-from toolkit.tables.flags import plain
-from toolkit.tables.wording import listed
+from toolkit.tables.flags import YES_NO, plain
+from toolkit.tables.new_patients import CODES, _is_allowed
+from toolkit.tables.wording import counted, listed
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,32 @@ class Preparation:
     flattening: dict[str, Any] | None = None  # the arguments of `flatten`, if it was needed
     unchanging: list[Hashable] = field(default_factory=list)  # kept whole by a summary
     tests: dict[str, list[Any]] = field(default_factory=dict)  # of a long table, with their codes
+    # The lowest and highest value of each column of numbers, rounded outward.
+    ranges: dict[Hashable, tuple[float, float]] = field(default_factory=dict)
+
+    def with_ranges(self, table: pd.DataFrame) -> Self:
+        """Record the range of each measurement of the training table."""
+        times = [(self.flattening or {}).get(role) for role in ("time", "since")]
+        ranges = {}
+        for name, kind in self.kinds.items():
+            if kind not in ("number", "number as text") or name in (*self.categories, *times):
+                continue
+            values = self._settled(table[name]).to_numpy(float, na_value=np.nan)
+            values = values[np.isfinite(values)]
+            if len(values) and values.min() < values.max():
+                ranges[name] = _rounded_outward(values.min(), values.max())
+        return replace(self, ranges=ranges)
+
+    def new_codes(self, name: Hashable) -> list[float]:
+        """List the usual codes for unknown that lie far outside a column's training range."""
+        if name not in self.ranges or _is_allowed(name):
+            return []
+        low, high = self.ranges[name]
+        width = high - low
+        is_far_below = (CODES < 0) & ((low >= 0) | (low - width > CODES))
+        smallest_high_code = 9 if (low, high) == (0, 1) else 99
+        is_far_above = (smallest_high_code <= CODES) & (high + width < CODES)
+        return CODES[is_far_below | is_far_above].tolist()
 
     def columns_for(self, predictors: Sequence[Hashable]) -> list[Hashable]:
         """Name the columns that a table needs to give these predictors."""
@@ -54,7 +82,8 @@ class Preparation:
         frame = as_frame(table)
         if self.by is not None and self.by in frame.index.names:
             frame = with_column(frame, self.by)
-        lacking = [name for name in self.columns_for(needed) if name not in frame]
+        required = self.columns_for(needed)
+        lacking = [name for name in required if name not in frame]
         if lacking:
             raise ValueError(
                 f"The new patients' table lacks {listed(lacking)}, which the model needs. Add "
@@ -64,12 +93,16 @@ class Preparation:
         frame = frame.reindex(columns=list(dict.fromkeys([*frame.columns, *self.kinds])))
         for name in self.kinds:
             frame[name] = self._settled(frame[name])
+            if name in required:
+                frame[name] = self._without_new_codes(frame[name])
         flat = self._by_id(frame) if self.flattening is None else self._flattened(frame)
         return flat.reindex(columns=list(self.sources))
 
     def _settled(self, values: pd.Series) -> pd.Series:
         """Read one column as the training table's was read."""
         name = values.name
+        if self.ranges.get(name) == (0, 1) and kind_of(values) == "nominal":
+            values = _yes_and_no_as_numbers(values)
         kind, found = self.kinds[name], kind_of(values)
         if kind == "number" and found == "empty":
             values = pd.Series(float("nan"), values.index, name=name)
@@ -82,6 +115,23 @@ class Preparation:
 
         values = without_codes(values, self.codes.get(name, []))
         return values.astype("category") if name in self.categories else values
+
+    def _without_new_codes(self, values: pd.Series) -> pd.Series:
+        """Make missing a code for unknown that training never had, and say so."""
+        name = values.name
+        is_code = values.isin(self.new_codes(name))
+        if not is_code.any():
+            return values
+        low, high = self.ranges[name]
+        found = ", ".join(f"{code:g}" for code in sorted(values[is_code].unique()))
+        warn(
+            f"{name!r} has {found} in {counted(is_code.sum(), 'row')}. That is a usual code for "
+            f"unknown, and far outside the training range (about {low:g} to {high:g}), so it was "
+            "made missing. If it is a real value, predict inside "
+            f"`with evaluation.allow_changed_columns({name!r}):`.",
+            settings=("allow_changed_columns",),
+        )
+        return values.mask(is_code)
 
     def _by_id(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Label each row of a table that needs no flattening."""
@@ -142,6 +192,20 @@ class Preparation:
             if codes:
                 frame[value] = frame[value].mask((known == name) & frame[value].isin(codes))
         return frame
+
+
+def _rounded_outward(low: float, high: float) -> tuple[float, float]:
+    """Round a range to the first digit of its width, so that 2018 to 2023 stays as it is."""
+    step = 10 ** np.floor(np.log10(high - low))
+    ends = np.floor(low / step) * step, np.ceil(high / step) * step
+    return float(f"{ends[0]:.12g}"), float(f"{ends[1]:.12g}")
+
+
+def _yes_and_no_as_numbers(values: pd.Series) -> pd.Series:
+    """Write yes as 1 and no as 0. Any other text stays as it is."""
+    numbers = {level: YES_NO.get(plain(level), level) for level in values.dropna().unique()}
+    values = values.astype(object).map(numbers)
+    return values.astype(float) if set(numbers.values()) <= {0, 1} else values
 
 
 def read_for_preparing(source: Source, reading: Mapping[str, Any]) -> pd.DataFrame:
@@ -230,6 +294,8 @@ class PreparedModel:
         The number of patients that it was fitted on.
     simulated_ : bool
         Whether they were simulated.
+    subgroup_ : str
+        The rule that selected them, or "" if they were not a subgroup.
 
     Examples
     --------
@@ -250,7 +316,9 @@ class PreparedModel:
         self.name = name
         self.positive = positive
 
-    def fit(self, data: Dataset, predictors: Sequence[Hashable] | None = None) -> Self:
+    def fit(
+        self, data: Dataset, predictors: Sequence[Hashable] | None = None, subgroup: str = ""
+    ) -> Self:
         """Fit the estimator on the prepared training table.
 
         Parameters
@@ -259,6 +327,8 @@ class PreparedModel:
             The table that the preparation gave, or some of its patients.
         predictors : list of column names, optional
             The columns to fit on. By default, all.
+        subgroup : str, optional
+            The rule that selected these patients, which the model then states wherever it is used.
 
         Returns
         -------
@@ -269,7 +339,18 @@ class PreparedModel:
         self.estimator_ = clone(self.estimator).fit(data.X[self.predictors_], data.y)
         self.n_patients_ = len(data.frame)
         self.simulated_ = data.simulated
+        self.subgroup_ = subgroup
         return self
+
+    @property
+    def caution(self) -> str:
+        """The sentences that say which subgroup the model is for, or "" if it is for everyone."""
+        if not self.subgroup_:
+            return ""
+        return (
+            f"This model was fitted only on a subgroup ({self.subgroup_}). Its predictions may "
+            "not hold for other patients."
+        )
 
     @property
     def used_columns_(self) -> list[Hashable]:
@@ -315,6 +396,8 @@ class PreparedModel:
             an outcome of three or more classes adds the probability of each.
         """
         X = self.prepare(table, **reading)
+        if self.caution:
+            warn(self.caution)
         model = self.estimator_
         predictions = pd.DataFrame({"predicted": model.predict(X)}, X.index)
         if not is_classifier(model):
@@ -335,4 +418,6 @@ class PreparedModel:
         if self.positive is not None:
             target = f"the risk that {target} is {self.positive!r}"
         patients = "simulated patients" if self.simulated_ else "patients"
+        if self.subgroup_:
+            patients += f" of a subgroup ({self.subgroup_})"
         return f"{self.name} for {target}, fitted on {self.n_patients_:,} {patients}."

@@ -18,7 +18,7 @@ from toolkit.studies import model_choices
 from toolkit.studies.description import is_measurement
 from toolkit.studies.model_choices import ModelChoice
 from toolkit.studies.prepared import Preparation, PreparedModel, read_for_preparing, without_codes
-from toolkit.studies.preparing import column_roles, learn_preparation
+from toolkit.studies.preparing import column_roles, learn_preparation, recording_warnings
 from toolkit.studies.source_code import call, imports_for
 from toolkit.studies.validation import Validation, validate
 from toolkit.tables.checks import SettingError, as_frame, check_choice, check_columns, check_number
@@ -29,6 +29,12 @@ from toolkit.tables.roles import OTHER_ID, PATIENT_ID, PREDICTOR, unknown_codes
 _MOST_CLASSES = 20
 _FEWEST_PATIENTS = 10
 _ONE_REPEAT_FROM = 5_000  # patients, with whom repeating the folds changes little
+_NO_RULE = "selected by hand, with no rule recorded"
+_SET_ASIDE = {
+    "site": "gives each patient's site",
+    "period": "gives each patient's period",
+    "rival": "is an existing score, which the models are compared with",
+}
 _TUNED = (
     "{} was tuned by eye on these same patients, so its metrics are optimistic. Confirm them on "
     "other patients."
@@ -36,14 +42,14 @@ _TUNED = (
 
 # The stages of a study in order: the settings that each starts to depend on, and what it computes.
 _STAGES = [
-    ("source reading", "table"),
+    ("source reading", "_read table"),
     ("outcome by", "roles patient_id has_several_rows"),
     ("categories numbers unknown", "_outcomes is_numeric classes"),
     (
-        "positive leave_out keep method any_row test value time since until site period",
+        "positive leave_out keep method any_row test value time since until site period rival",
         "positive_class _prepared preparation",
     ),
-    ("cohort", "data"),
+    ("cohort cohort_rule", "data"),
     ("most_patients", "sample"),
     ("tuned", "_fitted"),
     ("models validation later", "results"),
@@ -51,7 +57,7 @@ _STAGES = [
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class _Results(Validation):
+class StudyResults(Validation):
     """A validation whose final models are the study's own, even if it was made on a sample."""
 
     study: "Study"
@@ -111,6 +117,10 @@ class Study:
         Whether to hold out folds at random, each `site` in turn, or the later `period`.
     later : float, default=0.3
         The proportion of the patients that the later period should hold.
+    cohort_rule : str, optional
+        Who is in the `cohort`, in words, such as "aged 75 or over". Reports and models state it.
+    rival : column name, optional
+        An existing risk, or score in whole points, to compare the models with. It is no predictor.
 
     Examples
     --------
@@ -149,6 +159,8 @@ class Study:
     )
     validation: str = "folds"
     later: float = 0.3
+    cohort_rule: str = ""
+    rival: Hashable = None
 
     def __post_init__(self) -> None:
         check_choice("validation", self.validation, ["folds", "sites", "period"])
@@ -158,11 +170,14 @@ class Study:
             given = getattr(self, name)
             if given is not None:
                 vars(self)[name] = (given,) if isinstance(given, str) else tuple(given)
+        if self.cohort is None:
+            vars(self)["cohort_rule"] = ""
 
     def change(self, **settings: object) -> Self:
         """Make the same study with some settings changed. What they do not affect is kept.
 
-        A new outcome starts with its own positive class and models.
+        A new outcome starts with its own positive class and models, and with no rival. A new
+        cohort does not keep the last one's rule.
 
         Parameters
         ----------
@@ -175,7 +190,9 @@ class Study:
             The changed study. This one stays as it is.
         """
         if _differ(settings.get("outcome", self.outcome), self.outcome):
-            settings = {"positive": None, "models": None, "tuned": {}} | settings
+            settings = {"positive": None, "models": None, "tuned": {}, "rival": None} | settings
+        if "cohort" in settings:
+            settings = {"cohort_rule": ""} | settings
         changed = replace(self, **settings)  # type: ignore[arg-type]
         for causes, results in _STAGES:
             if any(_differ(getattr(self, n), getattr(changed, n)) for n in causes.split()):
@@ -201,10 +218,17 @@ class Study:
     # The table and its columns
 
     @cached_property
+    def _read(self) -> tuple[pd.DataFrame, list[str]]:
+        """The file's table, and the warnings that reading it gave."""
+        with recording_warnings() as warnings:
+            table = read_for_preparing(self.source, self.reading)
+        return table, warnings
+
+    @cached_property
     def table(self) -> pd.DataFrame:
         """The table as it was read."""
         if not isinstance(self.source, pd.DataFrame):
-            return read_for_preparing(self.source, self.reading)
+            return self._read[0]
         table = as_frame(self.source)
         check_columns(table, *table.columns)
         if table.index.is_unique:
@@ -242,7 +266,7 @@ class Study:
         is_usual = roles["role"].isin([PATIENT_ID, OTHER_ID]) | (roles["kind"] == "date")
         usual = [name for name in roles.index[is_usual] if name not in self.numbers]
         names = [name for name in (*usual, *self.leave_out) if name not in self.keep]
-        names += [name for name in (self.site, self.period) if name is not None]
+        names += [name for name in (self.site, self.period, self.rival) if name is not None]
         return [
             name for name in dict.fromkeys(names) if name not in (self.patient_id, self.outcome)
         ]
@@ -349,7 +373,7 @@ class Study:
         numbers = [name for name in self.numbers if kind_of(table[name]) != "number"]
         if story:
             positive = options["mixed_labels"] = str(positive)
-        aside = (self.outcome, self.patient_id, self.site, self.period)
+        aside = (self.outcome, self.patient_id, self.site, self.period, self.rival)
         data, preparation = learn_preparation(
             table,
             self.outcome,
@@ -362,7 +386,40 @@ class Study:
             decimal=self.decimal,
             **options,
         )
-        return replace(data, description=data.description + story), preparation, positive
+        description = " ".join([data.description + story, *self._explanations(preparation)])
+        warnings = (*self._reading_warnings(preparation), *data.warnings)
+        data = replace(data, description=description, warnings=warnings)
+        return data, preparation.with_ranges(table), positive
+
+    def _explanations(self, preparation: Preparation) -> list[str]:
+        """Say what the summary and the window are, and what the columns set aside are for."""
+        options = preparation.flattening or {}
+        sentences = []
+        if options.get("method") == "summary":
+            sentences.append(
+                "The summary of a number that changes is its minimum, mean, maximum and standard "
+                "deviation, and that of a category is its most frequent value."
+            )
+        if "window" in options:
+            is_number = kind_of(self.table[self.time]) == "number"
+            unit = "in that column's own unit" if is_number else "hours"
+            start = "" if self.since is None else f", counted from {self.since!r}"
+            sentences.append(
+                f"The window ends where {self.time!r} is {self.until:g} {unit}{start}."
+            )
+        for setting, purpose in _SET_ASIDE.items():
+            if getattr(self, setting) is not None:
+                name = getattr(self, setting)
+                sentences.append(f"{name!r} is left out only as a predictor: it {purpose}.")
+        return sentences
+
+    def _reading_warnings(self, preparation: Preparation) -> list[str]:
+        """Give the warnings of reading the file, for a report. None may quote an id or a name."""
+        if isinstance(self.source, pd.DataFrame):
+            return []
+        used = {*preparation.kinds, self.outcome, self.site, self.period, self.rival}
+        unused = [repr(name) for name in self.table if name not in used]
+        return [text for text in self._read[1] if not any(name in text for name in unused)]
 
     @property
     def positive_label(self) -> Hashable:
@@ -374,13 +431,18 @@ class Study:
         """The decisions that were made on this table, which a fitted model carries with it."""
         return self._prepared[1]
 
+    @property
+    def subgroup(self) -> str:
+        """Who is in the cohort, in words and never by their ids, or "" if everyone is."""
+        return "" if self.cohort is None else self.cohort_rule or _NO_RULE
+
     @cached_property
     def data(self) -> Dataset:
         """The cohort, with a row for each patient."""
         everyone = self._prepared[0]
         if self.cohort is None:
             return everyone
-        data = everyone.among(list(self.cohort), "chosen by their ids")
+        data = everyone.among(list(self.cohort), self.subgroup)
         if len(data.frame) < _FEWEST_PATIENTS:
             raise SettingError(
                 f"{len(data.frame)} patients are selected, and a study needs {_FEWEST_PATIENTS}.",
@@ -447,6 +509,30 @@ class Study:
             )
         return values
 
+    def _rivals(self) -> dict[str, pd.Series]:
+        """Give each sampled patient's existing score, under the name of its column."""
+        name = self.rival
+        if name is None:
+            return {}
+        check_columns(self.table, name)
+        values = self.table[name]
+        if name in self.numbers or self.roles.at[name, "kind"] == "number as text":
+            values, _ = bare_numbers(values, self.decimal)
+        if kind_of(values) != "number":
+            raise SettingError(f"{name!r} does not hold numbers, so it is no score.", ["rival"])
+        values = without_codes(values, self.unknown.get(name, unknown_codes(values)))
+        by = self.preparation.by
+        if by is not None:
+            rows = values.groupby(with_column(self.table, by)[by].array, observed=True)
+            if (rows.nunique() > 1).any():
+                raise SettingError(
+                    f"{name!r} differs between a patient's rows. An existing score needs one "
+                    "value for each patient, from the moment of prediction.",
+                    ["rival"],
+                )
+            values = rows.first()
+        return {str(name): values.reindex(self.sample.frame.index)}
+
     def _held_out(self) -> tuple[dict[str, Any], str]:
         """Give the arguments that make `validate` hold patients out as asked, and say how."""
         if self.validation == "sites":
@@ -485,13 +571,14 @@ class Study:
                 model if columns is None else model_choices.on_columns(model, columns)
             )
         options, story = self._held_out()
+        options["rivals"] = self._rivals()
         data = self.sample
         results = validate(data.X, data.y, positive=self.positive_label, models=models, **options)
         cautions = [_TUNED.format(key) for key in self.compared if key in self.tuned]
         found = {each.name: getattr(results, each.name) for each in fields(results)}
         found["summary"] = f"{story} {results.summary}".strip()
         found["warnings"] = (*results.warnings, *cautions)
-        return _Results(**found, study=self)
+        return StudyResults(**found, study=self)
 
     @cached_property
     def _fitted(self) -> dict[str, PreparedModel]:
@@ -518,7 +605,7 @@ class Study:
             prepared = PreparedModel(
                 choice.make(positive), self.preparation, choice.title, positive
             )
-            self._fitted[model] = prepared.fit(self.data, columns)
+            self._fitted[model] = prepared.fit(self.data, columns, self.subgroup)
         return self._fitted[model]
 
     # The study in writing
@@ -539,7 +626,8 @@ class Study:
         Parameters
         ----------
         private : bool, default=False
-            Whether to leave out the file's folder and the cohort's ids, as a report must.
+            Whether to leave out the cohort's ids, and any folder outside the working one, as a
+            report must. Comments then say what to supply.
 
         Returns
         -------
@@ -552,7 +640,18 @@ class Study:
         if isinstance(self.source, pd.DataFrame):
             source = "table"
         else:
-            source = repr(Path(self.source).name if private else str(self.source))
+            source = repr(str(self.source))
+            path = Path(self.source).resolve()
+            if private and path.is_relative_to(Path.cwd()):
+                source = repr(path.relative_to(Path.cwd()).as_posix())
+            elif private:
+                source = repr(path.name)
+                lines.append("# Put the file's folder before its name.")
+        if private and self.cohort is not None:
+            lines.append(
+                f"# First set `selected` to the list of the ids of the {len(self.cohort):,} "
+                "selected patients.\n# They are withheld here. The study's own code lists them."
+            )
         lines.append("study = " + call("studies.Study", [source], settings, placeholders))
         return "\n".join(lines)
 

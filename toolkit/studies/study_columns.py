@@ -17,7 +17,8 @@ from toolkit.tables.new_patients import evenly_spaced
 from toolkit.tables.roles import AFTER_OUTCOME, AS_GIVEN, unknown_codes
 from toolkit.tables.wording import listed
 
-ROLES = ("predictor", "left out", "outcome", "patient id", "site", "period")
+ROLES = ("predictor", "left out", "outcome", "patient id", "site", "period", "existing score")
+_SETTING_OF = {"patient id": "by", "existing score": "rival"}
 HISTOGRAM_ROWS = 20_000
 _STRUCTURE = {
     "test": "It names each row's test.",
@@ -32,6 +33,7 @@ def roles_in(study: Study) -> dict[Hashable, tuple[str, str]]:
     left_out = set(study.left_out)
     used = set(study.preparation.sources.values()) if study.has("preparation") else None
     settled = {study.site: ("site", AS_GIVEN), study.period: ("period", AS_GIVEN)}
+    settled[study.rival] = "existing score", "The models are compared with it."
     if study.test is not None or study.has_several_rows:
         for setting, reason in _STRUCTURE.items():
             settled.setdefault(getattr(study, setting), (setting, reason))
@@ -71,7 +73,7 @@ def with_role(study: Study, names: Iterable[Hashable], role: str) -> Study:
         "leave_out": [name for name in study.leave_out if name not in names],
         "keep": [name for name in study.keep if name not in names],
     }
-    for setting in ("outcome", "site", "period", *_STRUCTURE):
+    for setting in ("outcome", "site", "period", "rival", *_STRUCTURE):
         if getattr(study, setting) in names:
             settings[setting] = None
     if study.patient_id in names:
@@ -87,7 +89,11 @@ def with_role(study: Study, names: Iterable[Hashable], role: str) -> Study:
             if was_refused or kind == "date" or not found.startswith(("predictor", "outcome")):
                 settings["keep"].append(name)
     else:
-        settings["by" if role == "patient id" else role] = names[0]
+        settings[_SETTING_OF.get(role, role)] = names[0]
+    if role == "site" and study.validation == "folds":
+        settings["validation"] = "sites"
+    elif role != "site" and study.site in names and study.validation == "sites":
+        settings["validation"] = "folds"
     return study.change(**settings)
 
 

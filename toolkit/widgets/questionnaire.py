@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import altair as alt
@@ -46,6 +46,7 @@ class _Question:
     options: dict[str, Any]  # by the words on show, and empty if the answer is typed
     usual: tuple[float, float] | None  # the 5th and 95th percentiles in training
     limits: tuple[float, float] | None  # the training range, rounded outward
+    codes: tuple[float, ...] = ()  # the numbers that stand for unknown, as they would in a file
 
     def control(self) -> ipywidgets.Widget:
         if self.options:
@@ -81,6 +82,8 @@ class _Question:
         text = entry.strip()
         if not text:
             return None
+        if self.column.kind == "number":  # as in a file, a detection limit counts as its value
+            text = text.lstrip("<>≤≥= ") or text
         if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
             raise ValueError(
                 f"{self.wording}: the comma in {text!r} could mark thousands or decimals. Write "
@@ -99,6 +102,9 @@ class _Question:
 
     def check(self, answer: Any) -> None:
         """Refuse a number that cannot be right, and warn of one that training never had."""
+        if not self.options and answer in self.codes:
+            warn(f"{self.wording}: {answer:g} is a code for unknown, so it counts as missing.")
+            return
         if self.options or self.limits is None or self.limits[0] <= answer <= self.limits[1]:
             return
         lowest, highest = self.limits
@@ -123,7 +129,8 @@ class Questionnaire(Explorer):
     ----------
     model : estimator
         Any fitted or loaded model that can predict, or a Pipeline or a search that ends in one.
-        A study's `PreparedModel` is asked for its prepared columns.
+        A study's `PreparedModel` is asked for its prepared columns, and a code for unknown
+        counts as missing, as it does in a file.
     answers : Series or dict, default=()
         The answers to start with, such as a row of the table.
     questions : dict, default=None
@@ -165,7 +172,8 @@ class Questionnaire(Explorer):
         if not hasattr(model, "predict"):
             raise TypeError(f"A form needs a model that predicts, not a {type(model).__name__}.")
         positive = positive_class_of(model)
-        if isinstance(model, PreparedModel):  # the form asks for values that need no preparation
+        self._prepared = model if isinstance(model, PreparedModel) else None
+        if isinstance(model, PreparedModel):  # the form asks for values that need no flattening
             positive = model.positive
             model = model.estimator_
         check_is_fitted(model)
@@ -174,6 +182,8 @@ class Questionnaire(Explorer):
         self._reader = _reader_of(model)
         self._encoder, summary = _columns_of(self._reader, table)
         asked = _questions(self._reader, self._encoder, summary, self._names)
+        if self._prepared is not None:
+            asked = [_as_in_a_file(question, self._prepared) for question in asked]
         self._questions = {f"question_{number}": each for number, each in enumerate(asked)}
         self._positive = positive
         if self._positive is None and len(getattr(model, "classes_", ())):
@@ -188,6 +198,12 @@ class Questionnaire(Explorer):
         if folded:
             panels[1].titles = [counted(len(folded), "more question")]
         return panels
+
+    def _redraw(self) -> None:
+        super()._redraw()
+        # The last prediction must not stay under an error, where it would be read as this one's.
+        for part in (self._summary_view, self._view):
+            part.layout.display = "none" if self._failed else None
 
     @property
     def answers(self) -> dict[Hashable, Any]:
@@ -207,13 +223,19 @@ class Questionnaire(Explorer):
         }
         self.update(**state)
 
+    def _known_answers(self) -> dict[Hashable, Any]:
+        """Give the answers that are not a code for unknown."""
+        codes = {each.column.name: each.codes for each in self._questions.values()}
+        return {name: value for name, value in self.answers.items() if value not in codes[name]}
+
     def _patient(self) -> pd.DataFrame | np.ndarray:
         """Check the answers, and make them a table of one row, in which a blank is missing."""
         answers = self.answers
         for question in self._questions.values():
             if question.column.name in answers:
                 question.check(answers[question.column.name])
-        row = {name: answers.get(name, np.nan) for name in self._encoder.names}
+        known = self._known_answers()
+        row = {name: known.get(name, np.nan) for name in self._encoder.names}
         if isinstance(self._reader, FlattenedClassifier):  # the form is a patient's only visit
             row[self._reader.by] = "this patient"
             if self._reader.time is not None:
@@ -244,7 +266,7 @@ class Questionnaire(Explorer):
         patient = self._patient()
         if isinstance(self.model, _WOWA):
             return charts.answer_shares(self.model, patient, self._names)
-        if not self.answers:
+        if not self._known_answers():
             return prediction_bars(["No answers, so no prediction."], pd.Series(dtype=float), None)
         if isinstance(self.model, AdditiveClassifier | AdditiveRegressor | PointsClassifier):
             return charts.contributions(self.model, patient, self._names)
@@ -264,13 +286,15 @@ class Questionnaire(Explorer):
         Summary
             The same metrics in every state. With no answers, the prediction is a dash.
         """
-        n_answered = len(self.answers)
+        n_answered = len(self._known_answers())
         n_questions = len(self._questions)
         metrics = [
             *self._prediction_metrics(is_answered=n_answered > 0),
             Metric("Answered", n_answered, layout="d", note=f"of {n_questions}"),
         ]
         sentences = ["A blank counts as a missing value, so a part-filled form is less certain."]
+        if self._prepared is not None and self._prepared.caution:
+            sentences.insert(0, self._prepared.caution)
         if any(q.column.kind == "number" and q.limits is None for q in self._questions.values()):
             sentences.append("Numbers with no usual range beside them are not checked.")
         if not isinstance(self.model, _WOWA):  # its chart says so
@@ -296,6 +320,22 @@ class Questionnaire(Explorer):
 
     def __repr__(self) -> str:
         return f"Questionnaire({counted(len(self._questions), 'question')})\n{self.message}".strip()
+
+
+def _as_in_a_file(question: _Question, model: PreparedModel) -> _Question:
+    """Give a question its column's codes for unknown, and keep its hint within the true range."""
+    preparation = model.preparation
+    name = question.column.name
+    source = preparation.sources[name]
+    is_on_its_scale = name == source or not str(name).endswith(("_std", "_count", "_slope"))
+    if question.options or question.column.kind != "number" or not is_on_its_scale:
+        return question
+    usual = question.usual
+    if usual is not None and source in preparation.ranges and name == source:
+        low, high = preparation.ranges[source]
+        usual = max(usual[0], low), min(usual[1], high)
+    codes = (*preparation.codes.get(source, ()), *preparation.new_codes(source))
+    return replace(question, usual=usual, codes=codes)
 
 
 def _reader_of(model: Any) -> Any:

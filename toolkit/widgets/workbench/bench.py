@@ -61,7 +61,7 @@ class Workbench(Settings, Explorer):
           `since`, `until`, and `method` or else a long table's `test` and `value`.
         - Explore: `only_selected`, and `view`, which is "table_one", "missing", "profile",
           "complexity", "trees", "map", "clusters", "wowa", or "models" to run step 4.
-        - Model: `models`, `validation`, `site`, `period`, `later` and `most_patients`.
+        - Model: `models`, `rival`, `validation`, `site`, `period`, `later` and `most_patients`.
         - Use: `use`, the short name of a model, and `by_hand`, which opens `form`.
         - `step`, which is "data", "columns", "explore", "model" or "use".
 
@@ -190,7 +190,8 @@ class Workbench(Settings, Explorer):
     def _set_page(self, state: dict[str, Any]) -> None:
         if "only_selected" in state:
             cohort = self.selected.tolist() if state["only_selected"] else None
-            self._file.change(self._file.required().change(cohort=cohort))
+            rule = self._views.rule
+            self._file.change(self._file.required().change(cohort=cohort, cohort_rule=rule))
         if state.get("use") is not None:
             check_choice("model", state["use"], self._need("choices"))
             self._using.choose(state["use"])

@@ -50,6 +50,7 @@ STUDY_ADVICE = {name: f"{text[:-1]} in step 1." for name, text in _READING_ADVIC
     "cohort": f"Untick “{ONLY_SELECTED}” in step 3, and select more.",
     "models": "Tick at least one in step 4.",
     "site": "Choose it under “Column of sites” in step 4.",
+    "rival": "Choose another under “Existing score” in step 4.",
     "period": "Choose it under “Column of dates” in step 4.",
 }
 

@@ -9,7 +9,7 @@ from toolkit.studies import Study
 from toolkit.widgets.display import Message, attempt
 from toolkit.widgets.workbench import files
 
-_ONE_COLUMN = ("outcome", "by", "test", "value", "time", "since", "site", "period")
+_ONE_COLUMN = ("outcome", "by", "test", "value", "time", "since", "site", "period", "rival")
 
 
 class OpenFile:

@@ -12,6 +12,7 @@ import altair as alt
 import pandas as pd
 
 from toolkit import charts, io
+from toolkit.report import sites
 from toolkit.studies import Study, TableOne
 from toolkit.studies.model_choices import FOR_CLASSES
 from toolkit.tables.wording import counted, percent
@@ -47,6 +48,8 @@ def chart_maker(bench: "Workbench") -> Callable[[], alt.TopLevelMixin] | None:
         return chart_of(model)
     if bench.step == "model" and study is not None and study.has("results"):
         results = study.results.evaluations
+        if study.validation == "sites":
+            return partial(charts.by_site, results[_title_by_site(bench, study)])
         if not study.is_numeric:
             return partial(charts.roc_curves, results)
         best = min(results.values(), key=lambda result: result.metrics.at["mae", "value"])
@@ -106,7 +109,7 @@ def _selection(form: Form, bench: "Workbench", study: Study) -> None:
     if study.cohort is not None:
         form.text(
             f"Every step now uses only the {counted(len(study.cohort), 'patient')} who were "
-            "selected when you ticked the box.",
+            f"selected when you ticked the box ({study.subgroup}).",
             "quiet",
         )
 
@@ -152,6 +155,8 @@ def model_step(form: Form, bench: "Workbench") -> None:
         for key, choice in study.choices.items():
             act = None if key == "logistic" else partial(_tick_model, bench, key)
             form.tick(choice.title, key in compared or act is None, act, choice.help, "short")
+        if not study.is_numeric:
+            _choose_rival(form, bench, study)
     elif study.site is None and study.period is None:
         return
 
@@ -180,6 +185,32 @@ def model_step(form: Form, bench: "Workbench") -> None:
     form.row(form.button("Compare the models", partial(bench.update, view="models"), "main"))
     if study.has("results"):
         _results(form, study)
+        if study.validation == "sites":
+            _by_site(form, study, _title_by_site(bench, study))
+
+
+def _choose_rival(form: Form, bench: "Workbench", study: Study) -> None:
+    is_number = study.roles["kind"].isin(["number", "number as text"])
+    taken = (study.outcome, bench.by, study.site, study.period, study.time, study.value)
+    names = [name for name in study.roles.index[is_number] if name not in taken]
+    if study.rival is not None:
+        names.append(study.rival)
+    help = "A risk, or whole points, to compare the models with. It is then not a predictor."
+    form.choice("Existing score", named(names, "(none)"), study.rival, bench._setter("rival"), help)
+
+
+def _title_by_site(bench: "Workbench", study: Study) -> str:
+    """Name the model whose results by site are drawn: that of step 5, or else the baseline."""
+    return bench._final_title() or study.results.baseline
+
+
+def _by_site(form: Form, study: Study, title: str) -> None:
+    results = study.results
+    form.heading(f"{'Mean absolute error' if study.is_numeric else 'AUC'} by site")
+    form.add(_compact(sites.of_all_models(results).to_html(border=0, index_names=False)))
+    form.heading(f"By site: {title}")
+    table = sites.of_one_model(results.evaluations[title])
+    form.add(_compact(table.to_html(border=0, index_names=False)))
 
 
 def _tick_model(bench: "Workbench", key: str, is_ticked: bool) -> None:

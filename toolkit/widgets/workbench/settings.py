@@ -10,7 +10,7 @@ from toolkit.widgets.workbench.setup_steps import METHODS
 from toolkit.widgets.workbench.views import VIEWS
 
 STEPS = ("data", "columns", "explore", "model", "use")
-_ONE_COLUMN = ("outcome", "test", "value", "time", "since", "site", "period")
+_ONE_COLUMN = ("outcome", "test", "value", "time", "since", "site", "period", "rival")
 _MANY_COLUMNS = ("leave_out", "keep", "categories", "numbers", "unknown")
 OF_THE_STUDY = (
     *(*_ONE_COLUMN, *_MANY_COLUMNS, "positive", "by", "method", "any_row", "until"),
@@ -65,6 +65,7 @@ class Settings:
     validation = Setting()
     site = Setting()
     period = Setting()
+    rival = Setting()
     later = Setting()
     most_patients = Setting()
     use = Setting()

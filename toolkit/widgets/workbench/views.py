@@ -16,10 +16,10 @@ from toolkit.widgets.cohort import Selector
 from toolkit.widgets.explorer import Explorer
 from toolkit.widgets.trees import TreeExplorer
 from toolkit.widgets.workbench.messages import STUDY_ADVICE, in_plain_words
+from toolkit.widgets.workbench.selection_rules import MOST_LEVELS, rule_of
 
 _MEASURES = ["f1", "n1", "n2", "n3"]
 _REPORTED = ("trees", "map")
-_MOST_LEVELS = 20  # text with more may be names, which a report's pictures must not show
 COMPLEXITY_SAMPLE = 2_000  # patients, since its intervals and tests measure the table 70 times
 
 
@@ -96,6 +96,8 @@ class Views(VBox):
         super().__init__()
         self.made: dict[str, Any] = {}
         self.selected_in = ""  # the title of the view in which the selection was made
+        self.rule = ""  # who is selected, in words, if a rule describes them
+        self._among = ""  # who is on view, if not everyone
         self._on_change = on_change
         self._first_states: dict[str, dict[str, Any]] = {}
         self._viewed: tuple[Any, ...] = ()  # the table, the patient id and the sample on view
@@ -127,6 +129,8 @@ class Views(VBox):
             else:
                 self._selected = None
             self._viewed = study.table, study.preparation.by, study.sample
+            drawn = "" if study.sample is study.data else "in a random sample"
+            self._among = ", ".join(filter(None, [study.subgroup, drawn]))
         if study.tuned and _basis(study) != self._tuned_for:
             kept = [key for key in study.compared if key not in study.tuned]
             return study.change(tuned={}, models=kept)
@@ -188,6 +192,7 @@ class Views(VBox):
         self._selected = patients
         self._is_default = False
         self.selected_in = ""
+        self.rule = ""
         if active is not None:
             self._give_selection(active)
         self._active = active
@@ -197,10 +202,15 @@ class Views(VBox):
             return
         shown = _selected_in(self.made[self._active])
         if not shown.equals(self._last_seen):
+            rule = rule_of(self.made[self._active], self._selected, self.rule)
+            self.rule = self._among_those_on_view(rule)
             self._last_seen = shown
             self._selected = shown
             self._is_default = False
             self.selected_in = VIEWS[self._active].title
+
+    def _among_those_on_view(self, rule: str) -> str:
+        return f"{self._among}, and of those {rule}" if rule and self._among else rule
 
     def _give_selection(self, name: str) -> None:
         view = self.made[name]
@@ -209,6 +219,7 @@ class Views(VBox):
             if len(shown):
                 self._selected = shown
                 self._is_default = True
+                self.rule = self._among_those_on_view(f"{view._data.label} is {view.positive}")
                 self.selected_in = VIEWS[name].title
         elif not shown.equals(self._selected):
             if isinstance(view, Selector):
@@ -258,7 +269,7 @@ class Views(VBox):
     def pictures(self, study: Study) -> dict[str, Any]:
         """Draw the tree and the map for a report, unless they could give a patient away."""
         levels = study.sample.X.select_dtypes(exclude="number").nunique()
-        if (levels > _MOST_LEVELS).any():
+        if (levels > MOST_LEVELS).any():
             return {}
         return {
             VIEWS[name].title: view.chart()
