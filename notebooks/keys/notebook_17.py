@@ -24,7 +24,7 @@ def exercise_1() -> Key:
 
 
 def exercise_2() -> Key:
-    patients, threshold, found, false_alarms = 200, 0.25, 34, 36
+    patients, threshold, found, false_alarms = 200, 0.4, 34, 36
     odds = threshold / (1 - threshold)
     net = found - false_alarms * odds
     return Key(
@@ -32,6 +32,9 @@ def exercise_2() -> Key:
         {
             "A false alarm weighs the odds of the threshold, not the threshold itself.": (
                 (found - false_alarms * threshold) / patients
+            ),
+            "That uses the odds of 20%, from the worked case. The threshold here is 40%.": (
+                (found - false_alarms * 0.25) / patients
             ),
             "That makes a false alarm as bad as a miss.": (found - false_alarms) / patients,
             "The odds are upside down: under 50%, a false alarm weighs less than a miss.": (
