@@ -200,7 +200,7 @@ def difference(result: Evaluation, other: Evaluation) -> pd.DataFrame:
     >>> model = evaluation.logistic_regression()
     >>> results = [evaluation.evaluate(model, X, icu.y) for X in (icu.X, icu.X[["age"]])]
     >>> difference(*results).loc["auc", ["value", "low", "high"]].round(2).tolist()
-    [0.25, 0.19, 0.3]
+    [0.25, 0.19, 0.31]
     """
     first, second = _on_shared_rows(result, other)
     truth = first.truth

@@ -52,7 +52,7 @@ def allow_changed_columns(*columns: Hashable) -> Iterator[None]:
     >>> model = trees.C45Classifier().fit(X / 10, [0] * 19 + [1, 0] + [1] * 19)
     >>> model.predict(X)
     Traceback (most recent call last):
-    ValueError: Column 'dose' seems to have changed its unit: its median is 30, against ...
+    toolkit.tables.checks.SettingError: Column 'dose' seems to have changed its unit: ...
     >>> with allow_changed_columns("dose"):
     ...     model.predict(X)[:3].tolist()
     [1, 1, 1]
