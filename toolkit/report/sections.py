@@ -16,7 +16,7 @@ from toolkit.report.markup import heading, paragraph
 from toolkit.studies import Validation, table_one
 from toolkit.studies.characteristics import column_titles, number_text
 from toolkit.studies.study import StudyResults
-from toolkit.studies.validation import METRIC_TITLES, _context, decimals_for, estimate_text
+from toolkit.studies.validation import METRIC_TITLES, decimals_for, describe_context, estimate_text
 from toolkit.tables.binning import quantile_cuts
 from toolkit.tables.checks import FEWEST_SHOWN, check_choice
 from toolkit.tables.wording import counted, interval_text
@@ -184,7 +184,9 @@ def _summary(data: Dataset, validation: Validation, final: str, titles: models.T
             sentences.append(f"Against {other}, the difference was {difference}: {verdict}.")
     if result.positive is not None:  # whether the cohort is large enough
         baseline = validation.baseline
-        sentences.append(_context(validation.cohorts[baseline], validation.evaluations[baseline]))
+        sentences.append(
+            describe_context(validation.cohorts[baseline], validation.evaluations[baseline])
+        )
     sentences.append("All intervals are 95% confidence intervals.")
     return paragraph(*sentences) + paragraph(
         "This is for research. It is not a medical device, and no other cohort was tested."

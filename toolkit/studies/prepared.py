@@ -19,7 +19,7 @@ from toolkit.tables.checks import DataWarning, as_frame, warn
 from toolkit.tables.encoding import kind_of
 from toolkit.tables.estimators import columns_used_by
 from toolkit.tables.flags import YES_NO, plain
-from toolkit.tables.new_patients import CODES, _is_allowed
+from toolkit.tables.new_patients import CODES, may_change
 from toolkit.tables.wording import counted, listed
 
 
@@ -57,7 +57,7 @@ class Preparation:
 
     def new_codes(self, name: Hashable) -> list[float]:
         """List the usual codes for unknown that lie far outside a column's training range."""
-        if name not in self.ranges or _is_allowed(name):
+        if name not in self.ranges or may_change(name):
             return []
         low, high = self.ranges[name]
         width = high - low

@@ -283,7 +283,7 @@ def validate(
         evaluations=evaluations,
         figures=mark_simulated(pd.concat(figures), X),
         differences=mark_simulated(differences, X),
-        summary=f"Compared on {results[0].basis} {_context(ready[0], results[0])}",
+        summary=f"Compared on {results[0].basis} {describe_context(ready[0], results[0])}",
         warnings=tuple(dict.fromkeys([*results[0].warnings, *warnings])),
         cohorts=dict(zip(all_models, ready, strict=True)),
         site_column=_column_of(sites),
@@ -403,7 +403,7 @@ def _differences(evaluations: dict[str, Evaluation], models: list[str]) -> pd.Da
     return pd.concat(tables, names=["model", "against", "metric"])
 
 
-def _context(cohort: Cohort, result: Evaluation) -> str:
+def describe_context(cohort: Cohort, result: Evaluation) -> str:
     """Say how well no model at all does, and whether the cohort is large enough."""
     if result.positive is None:
         error = result.metrics.at["baseline_mae", "value"]

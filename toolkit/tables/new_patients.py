@@ -64,7 +64,7 @@ def allow_changed_columns(*columns: Hashable) -> Iterator[None]:
         _allowed.reset(token)
 
 
-def _is_allowed(name: Hashable) -> bool:
+def may_change(name: Hashable) -> bool:
     return any(not columns or name in columns for columns in _allowed.get())
 
 
@@ -175,14 +175,14 @@ class NewRowCheck:
         if self.screen is not None:
             for levels in unseen:
                 name = levels.column.name
-                if name not in self.id_columns and not _is_allowed(name) and _is_recoded(levels):
+                if name not in self.id_columns and not may_change(name) and _is_recoded(levels):
                     changes[name] = (
                         f"coding: it held {listed(levels.column.levels, 4)} in training, and now "
                         f"holds {listed([*levels.matched, *levels.levels], 4)}"
                     )
             for usual in self.screen.suspects(sample):
                 name = self.names[usual.position]
-                if _is_allowed(name):
+                if may_change(name):
                     continue
                 change = _numeric_change(name, sample[usual.position], usual)
                 if change:
