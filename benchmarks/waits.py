@@ -121,6 +121,11 @@ def _notebook() -> Iterator[Lab]:
         yield lab
 
 
+def _type(box: Any, text: str) -> None:
+    box.fill(text)
+    box.press("Enter")
+
+
 def _two_moves(control: Any) -> list[Callable[[], Any]]:
     """To each of its ends, beginning with one that it is not at."""
     if (slider := control.locator(".noUi-handle")).count():
@@ -131,7 +136,7 @@ def _two_moves(control: Any) -> list[Callable[[], Any]]:
         moves = [partial(menu.select_option, index=place) for place in (last, 0) if last]
         at_the_end = chosen == last
     else:
-        moves = [partial(control.locator("input").fill, text) for text in ("41.5", "30.5")]
+        moves = [partial(_type, control.locator("input"), text) for text in ("41.5", "30.5")]
         at_the_end = False
     return moves[::-1] if at_the_end else moves
 
