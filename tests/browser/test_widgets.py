@@ -157,9 +157,13 @@ def test_moves_leave_nothing_on_the_page(lab, chart, widget, label, entries):
         for entry in entries * rounds:
             lab.milliseconds_to_redraw(lambda entry=entry: lab.choose(label, entry))
         lab.ask("view._saved_picture.flush()")  # or it could be replaced while the page is weighed
-        lab.page.evaluate("new Promise(done => requestIdleCallback(done))")
-        weights = lab.weigh()
-        return weights["Nodes"], weights["JSEventListeners"]
+        # What is only passing, such as a progress bar, goes in time. What has leaked stays.
+        counts = []
+        for _ in range(5):
+            lab.page.wait_for_timeout(400)
+            weights = lab.weigh()
+            counts.append((weights["Nodes"], weights["JSEventListeners"]))
+        return tuple(map(min, zip(*counts, strict=True)))
 
     lab.show(f"(view := widgets.{widget})")
     before, later = after(2), after(4)
