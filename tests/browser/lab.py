@@ -21,9 +21,10 @@ from tests.needs import browser_path
 expect.set_options(timeout=30_000)
 
 _SETTINGS = {
-    # Draw every cell, not only those in view, and do not ask about news.
+    # Draw every cell, not only those in view. Do not ask about news, or save at a time of its own.
     "notebook-extension/tracker": {"windowingMode": "none"},
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+    "docmanager-extension/plugin": {"autosave": False},
 }
 
 _KERNEL = "jupyterapp.shell.currentWidget.sessionContext.session.kernel"
@@ -108,6 +109,10 @@ class Lab:
 
     def weigh(self):
         """The page's "Nodes", "JSEventListeners" and "JSHeapUsedSize", with no garbage."""
+        # JupyterLab would update its lists of files and kernels at any time in the next minutes.
+        self.command("filebrowser:refresh")
+        for kind in ("kernels", "sessions"):
+            self.page.evaluate(f"jupyterapp.serviceManager.{kind}.refreshRunning()")
         tools = self.page.context.new_cdp_session(self.page)
         for order in ("HeapProfiler.collectGarbage",) * 2 + ("Performance.enable",):
             tools.send(order)

@@ -12,6 +12,7 @@ from tests.needs import ROOT
 pytestmark = pytest.mark.needs("browser")
 
 _SAVED_PICTURE = ".jp-OutputArea-child:has(.toolkit-twin) + * img"
+_PICTURE_ON_SHOW = f"document.querySelector({_SAVED_PICTURE!r})"
 
 
 def test_the_tour_by_hand(tmp_path):
@@ -55,10 +56,12 @@ def test_the_tour_by_hand(tmp_path):
 
         # The saved picture is of the last state.
         expect(picture).not_to_have_attribute("src", first_picture)
+        lab.ask("explorer._saved_picture.flush()")  # the one on show may be of an earlier move
         lab.command("docmanager:save")
         outputs = [o for cell in nbformat.read(path, 4).cells for o in cell.get("outputs", [])]
         saved = {output.get("data", {}).get("image/png", "").strip() for output in outputs}
-        assert picture.get_attribute("src").split(",")[1] in saved
+        is_saved = f"(saved) => saved.includes({_PICTURE_ON_SHOW}.src.split(',')[1])"
+        page.wait_for_function(is_saved, arg=list(saved))
         assert first_picture.split(",")[1] not in saved
 
         page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
