@@ -32,6 +32,7 @@ INPUTS = {
     "saved": "io.save_model(forest, folder / 'a.json') or folder / 'a.json'",
     "c45": "trees.C45Classifier()",
     "small": "trees.C45Classifier(max_leaves=15).fit(X, y)",
+    "risk_tree": "trees.RiskTreeClassifier().fit(X, two)",
     "rules": "trees.C45RulesClassifier(min_cases=n // 200 + 2).fit(X, y)",
     "forest": "trees.ForestClassifier(50).fit(X, y)",
     "additive": "regression.AdditiveClassifier().fit(X, two)",
@@ -50,6 +51,7 @@ INPUTS = {
     "benefit": "evaluation.decision_curve(result)",
     "expected": "evaluation.observed_against_expected(shares[:, 0], two)",
     "curves": "survival.kaplan_meier(days, two == 1, np.arange(n) % 3)",
+    "incidence": "survival.cumulative_incidence(days, np.arange(n) % 3, two)",
     "profile": "studies.profile(X, y)",
     "contrast": "studies.contrast(X, two == 1)",
     "tangle": "complexity.profile(X[:500], np.arange(len(X[:500])) % 2, ['n1', 'n2'])",
@@ -129,6 +131,8 @@ clustering.cluster_validity(X)
 clustering.fuzzy_covariance(X, cmeans)
 clustering.fuzzy_covariance(X, cmeans, 1)
 clustering.join_variables(matrix)
+joining.scores(X, 2), joining.against_pca(X)
+som.cells(X), som.u_matrix(), som.clusters(3), som.topographic_error(X)
 clustering.principal_components(X)
 clustering.select_symptoms(unit > 0.5)
 complexity.measure(X, y)
@@ -144,6 +148,9 @@ datasets.make_icu(n)
 datasets.make_microcalcifications(n)
 datasets.make_two_classes(n)
 evaluation.evaluate(c45, X, y)
+evaluation.evaluate(trees.RiskTreeClassifier(), X, two)
+evaluation.evaluate(regression.AdditiveClassifier(), X, two)
+evaluation.evaluate(c45, X, two, groups=np.arange(n) // 5)
 evaluation.evaluate_fitted(small, X, y)
 evaluation.at_threshold(result, 0.3)
 evaluation.by_subgroup(result, np.arange(n) % 3)
@@ -176,11 +183,16 @@ io.save_model(forest, folder / 'b.json')
 io.load_model(saved)
 io.measure_mask(mask, 0.05)
 relevance.relieff(X, y)
+additive.explain(X[:1])
+points.points(X), points.explain(X[:1])
+risk_tree.explain(X[:1]), risk_tree.export_text(), risk_tree.nodes()
+forest.votes(X), forest.running_shares(X)
 relevance.consensus(X, y)
 relevance.consensus_importance(X, y)
 relevance.net_sensitivity(X, y)
 relevance.wrapper_selection(X, y)
 report.html(cohort, validation)
+widgets.Workbench(labelled, outcome='label').report()
 scores.apache2(icu, assume_normal=True)
 scores.saps2(icu, assume_normal=True)
 scores.mpm2(icu, assume_normal=True)
@@ -205,10 +217,13 @@ studies.compare_long_stays(trees.RegressionTree(), X, days)
 studies.compare_forest(X, y, n_repeats=5)
 studies.competence(problems, c45)
 studies.validate(X, y)
+validation.final_model('tree').predict(X)
 survival.kaplan_meier(days, two == 1, np.arange(n) % 3)
 survival.cox(few, days, two == 1)
-charts.to_png(charts.incidence_curves(survival.cumulative_incidence(days, np.arange(n) % 3)))
+survival.cox(X, days, two == 1)
+survival.cumulative_incidence(days, np.arange(n) % 3, two)
 regression.odds_ratios(few, two)
+regression.odds_ratios(X, two)
 charts.to_svg(chart)
 charts.to_png(chart)
 charts.to_png(charts.answer_shares(wowa, numbers.iloc[0]))
@@ -228,6 +243,7 @@ charts.to_png(charts.dendrogram(joining))
 charts.to_png(charts.distributions(profile))
 charts.to_png(charts.forest_votes(forest, X, y))
 charts.to_png(charts.fuzzy_clusters(cmeans, X))
+charts.to_png(charts.incidence_curves(incidence))
 charts.to_png(charts.labelled_mask(mask, 0.05))
 charts.to_png(charts.observed_against_expected(expected))
 charts.to_png(charts.patient_rows(numbers, numbers[:1], a.name, b.name))
@@ -237,6 +253,7 @@ charts.to_png(charts.rules(rules))
 charts.to_png(charts.som_map(som, y))
 charts.to_png(charts.survival_curves(curves))
 charts.to_png(charts.tree(small))
+charts.to_png(charts.tree(risk_tree))
 charts.to_png(charts.tree_diagram(small))
 charts.to_png(charts.by_site(evaluation.evaluate(c45, X, two, sites=np.arange(n) % 4)))
 """.strip().splitlines()

@@ -23,6 +23,10 @@ AWKWARD = [(500, 2_000, "wide")] + [
 ]
 SHAPES = [*SIZES, *AWKWARD, *((10**6, 10**6, name) for name in REAL)]
 _PACKAGES = {name: getattr(toolkit, name) for name in toolkit.__all__}
+_SEES_COLUMNS = re.compile(
+    r"\b(X|long|labelled|numbers|unit|results|matrix|joining|som|small|rules|risk_tree|additive"
+    r"|points|cohort|profile|csv|xlsx|parquet|dta)\b"
+)
 _table = cache(table)
 
 
@@ -66,6 +70,8 @@ def _on_one_table(sequence: list[str], shape: Any, scratch: str, limit: float) -
                 break
     except (ValueError, MemoryError) as error:
         costs.append(f"refused: {error}")
+    except Exception as error:  # one broken call must not end a long sweep
+        costs.append(f"FAILED: {error!r}")
     return costs
 
 
@@ -83,16 +89,16 @@ def sweep(wanted: Callable[[str], bool], limit: float, gaps: list[tuple[float, s
     cells = {shape: _table(*shape)[0].size for shape in SHAPES}
     for sequence in filter(lambda sequence: wanted(sequence[0]), sequences()):
         shapes = SHAPES[:1] if sequence[0] in calls.FIXED else SHAPES
-        if not re.search(
-            r"\b(X|long|labelled|numbers|unit|results|matrix|joining|som|small|rules|profile|csv|xlsx|parquet|dta)\b",
-            sequence[0],
-        ):
+        if not _SEES_COLUMNS.search(sequence[0]):
             shapes = shapes[: len(SIZES)]  # only the number of rows reaches it
         found = apart(_on_all_tables, sequence, shapes, limit)
         for step, expression in enumerate(sequence):
             name = expression.replace("it.", f"{sequence[0].split('.fit(')[0]}.", bool(step))
             own = {shape: costs[step] for shape, costs in found.items() if step < len(costs)}
             print(f"| `{name}` | {' | '.join(_text(own.get(s)) for s in SHAPES)} |", flush=True)
+            for shape, each in own.items():
+                if isinstance(each, str) and each.startswith("FAILED"):
+                    gaps.append((np.inf, f"`{name}`, {names[SHAPES.index(shape)]}: {each}"))
             own = {shape: each for shape, each in own.items() if isinstance(each, Cost)}
             for shape, where in zip(SHAPES, names, strict=True):
                 if (each := own.get(shape)) is None:
