@@ -13,6 +13,7 @@ def compile_kernels() -> None:
         complexity,
         datasets,
         evaluation,
+        flattening,
         regression,
         relevance,
         studies,
@@ -22,6 +23,8 @@ def compile_kernels() -> None:
 
     table = datasets.make_microcalcifications(20).frame[["patient", "holes", "area", "diagnosis"]]
     studies.compare_flattenings(table, n_splits=3, n_repeats=1)
+    results = table.assign(time=table["holes"].astype("datetime64[s]"), value=table["area"])
+    flattening.flatten(results, time="time", variable="holes", window=(None, None))
     icu = datasets.make_icu(100)
     for model in [
         trees.C45Classifier(group_levels=True, costs="balanced", windows=2),

@@ -23,9 +23,9 @@ def flat(table, **options):
     return flatten(table, **{"time": "time", "variable": "test", "window": (0, 24)} | options)
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_each_figure_by_brute_force(seed):
-    table = results(seed)
+@pytest.mark.parametrize(("seed", "n"), [*enumerate([300] * 5), (5, 3_000), (6, 100_000)])
+def test_each_figure_by_brute_force(seed, n):
+    table = results(seed, n)
     found, inside = flat(table, columns=["age"]), table[table["time"].between(0, 24)].dropna()
     assert (found["age"] == found.index + 40).all() and len(found) == 25
     for patient in range(25):
@@ -48,6 +48,22 @@ def test_neither_the_future_nor_order_nor_spelling_changes_a_feature(seed):
     messy = pd.concat([table, later]).sample(frac=1, random_state=seed).reset_index(drop=True)
     messy.loc[:40, "test"] = messy["test"][:41].str.upper() + " "
     pd.testing.assert_frame_equal(flat(messy), flat(table), check_exact=True)
+
+
+def test_categories_give_what_text_gives_and_unused_ones_no_column():
+    table = results()
+    tests = pd.Categorical(table["test"], ["urea", "never measured", "Na", "K"])
+    pd.testing.assert_frame_equal(flat(table.assign(test=tests)), flat(table), check_exact=True)
+
+
+@pytest.mark.parametrize("year", [1930, 2020])
+@pytest.mark.parametrize(("time_unit", "start_unit"), [("s", "ns"), ("ns", "s"), ("ms", "us")])
+def test_dates_may_be_stored_in_different_units(year, time_unit, start_unit):
+    table = results()
+    admitted = pd.Timestamp(f"{year}-03-01 09:30") + pd.to_timedelta(table["patient"], "D")
+    times = admitted + pd.to_timedelta(table["time"], "h")
+    dated = table.assign(admitted=admitted.dt.as_unit(start_unit), time=times.dt.as_unit(time_unit))
+    pd.testing.assert_frame_equal(flat(dated, since="admitted", window=(0, "1D")), flat(table))
 
 
 def test_dates_count_from_each_patients_own_admission():

@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from toolkit.flattening._kernels import read_only
 from toolkit.flattening.patients import Patients
 from toolkit.runtime import parallel, simd
 from toolkit.runtime.budget import quadratic
@@ -79,8 +80,7 @@ def _means(numbers: pd.DataFrame, patients: Patients) -> pd.DataFrame:
 
     def work(start: int, stop: int) -> None:
         for index in range(start, stop):
-            values = np.ascontiguousarray(columns[index], dtype=float).view()
-            values.flags.writeable = False  # as pandas' own are, so that one compiled form serves
+            values = read_only(columns[index], float)
             is_infinite[index] = _mean_by_patient(values, patients.codes, means[index])
 
     parallel.in_chunks("Flattening", work, len(columns), cost=2 * len(numbers))

@@ -7,15 +7,14 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 import pandas as pd
 
+from toolkit.flattening import _kernels
+from toolkit.flattening._kernels import STATISTICS
 from toolkit.flattening.patients import Patients, Window
 from toolkit.runtime.budget import check_memory
 from toolkit.tables.checks import check_columns, check_finite, warn
-from toolkit.tables.encoding import kind_of
+from toolkit.tables.encoding import factorize, kind_of
 from toolkit.tables.flags import plain
-from toolkit.tables.ordering import content_codes
 from toolkit.tables.wording import listed
-
-_STATISTICS = ("first", "last", "lowest", "highest", "count", "slope")
 
 
 def summarise_tests(
@@ -27,93 +26,65 @@ def summarise_tests(
     units: list,
 ) -> pd.DataFrame:
     """Give a row for each patient, with six statistics of each test's results in the window."""
-    rows = frame[window.used]
-    test_codes, tests = _test_names(rows[variable])
-    _check_test_units(rows, units, value, test_codes, tests)
-    n_series = len(patients.ids) * len(tests)
+    spelling_codes, spellings = factorize(frame[variable])
+    counts = _kernels.count_codes(spelling_codes, window.used, len(spellings))
+    test_of_spelling, tests = _test_names(spellings, counts)
+    if units:
+        test_codes = test_of_spelling[spelling_codes[window.used]]
+        _check_test_units(frame, window.used, units, value, test_codes, tests)
     check_memory(
         f"A table of {len(patients.ids):,} patients by {len(tests):,} tests",
-        8 * n_series * (len(_STATISTICS) + 1),
+        8 * len(patients.ids) * len(tests) * (len(STATISTICS) + 1),
         f"Check that {variable!r} holds the tests' names, or keep the tests that matter.",
     )
 
-    # A series is one patient's results of one test. Sorting by value too makes every sum the
-    # same, to the last digit, whatever the order of the table.
-    series = patients.codes[window.used] * len(tests) + test_codes
-    times = window.times[window.used]
-    results = _as_numbers(rows[value], test_codes, tests)
-    order = np.argsort(content_codes([series, times, results]))
-    measured, statistics = _series_statistics(series[order], times[order], results[order])
+    results = _as_numbers(frame[value])
+    is_wrong = window.used & ~np.isfinite(results)
+    if is_wrong.any():
+        their_tests = tests[test_of_spelling[spelling_codes[is_wrong]]]
+        _refuse_results(frame[value][is_wrong], results[is_wrong], their_tests)
 
-    table = np.full((n_series, len(_STATISTICS)), np.nan)
-    table[:, _STATISTICS.index("count")] = 0
-    table[measured] = statistics
-    names = [f"{test}_{statistic}" for test in tests for statistic in _STATISTICS]
+    rows = _kernels.Results.of(spelling_codes, test_of_spelling, window.times, results)
+    table = _kernels.summarise_series(rows, patients.codes, window.used, len(patients.ids))
+    names = [f"{test}_{statistic}" for test in tests for statistic in STATISTICS]
     return pd.DataFrame(table.reshape(len(patients.ids), -1), patients.ids, names, copy=False)
 
 
-def _series_statistics(
-    series: np.ndarray, times: np.ndarray, results: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Give the series that have results, and the statistics of each. The input is sorted."""
-    is_new_series = np.diff(series, prepend=-1) != 0
-    starts = np.flatnonzero(is_new_series)
-    counts = np.diff(starts, append=len(series))
-
-    # For the first and the last value, the results of one moment count as their mean.
-    moments = np.flatnonzero(is_new_series | (np.diff(times, prepend=0) != 0))
-    moment_means = np.add.reduceat(results, moments) / np.diff(moments, append=len(results))
-    first = np.searchsorted(moments, starts)
-    last = np.append(first[1:], len(moments)) - 1
-
-    def centred(values: np.ndarray) -> np.ndarray:
-        return values - np.repeat(np.add.reduceat(values, starts) / counts, counts)
-
-    # The least-squares slope needs results at two moments.
-    centred_times = centred(times)
-    products = np.add.reduceat(centred_times * centred(results), starts)
-    squares = np.where(last > first, np.add.reduceat(centred_times**2, starts), np.nan)
-
-    lowest = np.minimum.reduceat(results, starts)
-    highest = np.maximum.reduceat(results, starts)
-    statistics = (
-        moment_means[first],
-        moment_means[last],
-        lowest,
-        highest,
-        counts,
-        products / squares,
-    )
-    return series[starts], np.column_stack(statistics)
-
-
-def _test_names(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
-    """Give each row's test as a code, and the tests' names.
+def _test_names(spellings: pd.Index, counts: np.ndarray) -> tuple[np.ndarray, pd.Index]:
+    """Give each spelling's test as a code, or -1 if no row has it, and the tests' sorted names.
 
     Names that differ only in case or outer spaces are one test, under its most frequent spelling.
     """
-    spelling_codes, spellings = pd.factorize(column.astype("str"), sort=True)
-    spellings = spellings.str.strip()
-    test_codes, _ = pd.factorize(spellings.str.casefold(), sort=True)
-    most_frequent = pd.Series(np.bincount(spelling_codes)).groupby(test_codes).idxmax()
-    return test_codes[spelling_codes], spellings[most_frequent]
+    texts = spellings.astype("str").tolist()
+    present = np.flatnonzero(counts).tolist()
+    names: dict[str, str] = {}
+    for index in sorted(present, key=lambda index: (-counts[index], texts[index])):
+        names.setdefault(texts[index].strip().casefold(), texts[index].strip())
+    codes = {key: code for code, key in enumerate(sorted(names))}
+    test_of_spelling = np.full(len(texts), -1)
+    test_of_spelling[present] = [codes[texts[index].strip().casefold()] for index in present]
+    return test_of_spelling, pd.Index([names[key] for key in codes])
 
 
-def _as_numbers(column: pd.Series, test_codes: np.ndarray, tests: pd.Index) -> np.ndarray:
-    """Read the results as numbers, and refuse any text."""
-    converted = column
-    if kind_of(column) != "number":
-        converted = pd.to_numeric(column.astype(object), errors="coerce")
-    numbers = converted.to_numpy(float, na_value=np.nan)
+def _as_numbers(column: pd.Series) -> np.ndarray:
+    """Read the results as numbers. Any text becomes NaN."""
+    if kind_of(column) == "number":
+        return column.to_numpy(float, na_value=np.nan)
+    codes, texts = pd.factorize(column, use_na_sentinel=False)
+    numbers = pd.to_numeric(texts.astype(object), errors="coerce")
+    return numbers.to_numpy(float, na_value=np.nan)[codes]
+
+
+def _refuse_results(column: pd.Series, numbers: np.ndarray, their_tests: pd.Index) -> None:
+    """Explain what is wrong with results that are text or infinite."""
     is_text = np.isnan(numbers)
     if is_text.any():
         raise ValueError(
             f"{column.name!r} holds {listed(column[is_text].unique(), 4)} for test "
-            f"{listed(tests[test_codes[is_text]].unique(), 4)}. Make them numbers, or leave those "
+            f"{listed(their_tests[is_text].unique(), 4)}. Make them numbers, or leave those "
             "rows out."
         )
     check_finite(column.to_frame(), numbers[None])
-    return numbers
 
 
 # Units
@@ -238,20 +209,28 @@ def _different_units(texts: Sequence[object], test: object) -> list[object]:
 
 
 def _check_test_units(
-    rows: pd.DataFrame, units: list, value: Hashable, codes: np.ndarray, tests: pd.Index
+    frame: pd.DataFrame,
+    used: np.ndarray,
+    units: list,
+    value: Hashable,
+    codes: np.ndarray,
+    tests: pd.Index,
 ) -> None:
-    """Refuse a long table in which one test has results in different units."""
+    """Refuse a long table in which one test has results in different units.
+
+    `codes` gives the test of each of the `used` rows.
+    """
     for name in units:
-        if _described_column(rows, name) not in (None, value):
+        if _described_column(frame, name) not in (None, value):
             continue
-        unit_codes, texts = pd.factorize(rows[name])
-        pairs = np.unique((codes * len(texts) + unit_codes)[unit_codes >= 0])
+        unit_codes, texts = pd.factorize(frame[name][used])
+        pairs = np.sort(pd.unique((codes * len(texts) + unit_codes)[unit_codes >= 0]))
         for code, own in pd.Series(pairs % len(texts)).groupby(pairs // len(texts)):
             different = _different_units(texts[own.to_numpy()], tests[code])
             if len(different) > 1:
                 raise ValueError(_mixed_units(f"Test {tests[code]!r}", different, name))
-        if (unit_codes < 0).any() and kind_of(rows[value]) == "number":
-            _check_blank_units(rows[value], unit_codes < 0, codes, tests, name)
+        if (unit_codes < 0).any() and kind_of(values := frame[value][used]) == "number":
+            _check_blank_units(values, unit_codes < 0, codes, tests, name)
 
 
 def _check_blank_units(

@@ -10,6 +10,7 @@ from typing import Self, TypeAlias, cast
 import numpy as np
 import pandas as pd
 
+from toolkit.flattening import _kernels
 from toolkit.tables.checks import SettingError, as_frame, check_choice, check_columns, warn
 from toolkit.tables.encoding import factorize, kind_of
 from toolkit.tables.flags import YES_NO, plain
@@ -77,7 +78,7 @@ class Patients:
 
     def any(self, rows: np.ndarray) -> np.ndarray:
         """Tell for each patient whether any of their rows is marked True."""
-        return np.bincount(self.codes[rows], minlength=len(self.ids)) > 0
+        return _kernels.count_codes(self.codes, rows, len(self.ids)) > 0
 
     def lowest_rows(self, keys: np.ndarray, among: np.ndarray | None = None) -> np.ndarray:
         """Find the rows that have their patient's lowest key, within rounding. NaN comes last."""
@@ -94,36 +95,29 @@ class Patients:
         chosen[self.codes[rows]] = rows
         return chosen
 
-    def agreed_rows(self, codes: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, pd.Index]:
-        """Pick one of these rows for each patient, and name the patients whose codes differ."""
-        is_every_row = len(rows) == len(codes)  # the usual case, which needs no copies
-        owners = self.codes if is_every_row else self.codes[rows]
-        row_codes = codes if is_every_row else codes[rows]
-        chosen = np.full(len(self.ids), -1)
-        chosen[owners] = rows
-        differs = row_codes != codes[chosen][owners]
-        return chosen, self.ids[np.unique(owners[differs])]
+    def agreed_rows(self, keys: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, pd.Index]:
+        """Pick each patient's last row that is marked True, and name those whose keys differ."""
+        chosen, differs = _kernels.agreed_rows(self.codes, keys, rows, len(self.ids))
+        return chosen, self.ids[differs]
 
     def is_single_valued(self, column: pd.Series) -> bool:
         """Tell whether no patient has two different values in a column."""
-        codes = factorize(column)[0]
-        return self.agreed_rows(codes, np.flatnonzero(codes >= 0))[1].empty
+        return self.agreed_rows(*_equality_keys(column))[1].empty
 
     def constant(self, column: pd.Series, late: np.ndarray | None = None) -> pd.Series:
         """Give each patient's one value, which may be blank on some of their rows.
 
         A value that is blank at first, and filled in only on the `late` rows, is missing.
         """
-        codes = factorize(column)[0]
-        is_known = codes >= 0
-        chosen, differing = self.agreed_rows(codes, np.flatnonzero(is_known))
+        keys, is_known = _equality_keys(column)
+        chosen, differing = self.agreed_rows(keys, is_known)
         if len(differing):
             raise SettingError(
                 f"{column.name!r} differs between the rows of patient {listed(differing, 3)}. If "
                 "they have several stays, let by= be the stay's id.",
                 settings=["by"],
             )
-        if late is not None:
+        if late is not None and not is_known.all():
             chosen[self.any(~is_known) & ~self.any(is_known & ~late)] = -1
         return pd.Series(column.array.take(chosen, allow_fill=True), self.ids, name=column.name)
 
@@ -133,8 +127,7 @@ class Patients:
         if mixed_labels is not None:
             rules = ["first", "last", "lowest", "highest"]
             check_choice("rule or class for mixed_labels", mixed_labels, [*rules, *levels])
-        known = np.flatnonzero(codes >= 0)
-        chosen, mixed = self.agreed_rows(codes, known)
+        chosen, mixed = self.agreed_rows(codes, codes >= 0)
         if chosen.min() < 0:
             check_complete(column, chosen[self.codes] < 0, "outcome")
 
@@ -144,7 +137,9 @@ class Patients:
             else:
                 keys = self.times if mixed_labels in ("first", "last") else codes
                 keys = -keys if mixed_labels in ("last", "highest") else keys
-            chosen, mixed = self.agreed_rows(codes, self.lowest_rows(keys, known))
+            decides = np.zeros(len(codes), dtype=bool)
+            decides[self.lowest_rows(keys, np.flatnonzero(codes >= 0))] = True
+            chosen, mixed = self.agreed_rows(codes, decides)
         if len(mixed):
             name = "The outcome" if column.name is None else repr(column.name)
             despite = "" if mixed_labels is None else f", even with mixed_labels={mixed_labels!r}"
@@ -155,6 +150,20 @@ class Patients:
                 settings=["mixed_labels"],
             )
         return column.iloc[chosen].set_axis(self.ids)
+
+
+def _equality_keys(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Give integers that are equal where a column's values are, and mark the known values."""
+    if isinstance(column.array, pd.arrays.DatetimeArray):  # these are integers already
+        ticks = _ticks(column)
+        return ticks, ticks != _kernels.NO_TIME
+    codes = factorize(column)[0]
+    return codes, codes >= 0
+
+
+def _ticks(dates: pd.Series) -> np.ndarray:
+    """Give dates as whole numbers of their own unit since 1970 in UTC, without a copy."""
+    return dates.array.view(np.int64)
 
 
 def _without_unused(ids: pd.Index, codes: np.ndarray) -> tuple[pd.Index, np.ndarray]:
@@ -224,11 +233,11 @@ class Window:
         if not used.any():
             raise ValueError(f"No result lies in the window {limits!r}. Check it, and since=.")
 
-        n_without = len(patients.ids) - np.count_nonzero(np.bincount(patients.codes[used]))
+        n_without = len(patients.ids) - np.count_nonzero(patients.any(used))
         lacking = "time, test or value" if needed else "time"
         left_out = {
-            "rows outside the window": int((~inside & ~incomplete).sum()),
-            f"rows with no {lacking}": int(incomplete.sum()),
+            "rows outside the window": int(np.count_nonzero(~inside & ~incomplete)),
+            f"rows with no {lacking}": int(np.count_nonzero(incomplete)),
             "patients with no result": int(n_without),
         }
         if incomplete.any() or n_without:
@@ -249,7 +258,7 @@ class Window:
         values are repeated over time. Only age, sex and the like need no such evidence.
         """
         codes = factorize(column)[0]
-        known = np.flatnonzero(codes >= 0)
+        known = codes >= 0
         chosen, differing = patients.agreed_rows(codes, known)
         if len(differing):
             return False
@@ -257,7 +266,7 @@ class Window:
             return True
 
         has_value = chosen >= 0
-        value_in_time = patients.any((codes >= 0) & self.in_time)
+        value_in_time = patients.any(known & self.in_time)
         row_in_time = patients.any(self.in_time)
         if not value_in_time.any() or (has_value & row_in_time & ~value_in_time).any():
             return False
@@ -314,12 +323,11 @@ def _elapsed(
         check_columns(frame, since)
         if kind_of(frame[since]) != kind:
             raise ValueError(f"{since!r} and {time!r} must both be dates, or both numbers.")
-        own_starts = patients.constant(_as_times(frame[since], kind))
-        starts = own_starts.iloc[patients.codes].set_axis(times.index)
+        starts = patients.constant(_as_times(frame[since], kind))
     if kind == "date":
-        return _elapsed_hours(times, starts)
+        return _elapsed_hours(times, starts, patients)
     if starts is not None:
-        times = times - starts
+        times = times - starts.array.take(patients.codes)
     if kind == "duration":
         times = times / _HOUR
     numbers = times.to_numpy(float, na_value=np.nan)
@@ -329,7 +337,8 @@ def _elapsed(
 def _as_times(column: pd.Series, kind: str) -> pd.Series:
     """Convert a column to floats, durations or dates of one type."""
     if kind == "number":
-        return pd.to_numeric(column).astype(float)  # small integers would overflow
+        numbers = column if column.dtype.kind in "iuf" else pd.to_numeric(column)
+        return numbers.astype(float)  # small integers would overflow
     if kind == "duration":
         return pd.to_timedelta(column)
     if isinstance(column.dtype, pd.ArrowDtype):
@@ -345,45 +354,59 @@ def _as_times(column: pd.Series, kind: str) -> pd.Series:
     return pd.to_datetime(column, utc=len(zones) > 1)  # as with summer and winter offsets
 
 
-def _elapsed_hours(times: pd.Series, starts: pd.Series | None) -> tuple[np.ndarray, np.ndarray]:
-    """Do the work of `_elapsed` for dates. Zoned times count the hours that really passed."""
-    has_hours = _has_hours(times)
+def _elapsed_hours(
+    times: pd.Series, starts: pd.Series | None, patients: Patients
+) -> tuple[np.ndarray, np.ndarray]:
+    """Do the work of `_elapsed` for dates. `starts` has one date for each patient."""
+    by_hour = _count_by_hour(times)
+    has_hours = by_hour[1:].any()
     if has_hours:
-        _warn_of_midnights(times)
+        _warn_of_midnights(times.name, by_hour)
     if starts is not None:
-        if has_hours and not _has_hours(starts):
+        if has_hours and not _count_by_hour(starts)[1:].any():
             warn(
                 f"{starts.name!r} has dates without hours and {times.name!r} has hours, so the "
                 "window counts from the midnight at which that day begins. It may end up to a day "
                 f"too early. Add the hour to {starts.name!r} if you have it."
             )
         times, starts = _in_one_zone(times, starts)
-    ends = times
-    if not has_hours:
-        ends = times.dt.tz_localize(None) + pd.Timedelta(days=1)
-        if times.dt.tz is not None:  # the day has 23 or 25 hours when the clocks change
-            ends = _localize(ends, times.dt.tz, earlier=False)
-    origin = times.min() if starts is None else starts
-    earliest = ((times - origin) / _HOUR).to_numpy(float, na_value=np.nan)
-    latest = ((ends - origin) / _HOUR).to_numpy(float, na_value=np.nan)
-    return earliest, latest
+    else:
+        starts = pd.Series(times.min(), patients.ids, times.dtype)
+    earliest = _hours_since(starts, times, patients)
+    if has_hours:
+        return earliest, earliest
+    ends = times.dt.tz_localize(None) + pd.Timedelta(days=1)
+    if times.dt.tz is not None:  # the day has 23 or 25 hours when the clocks change
+        ends = _localize(ends, times.dt.tz, earlier=False)
+    return earliest, _hours_since(starts, ends, patients)
 
 
-def _has_hours(dates: pd.Series) -> bool:
-    """Tell whether any date of a column has a time of day other than midnight."""
-    clock = dates.dropna().dt.tz_localize(None)
-    return bool((clock != clock.dt.normalize()).any())
+def _ticks_per_hour(unit: str) -> int:
+    return int(np.timedelta64(1, "h") // np.timedelta64(1, unit))
 
 
-def _warn_of_midnights(times: pd.Series) -> None:
+def _hours_since(starts: pd.Series, dates: pd.Series, patients: Patients) -> np.ndarray:
+    """Give the hours that really passed from each patient's start to the dates of their rows."""
+    unit = max(starts.dt.unit, dates.dt.unit, key=_ticks_per_hour)
+    start_ticks, ticks = (
+        _ticks(column if column.dt.unit == unit else column.dt.as_unit(unit))
+        for column in (starts, dates)
+    )
+    return _kernels.hours_since(start_ticks, ticks, patients.codes, _ticks_per_hour(unit))
+
+
+def _count_by_hour(dates: pd.Series) -> np.ndarray:
+    """Count the dates that are exactly at midnight, and then the others in each of the 24 hours."""
+    clock = dates if dates.dt.tz is None else dates.dt.tz_localize(None)
+    return _kernels.count_by_hour(_ticks(clock), _ticks_per_hour(clock.dt.unit))
+
+
+def _warn_of_midnights(name: Hashable, by_hour: np.ndarray) -> None:
     """Warn if midnight is so frequent that some of the dates have probably lost their hours."""
-    hours = times.dropna().dt.tz_localize(None)
-    hours = (hours - hours.dt.normalize()) / _HOUR
-    n_midnight = int((hours == 0).sum())
-    by_hour = np.bincount(hours[hours > 0].astype(int))
-    if n_midnight >= 20 and n_midnight > 3 * by_hour.max():
+    n_midnight = by_hour[0]
+    if n_midnight >= 20 and n_midnight > 3 * by_hour[1:].max():
         warn(
-            f"{n_midnight:,} of the {len(hours):,} times in {times.name!r} are exactly midnight, "
+            f"{n_midnight:,} of the {by_hour.sum():,} times in {name!r} are exactly midnight, "
             "and were taken as such. If their hour is in fact unknown, they may come from after "
             "the window. In that case set them to 23:59."
         )
