@@ -15,6 +15,7 @@ from toolkit import DataWarning, datasets
 from toolkit.regression import AdditiveClassifier, AdditiveRegressor, PointsClassifier
 from toolkit.regression._design import Design
 from toolkit.regression._solver import Likelihood, solve
+from toolkit.regression._terms import Term
 from toolkit.runtime.parallel import limit_threads
 
 COHORT = cohort()
@@ -108,6 +109,38 @@ def test_the_products_equal_those_of_the_whole_matrix(seed):
     np.testing.assert_allclose(design.times(coefficients), matrix @ coefficients, atol=1e-10)
     np.testing.assert_allclose(design.transposed_times(weights), weights @ matrix, atol=1e-10)
     np.testing.assert_allclose(design.gram(weights), matrix.T * weights @ matrix, atol=1e-10)
+
+
+@pytest.mark.parametrize("n_rows", [1, 1024, 2500])
+def test_the_gram_matrix_spans_panels_of_columns_and_blocks_of_rows(n_rows):
+    random = np.random.default_rng(n_rows)
+    shapes = [(1, 1), (9, 31), (300, 70), (2, 1), (12, 5)]
+    bases = [random.normal(size=shape) for shape in shapes]
+    locations = np.array([random.random(n_rows) * (len(basis) - 1) for basis in bases])
+    locations[:, ::3] = locations[:, ::3].round()
+    columns = np.array(
+        [
+            np.interp(location, range(len(basis)), shape)
+            for location, basis in zip(locations, bases, strict=True)
+            for shape in basis.T
+        ]
+    )
+    weights = random.random(n_rows)
+    gram = Design(locations, bases).gram(weights)
+    np.testing.assert_allclose(gram, columns * weights @ columns.T, atol=1e-9)
+
+
+@settings(max_examples=50, deadline=None, derandomize=True)
+@given(st.integers(0, 10**6), st.integers(1, 30))
+def test_a_value_lies_between_its_knots_as_numpy_interpolates(seed, n_knots):
+    random = np.random.default_rng(seed)
+    knots = np.unique(random.normal(size=n_knots).round(1))
+    values = np.append(random.normal(size=1500).round(2), [1e308, -1e308])
+    located = Term(0, knots, False, False).locate(np.append(values, np.nan))
+    expected = np.interp(values, knots, range(len(knots)))
+    np.testing.assert_allclose(located, [*expected, len(knots)], atol=1e-12)
+    levels = Term(0, knots, True, False).locate(values)
+    assert (levels == np.where(np.isin(values, knots), expected, len(knots) + 1)).all()
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -103,12 +103,17 @@ def calibration(result: Evaluation) -> Calibration:
     return Calibration(estimates, table, curve)
 
 
+def calibration_estimates(result: Evaluation) -> pd.DataFrame:
+    """Give the `metrics` of `calibration` alone."""
+    held_out = held_out_classes(result, needs_risks=True)
+    estimates = metrics.calibration_metrics(held_out.scores, held_out.truth, held_out.sample)
+    return metrics.frame(estimates)
+
+
 def calibration_by_tenths(result: Evaluation) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Give the `metrics` and the `table` of `calibration`, without its slower smooth curve."""
     held_out = held_out_classes(result, needs_risks=True)
     is_case = held_out.truth
-    estimates = metrics.calibration_metrics(held_out.scores, is_case, held_out.sample)
-
     risks = held_out.scores[0]
     tenths = np.searchsorted(quantile_cuts(risks, 10), risks)
     rows = []
@@ -116,7 +121,7 @@ def calibration_by_tenths(result: Evaluation) -> tuple[pd.DataFrame, pd.DataFram
         observed = metrics.proportion(is_case[None], held_out.sample, tenths == tenth)
         rows.append((risks[tenths == tenth].mean(), *observed))
     table = pd.DataFrame(rows, columns=["expected_rate", "observed_rate", "low", "high"])
-    return metrics.frame(estimates), mark_simulated(table, result.predictions)
+    return calibration_estimates(result), mark_simulated(table, result.predictions)
 
 
 def recalibrate(

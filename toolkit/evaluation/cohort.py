@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.compose import ColumnTransformer
 from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.multiclass import type_of_target
@@ -37,6 +38,7 @@ from toolkit.tables.wording import listed
 
 GivenRoles = Mapping[Hashable, str] | Roles | None  # the user's, or those already found
 _PICKERS = (ColumnTransformer, FunctionTransformer)
+_SAFE_IN_THREADS = (TableEstimator, Pipeline, LogisticRegression, Ridge)
 
 
 class Cohort:
@@ -255,6 +257,8 @@ class Cohort:
             numbers = np.ravel(fitted.predict(X))
             return numbers, numbers[:, None]
         labels = self._models_labels
+        if type(fitted) is Pipeline and len(fitted) > 1:  # so that the rows are transformed once
+            X, fitted = fitted[:-1].transform(X), fitted[-1]
 
         def codes(given: Any) -> np.ndarray:
             return (np.asarray(given)[:, None] == labels).argmax(axis=1)
@@ -266,7 +270,7 @@ class Cohort:
             return codes(fitted.predict(X)), scores
         margins = fitted.decision_function(X)
         margins = np.c_[-margins, margins] if margins.ndim == 1 else margins
-        scores = np.full((len(X), len(labels)), margins.min())
+        scores = np.full((len(margins), len(labels)), margins.min())
         scores[:, codes(fitted.classes_)] = margins
         return codes(fitted.predict(X)), scores
 
@@ -323,6 +327,11 @@ def _names_in(settings: Iterable[Any]) -> list[Hashable]:
 def _encodes(model: Any) -> bool:
     """Tell whether the table goes straight to our encoder. Other code might change it."""
     return isinstance(model.steps[0][1] if isinstance(model, Pipeline) else model, TableEstimator)
+
+
+def is_all_ours(model: Any) -> bool:
+    """Tell whether a model is made of our estimators and regressions, which are safe in threads."""
+    return all(isinstance(part, _SAFE_IN_THREADS) for part in _parts(model))
 
 
 def fit_fold(model: Any, X: Any, y: pd.Series, **options: Any) -> Any:

@@ -15,8 +15,10 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 from scipy import optimize, special, stats
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
+
+from toolkit.regression._logistic import maximum_likelihood
+from toolkit.runtime.parallel import serial_algebra
 
 Z = float(stats.norm.ppf(0.975))
 
@@ -300,10 +302,10 @@ def fit_line(logits: np.ndarray, is_case: np.ndarray) -> tuple[float, float]:
         return np.nan, np.nan
     centre = logits.mean()
     scale = logits.std()
-    regression = LogisticRegression(C=1e12, solver="newton-cholesky", tol=1e-10)
-    regression.fit((logits[:, None] - centre) / scale, is_case)
-    slope = regression.coef_.item() / scale
-    return regression.intercept_.item() - slope * centre, slope
+    design = np.array([np.ones(len(logits)), (logits - centre) / scale]).T
+    with serial_algebra():
+        (intercept, slope), _ = maximum_likelihood(design, is_case)
+    return float(intercept - slope / scale * centre), float(slope / scale)
 
 
 def calibration_metrics(

@@ -14,8 +14,8 @@ from toolkit.evaluation import metrics
 from toolkit.evaluation.cohort import Cohort
 from toolkit.evaluation.folds import Plan, Splitter, plan_folds
 from toolkit.evaluation.metrics import Estimate, Sample
+from toolkit.evaluation.scheduling import Fit, run_fits
 from toolkit.runtime.budget import check_memory
-from toolkit.runtime.parallel import run
 from toolkit.tables.checks import as_column, check_columns
 from toolkit.tables.outcomes import Classes, name_codes, one_a_row, split_groups
 from toolkit.tables.results import Result
@@ -254,7 +254,7 @@ def predict_held_out(
     n_jobs: int | None = None,
 ) -> list[Predictions]:
     """Fit each cohort's model on each training part of its plan, and predict the test part."""
-    jobs = []
+    fits = []
     for cohort, plan in zip(cohorts, plans, strict=True):
         model = cohort.model
         if cohort.classes:
@@ -263,8 +263,8 @@ def predict_held_out(
             if model.get_params(deep=False).get("positive", 0) is None:
                 model = clone(model).set_params(positive=label)
         _check_memory(cohort, plan.n_repeats, len(cohorts))
-        jobs += [(cohort, model, split.test, split.train) for split in plan.splits]
-    results = iter(run(task, Cohort.held_out, jobs, n_jobs))
+        fits += [Fit(cohort, model, split) for split in plan.splits]
+    results = iter(run_fits(task, fits, n_jobs))
     return [
         _gather(cohort, plan, [next(results) for _ in plan.splits])
         for cohort, plan in zip(cohorts, plans, strict=True)

@@ -1,11 +1,14 @@
 """Fitting an additive model to encoded columns, which gives a curve for each variable."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from toolkit.regression._design import Design
+from toolkit.regression._design import Design, interpolate
 from toolkit.regression._solver import Likelihood, Solution, best_variables, solve
 from toolkit.regression._terms import Term, basis_of, learn_term
 from toolkit.runtime.budget import check_memory
@@ -28,8 +31,7 @@ class Curve:
     def at(self, values: np.ndarray) -> np.ndarray:
         """Give the effects of some encoded values, outcomes × rows."""
         locations = self.term.locate(values)
-        slots = np.arange(len(self.counts))
-        return np.array([np.interp(locations, slots, effects) for effects in self.effects])
+        return np.array([interpolate(locations, effects) for effects in self.effects])
 
     @property
     def importance(self) -> float:
@@ -63,6 +65,70 @@ def fit_curves(
 
     `directions` maps a column's position to 1 if its curve must rise, or -1 if it must fall.
     """
+    with serial_algebra():
+        shared = _shared.get() or SharedFits()
+        problem, solutions = shared.fit(_Inputs(columns, is_binary, directions, outcomes, values))
+        if n_variables is not None and n_variables < len(problem.terms):
+            chosen = best_variables(problem.design, solutions, n_variables)
+            terms = [problem.terms[variable - 1] for variable in chosen]
+            problem = _Problem(terms, values, problem.n_bends)
+            solutions = problem.solve(outcomes, is_binary, directions)
+        intercepts = np.array([solution.coefficients[0] for solution in solutions])
+        return AdditiveFit(intercepts, problem.curves(solutions, directions))
+
+
+class _Inputs(NamedTuple):
+    """All that a fit on every variable depends on."""
+
+    columns: tuple[Column, ...]
+    is_binary: bool
+    directions: dict[int, int]
+    outcomes: np.ndarray
+    values: np.ndarray
+
+    def equals(self, other: "_Inputs") -> bool:
+        return (
+            self[:3] == other[:3]
+            and np.array_equal(self.outcomes, other.outcomes)
+            and np.array_equal(self.values.view(np.int64), other.values.view(np.int64))  # NaN too
+        )
+
+
+class _Solved(NamedTuple):
+    problem: "_Problem"
+    solutions: list[Solution]
+
+
+class SharedFits:
+    """Lets the models that start from the same additive model fit it once between them.
+
+    A points score and a risk tree each imitate one, and a model of the best few variables chooses
+    them from one. Inside `with shared.in_use():`, the two fits that were last needed are kept.
+    """
+
+    def __init__(self) -> None:
+        self._kept: list[tuple[_Inputs, _Solved]] = []
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        token = _shared.set(self)
+        try:
+            yield
+        finally:
+            _shared.reset(token)
+
+    def fit(self, inputs: _Inputs) -> _Solved:
+        found = next((each for each in self._kept if each[0].equals(inputs)), None)
+        found = found or (inputs, _solve_afresh(inputs))
+        self._kept = [found, *(each for each in self._kept if each is not found)][:2]
+        return found[1]
+
+
+_shared: ContextVar[SharedFits | None] = ContextVar("shared", default=None)
+
+
+def _solve_afresh(inputs: _Inputs) -> _Solved:
+    columns, is_binary, directions, outcomes, values = inputs
     # A step costs the cube of the number of coefficients, so a wide table gets simpler curves.
     n_varying = max(int(_varies(values).sum()), 1)
     n_knots = int(np.clip(900 // n_varying, 8, _MOST_KNOTS))
@@ -71,17 +137,8 @@ def fit_curves(
         n_knots = 4
         n_bends = 1
     learned = (learn_term(i, column, values[i], n_knots) for i, column in enumerate(columns))
-    terms = [term for term in learned if term is not None]
-
-    with serial_algebra():
-        problem = _Problem(terms, values, n_bends)
-        solutions = problem.solve(outcomes, is_binary, directions)
-        if n_variables is not None and n_variables < len(terms):
-            chosen = best_variables(problem.design, solutions, n_variables)
-            problem = _Problem([terms[variable - 1] for variable in chosen], values, n_bends)
-            solutions = problem.solve(outcomes, is_binary, directions)
-        intercepts = np.array([solution.coefficients[0] for solution in solutions])
-        return AdditiveFit(intercepts, problem.curves(solutions, directions))
+    problem = _Problem([term for term in learned if term is not None], values, n_bends)
+    return _Solved(problem, problem.solve(outcomes, is_binary, directions))
 
 
 def _varies(values: np.ndarray) -> np.ndarray:
@@ -96,6 +153,7 @@ class _Problem:
 
     def __init__(self, terms: list[Term], values: np.ndarray, n_bends: int) -> None:
         self.terms = terms
+        self.n_bends = n_bends
         locations = np.zeros((len(terms) + 1, values.shape[1]))
         self.counts = []
         self.bases = []
@@ -106,7 +164,7 @@ class _Problem:
         self.design = Design(locations, [np.ones((1, 1)), *(basis.shapes for basis in self.bases)])
         check_memory(
             f"An additive model of {len(terms):,} variables",
-            3 * 8 * int(self.design.first_slot[-1]) ** 2,
+            6 * 8 * int(self.design.first_coefficient[-1]) ** 2,
             "Choose fewer columns first, for instance with relevance.TopVariables.",
         )
 

@@ -5,11 +5,18 @@ location on a variable is a slot's number, or lies between two: 2.25 is three qu
 and a quarter of slot 3. A variable's basis turns its coefficients into a value for each slot.
 """
 
+from functools import cached_property
+from typing import NamedTuple
+
 import numpy as np
 from scipy import sparse
 
+from toolkit.runtime import simd
 from toolkit.runtime.compiling import kernel
 from toolkit.runtime.parallel import in_chunks
+
+_BLOCK_SIZE = 1024  # rows of a panel that fit in the processor's cache
+_CACHE_LINE = 64  # bytes
 
 
 class Design:
@@ -44,11 +51,66 @@ class Design:
 
     def gram(self, weights: np.ndarray) -> np.ndarray:
         """Compute Xᵀ W X, where W is the diagonal matrix of the rows' weights."""
-        n_variables, n_rows = self.locations.shape
-        products = np.empty((self.first_slot[-1], self.first_slot[-1]))
-        arguments = self.locations, self.first_slot, weights, products
-        in_chunks("Fitting", _slot_products, n_variables, *arguments, cost=n_rows * n_variables)
-        return self.transposed_basis @ (self.transposed_basis @ products).T
+        panels = self._panels
+        layout = self.locations, self.first_slot, self._order
+        n_coefficients = self.first_coefficient[-1]
+        lower = np.empty((n_coefficients, len(panels), simd.WIDTH))
+
+        def fill(start: int, stop: int) -> None:
+            block = _vectors(min(len(weights), _BLOCK_SIZE))
+            for index in range(start, stop):
+                sums = _vectors(self.first_slot[-1] + 1)
+                _sum_panel_by_slot(*layout, panels[index], weights, block, sums)
+                lower[:, index] = self.transposed_basis @ sums[:-1]
+
+        in_chunks("Fitting", fill, len(panels), cost=self.locations.size)
+        square = lower.reshape(n_coefficients, -1)[:, :n_coefficients]
+        return np.where(np.tri(n_coefficients, dtype=bool), square, square.T)
+
+    @cached_property
+    def _order(self) -> np.ndarray:
+        """For each variable, the rows of each block in the order of their slots."""
+        order = np.empty(self.locations.shape, dtype=np.uint16)
+        small = np.min_scalar_type(np.diff(self.first_slot).max())  # small types sort faster
+        for start in range(0, order.shape[1], _BLOCK_SIZE):
+            rows = slice(start, start + _BLOCK_SIZE)
+            order[:, rows] = np.argsort(self.locations[:, rows].astype(small), kind="stable")
+        return order
+
+    @cached_property
+    def _panels(self) -> list["_Panel"]:
+        panels = []
+        for start in range(0, self.first_coefficient[-1], simd.WIDTH):
+            first = np.searchsorted(self.first_coefficient, start, "right") - 1
+            stop = np.searchsorted(self.first_coefficient[:-1], start + simd.WIDTH)
+            slots = slice(self.first_slot[first], self.first_slot[stop])
+            own = self.basis[slots, start : start + simd.WIDTH].toarray()
+            shapes = _vectors(len(own) + 1)
+            shapes[:-1, : own.shape[1]] = own
+            panels.append(_Panel(int(first), int(stop), shapes))
+        return panels
+
+
+class _Panel(NamedTuple):
+    """As many adjacent columns of X as one vector holds, and the variables that they belong to."""
+
+    first_variable: int
+    stop_variable: int
+    shapes: np.ndarray  # those variables' slots × the columns. A last slot of zeros follows.
+
+
+def interpolate(locations: np.ndarray, slot_values: np.ndarray) -> np.ndarray:
+    """Give the value at each location on one variable."""
+    totals = np.zeros(len(locations))
+    _interpolate(locations[None], np.zeros(1, dtype=int), np.append(slot_values, 0), totals)
+    return totals
+
+
+def _vectors(count: int) -> np.ndarray:
+    """Make rows of zeros that each start at a line of the cache, which loads a third faster."""
+    room = np.zeros(count * simd.WIDTH + _CACHE_LINE // 8)
+    start = -room.ctypes.data % _CACHE_LINE // 8
+    return room[start : start + count * simd.WIDTH].reshape(count, simd.WIDTH)
 
 
 @kernel
@@ -56,11 +118,11 @@ def _interpolate(
     locations: np.ndarray, first_slot: np.ndarray, slot_values: np.ndarray, totals: np.ndarray
 ) -> None:
     for variable in range(len(locations)):
+        own = slot_values[first_slot[variable] :]
         for row in range(len(totals)):
-            below = int(locations[variable, row])
-            fraction = locations[variable, row] - below
-            slot = first_slot[variable] + below
-            totals[row] += (1 - fraction) * slot_values[slot] + fraction * slot_values[slot + 1]
+            slot = np.uint32(locations[variable, row])  # unsigned needs no check of the sign
+            fraction = locations[variable, row] - slot
+            totals[row] += (1 - fraction) * own[slot] + fraction * own[slot + np.uint32(1)]
 
 
 @kernel
@@ -68,40 +130,72 @@ def _sum_by_slot(
     locations: np.ndarray, first_slot: np.ndarray, row_values: np.ndarray, sums: np.ndarray
 ) -> None:
     for variable in range(len(locations)):
+        own = sums[first_slot[variable] :]
         for row in range(len(row_values)):
-            below = int(locations[variable, row])
-            fraction = locations[variable, row] - below
-            slot = first_slot[variable] + below
-            sums[slot] += (1 - fraction) * row_values[row]
-            sums[slot + 1] += fraction * row_values[row]
+            slot = np.uint32(locations[variable, row])
+            passed_on = (locations[variable, row] - slot) * row_values[row]
+            own[slot] += row_values[row] - passed_on
+            own[slot + np.uint32(1)] += passed_on
 
 
-@kernel(allocates=True)
-def _slot_products(
-    start: int,
-    stop: int,
+@kernel
+def _sum_panel_by_slot(
     locations: np.ndarray,
     first_slot: np.ndarray,
+    order: np.ndarray,
+    panel: _Panel,
     weights: np.ndarray,
-    products: np.ndarray,
+    block: np.ndarray,
+    sums: np.ndarray,
 ) -> None:
-    """Fill the blocks of the slots' Gram matrix that pair these variables with earlier ones."""
-    for first in range(start, stop):
-        height = first_slot[first + 1] - first_slot[first]
-        for second in range(first + 1):
-            width = first_slot[second + 1] - first_slot[second]
-            block = np.zeros((height + 1, width + 1))  # the last slot has a neighbour of weight 0
-            for row in range(len(weights)):
-                i = np.uint32(locations[first, row])  # unsigned indices need no check of the sign
-                j = np.uint32(locations[second, row])
-                upper = weights[row] * (locations[first, row] - i)
-                lower = weights[row] - upper
-                fraction = locations[second, row] - j
-                block[i, j] += lower * (1 - fraction)
-                block[i, j + 1] += lower * fraction
-                block[i + 1, j] += upper * (1 - fraction)
-                block[i + 1, j + 1] += upper * fraction
-            for a in range(height):
-                for b in range(width):
-                    products[first_slot[first] + a, first_slot[second] + b] = block[a, b]
-                    products[first_slot[second] + b, first_slot[first] + a] = block[a, b]
+    """Do `_interpolate` and then `_sum_by_slot` for all the weighted columns of a panel at once.
+
+    Variables before the panel's own are skipped, since Xᵀ W X is symmetric.
+    """
+    for start in range(0, len(weights), _BLOCK_SIZE):
+        stop = min(start + _BLOCK_SIZE, len(weights))
+        for row in range(start, stop):
+            columns = _row_of_panel(locations, first_slot, panel, row)
+            simd.store(block[row - start], weights[row] * columns)
+        for variable in range(panel.first_variable, len(locations)):
+            own_sums = sums[first_slot[variable] :]
+            _sum_block(
+                locations[variable, start:stop], order[variable, start:stop], block, own_sums
+            )
+
+
+@kernel(inner=True)
+def _row_of_panel(
+    locations: np.ndarray, first_slot: np.ndarray, panel: _Panel, row: int
+) -> simd.Vector:
+    columns = simd.broadcast(0.0)
+    for variable in range(panel.first_variable, panel.stop_variable):
+        below = int(locations[variable, row])
+        fraction = locations[variable, row] - below
+        slot = np.uint64(first_slot[variable] - first_slot[panel.first_variable] + below)
+        columns = simd.add_product(columns, 1 - fraction, simd.load(panel.shapes[slot]))
+        columns = simd.add_product(columns, fraction, simd.load(panel.shapes[slot + np.uint64(1)]))
+    return columns
+
+
+@kernel(inner=True)
+def _sum_block(
+    locations: np.ndarray, order: np.ndarray, block: np.ndarray, sums: np.ndarray
+) -> None:
+    """Add a block's rows to one variable's slots. In `order`, a slot's sums stay in registers."""
+    index = 0
+    while index < len(order):
+        slot = int(locations[order[index]])
+        total = simd.broadcast(0.0)
+        passed_on = simd.broadcast(0.0)  # to the next slot
+        while index < len(order):
+            row = order[np.uint64(index)]
+            fraction = locations[row] - slot
+            if fraction >= 1:
+                break
+            columns = simd.load(block[row])
+            total += columns
+            passed_on = simd.add_product(passed_on, fraction, columns)
+            index += 1
+        simd.store(sums[slot], simd.load(sums[slot]) + (total - passed_on))
+        simd.store(sums[slot + 1], simd.load(sums[slot + 1]) + passed_on)

@@ -12,6 +12,7 @@ from scipy import linalg, optimize
 from scipy.special import expit
 
 from toolkit.regression._design import Design
+from toolkit.regression._logistic import softplus
 from toolkit.runtime.progress import Progress
 
 # The prior of the groups' log variances. A group's own data say little about its variance, so it
@@ -59,7 +60,7 @@ class Likelihood:
     def loss(self, predictor: np.ndarray) -> float:
         """Compute the negative log likelihood, up to a constant."""
         if self.is_binary:
-            return np.logaddexp(0, predictor).sum() - self.outcome @ predictor
+            return softplus(predictor).sum() - self.outcome @ predictor
         return np.sum((self.outcome - predictor) ** 2) / self.dispersion / 2
 
     def score(self, predictor: np.ndarray) -> np.ndarray:
@@ -69,11 +70,11 @@ class Likelihood:
 
     def information(self, predictor: np.ndarray) -> np.ndarray:
         """Compute Xᵀ W X. It is the costly part, so it is reused until the weights have moved."""
-        weights = expit(predictor) * expit(-predictor) if self.is_binary else self._weights
+        weights = _binomial_variance(predictor) if self.is_binary else self._weights
         if self._gram is None or np.abs(weights - self._weights).sum() > 0.04 * weights.sum():
             self._weights = weights
             self._gram = self.design.gram(weights)
-        return self._gram / self.dispersion
+        return self._gram if self.is_binary else self._gram / self.dispersion
 
     def update_dispersion(self, predictor: np.ndarray, degrees_of_freedom: float) -> float:
         """Estimate the residual variance again, and give the change in its logarithm."""
@@ -83,6 +84,12 @@ class Likelihood:
         squares = np.sum((self.outcome - predictor) ** 2)
         self.dispersion = max(squares / max(len(predictor) - degrees_of_freedom, 1), 1e-6)
         return abs(np.log(self.dispersion / before))
+
+
+def _binomial_variance(log_odds: np.ndarray) -> np.ndarray:
+    """Compute risk × (1 − risk), without losing digits where the risk is close to 1."""
+    odds = np.exp(-np.abs(log_odds))
+    return odds / (1 + odds) ** 2
 
 
 def solve(likelihood: Likelihood, kinds: np.ndarray, constraints: np.ndarray) -> Solution:
@@ -153,7 +160,7 @@ def _prior(variables: np.ndarray, kinds: np.ndarray) -> tuple[np.ndarray, np.nda
 
 def _inverse_root(gram: np.ndarray, penalties: np.ndarray) -> np.ndarray:
     """Invert the lower Cholesky factor of the penalised Hessian."""
-    hessian = np.array(gram, order="F")
+    hessian = gram.copy().T  # it is symmetric, and LAPACK takes columns
     hessian[np.diag_indices_from(hessian)] += penalties
     root = linalg.cholesky(hessian, lower=True, overwrite_a=True, check_finite=False)
     return linalg.lapack.dtrtri(root, lower=True, overwrite_c=True)[0]
@@ -211,7 +218,8 @@ def _fellner_schall_step(
     gradient = (penalty_paid - freedom) / 2
     log_ratio = np.log(penalty_paid / freedom)
     curvature = np.divide(gradient, log_ratio, out=freedom / 2, where=np.abs(log_ratio) > 1e-6)
-    return np.linalg.solve(prior_precision + np.diag(curvature), gradient + prior_gradient)
+    root = linalg.cho_factor(prior_precision + np.diag(curvature), check_finite=False)
+    return linalg.cho_solve(root, gradient + prior_gradient, check_finite=False)
 
 
 def best_variables(design: Design, solutions: list[Solution], n_variables: int) -> list[int]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from toolkit.runtime.compiling import kernel
 from toolkit.tables.checks import FEWEST_SHOWN, safe_to_name
 from toolkit.tables.encoding import Column
 from toolkit.tables.thresholds import between_values
@@ -14,6 +15,7 @@ TREND, CURVATURE, LEVEL, MISSING = range(4)
 
 _TAIL = 0.005  # a curve is flat beyond this proportion of the patients, at each end
 _MOST_LEVELS = 100
+_BLOCK_SIZE = 1024  # values that fit in the processor's fastest cache
 
 
 @dataclass(frozen=True)
@@ -34,10 +36,9 @@ class Term:
 
     def locate(self, values: np.ndarray) -> np.ndarray:
         """Give each value's slot, with a fraction if the value lies between two knots."""
-        locations = np.interp(values, self.knots, np.arange(len(self.knots)))
-        if self.is_nominal:
-            locations[~np.isin(values, self.knots)] = self.missing_slot + 1
-        locations[np.isnan(values)] = self.missing_slot
+        locations = np.empty(len(values))
+        knots = np.array(self.knots, dtype=float)
+        _locate(np.require(values, float, "CW"), knots, self.is_nominal, locations)
         return locations
 
     def slot_counts(self, locations: np.ndarray) -> np.ndarray:
@@ -48,6 +49,26 @@ class Term:
         counts = np.bincount(below, minlength=n_slots) - passed_on
         counts[1:] += passed_on[:-1]
         return counts
+
+
+@kernel
+def _locate(values: np.ndarray, knots: np.ndarray, is_nominal: bool, locations: np.ndarray) -> None:
+    """Try every knot on every value. Unlike a search, that takes several values at once."""
+    for start in range(0, len(values), _BLOCK_SIZE):
+        block = values[start : start + _BLOCK_SIZE]
+        found = locations[start : start + _BLOCK_SIZE]
+        for row in range(len(block)):
+            found[row] = len(knots) + 1 if is_nominal else 0
+        for slot in range(len(knots)):
+            knot = knots[slot]
+            slope = 1 / (knots[slot + 1] - knot) if slot + 1 < len(knots) else 0.0
+            for row in range(len(block)):
+                is_reached = block[row] == knot if is_nominal else block[row] >= knot
+                fraction = slope * (block[row] - knot)
+                fraction = fraction if fraction <= 1 else 0.0  # which also catches an overflow
+                found[row] = slot + fraction if is_reached else found[row]
+        for row in range(len(block)):
+            found[row] = len(knots) if np.isnan(block[row]) else found[row]
 
 
 class Basis(NamedTuple):

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import stats
 from scipy.special import expit
 
+from toolkit.regression._logistic import maximum_likelihood
 from toolkit.runtime.budget import check_memory
 from toolkit.runtime.parallel import serial_algebra
 from toolkit.runtime.progress import Progress
@@ -140,9 +141,12 @@ def odds_ratios(
     variables = _variables(encoder.columns, values, dict(units or {}), dict(references or {}))
     all_terms = pd.concat(variables, axis=1)
 
-    with serial_algebra(), Progress("Odds ratios", None) as progress:
-        crude_fits = [_fit(terms, is_positive, roles.patients, progress) for terms in variables]
-        adjusted = _fit(all_terms, is_positive, roles.patients, progress)
+    with serial_algebra(), Progress("Odds ratios", len(variables) + 1) as progress:
+        crude_fits = []
+        for terms in variables:
+            crude_fits.append(_fit(terms, is_positive, roles.patients))
+            progress.advance()
+        adjusted = _fit(all_terms, is_positive, roles.patients)
     crude = pd.concat([fit.table.assign(rows=fit.rows.sum()) for fit in crude_fits])
     separate_alone = [term for fit in crude_fits for term in fit.separated]
     # When several terms separate the classes together, the direction of each is arbitrary.
@@ -232,9 +236,7 @@ class _Fit(NamedTuple):
     redundant: list[Hashable]
 
 
-def _fit(
-    terms: pd.DataFrame, is_positive: np.ndarray, patients: np.ndarray | None, progress: Progress
-) -> _Fit:
+def _fit(terms: pd.DataFrame, is_positive: np.ndarray, patients: np.ndarray | None) -> _Fit:
     """Fit one logistic regression to the rows in which all of its terms are known."""
     rows = terms.notna().all(axis=1).to_numpy()
     outcome = is_positive[rows]
@@ -248,7 +250,7 @@ def _fit(
     design = np.column_stack([np.ones(len(known)), (known - known.mean(axis=0)) / deviations])
     is_kept = _independent_columns(design)
     design = design[:, is_kept]
-    coefficients, covariance = _maximum_likelihood(design, outcome, progress)
+    coefficients, covariance = maximum_likelihood(design, outcome)
 
     # Under separation, some risks go to 0 or 1 and their rows stop informing the estimate.
     at_start = np.diag(np.linalg.inv(design.T @ design)) / outcome.var()
@@ -279,34 +281,6 @@ def _independent_columns(design: np.ndarray) -> np.ndarray:
             is_independent[index] = True
             residual -= np.outer(residual[index], residual[index]) / residual[index, index]
     return is_independent
-
-
-def _maximum_likelihood(
-    design: np.ndarray, outcome: np.ndarray, progress: Progress
-) -> tuple[np.ndarray, np.ndarray]:
-    """Fit by Newton's method. Give the coefficients and their covariance."""
-    signs = np.where(outcome, 1.0, -1.0)
-
-    def loss(coefficients: np.ndarray) -> float:
-        return np.logaddexp(0, -signs * (design @ coefficients)).sum()
-
-    coefficients = np.zeros(design.shape[1])
-    for _ in range(100):
-        wrong = expit(-signs * (design @ coefficients))  # the probability of the other class
-        information = design.T * (wrong * (1 - wrong)) @ design
-        eigenvalues, eigenvectors = np.linalg.eigh(information)
-        eigenvalues = eigenvalues.clip(1e-15 * eigenvalues.max())  # separation makes some vanish
-        covariance = eigenvectors / eigenvalues @ eigenvectors.T
-        gradient = design.T @ (signs * wrong)
-        step = covariance @ gradient
-        if gradient @ step < 1e-11:
-            break
-        before = loss(coefficients)
-        while loss(coefficients + step) > before * (1 + 1e-12):
-            step /= 2
-        coefficients += step
-        progress.advance()
-    return coefficients, covariance
 
 
 def _notes(adjusted: _Fit, separate_alone: list[Hashable], is_positive: np.ndarray) -> list[str]:

@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 
 from toolkit import evaluation
 from toolkit.evaluation import Evaluation
+from toolkit.evaluation.calibration import calibration_estimates
 from toolkit.evaluation.cohort import Cohort, cohorts
 from toolkit.evaluation.folds import Splitter, training_part
 from toolkit.evaluation.validation import evaluate_all
@@ -273,7 +274,7 @@ def validate(
     for name, result in evaluations.items():
         parts = [result.metrics]
         if result.held_out.are_risks or (name in all_models and positive is not None):
-            parts.append(evaluation.calibration(result).metrics)
+            parts.append(calibration_estimates(result))
         if name != baseline:
             gain = evaluation.difference(paired[name], paired[baseline])[:1]
             parts.append(gain[["value", "low", "high"]].add_suffix("_gain", axis=0))

@@ -9,6 +9,7 @@ from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from toolkit.runtime.budget import check_memory
+from toolkit.runtime.compiling import kernel
 from toolkit.runtime.parallel import in_chunks
 from toolkit.tables.checks import as_frame, check_number
 from toolkit.tables.estimators import TableEstimator, positive_label
@@ -16,6 +17,7 @@ from toolkit.tables.outcomes import Classes, one_a_row
 from toolkit.tables.types import ColumnLike, TableLike
 
 _LIMIT = 5  # standard deviations from the median, at which a number is clipped
+_BLOCK_SIZE = 64  # rows of the matrix that fit in the processor's cache
 _MOST_CLASSES = 20  # an outcome with more whole numbers than this is a measurement
 
 
@@ -216,26 +218,19 @@ class DesignMatrix(TransformerMixin, TableEstimator):
             8 * n_rows * len(sources),
             "Drop ids and free text, or lower max_levels.",
         )
-        numeric = np.array(list(self.statistics_), dtype=int)
-        median, deviation, has_missing = np.reshape(list(self.statistics_.values()), (-1, 3)).T
-        has_missing = has_missing > 0
-        numeric_outputs = np.searchsorted(sources, numeric)
-        level_of_output = np.arange(len(sources)) - np.searchsorted(sources, sources)
+        # An output is a standardised number, or else marks one code of its source, or a NaN.
+        marked = np.arange(len(sources), dtype=float) - np.searchsorted(sources, sources)
+        medians, deviations = np.zeros((2, len(sources)))
+        for position, (median, deviation, has_missing) in self.statistics_.items():
+            output = np.searchsorted(sources, position)
+            medians[output] = median
+            deviations[output] = deviation
+            if has_missing:
+                marked[output + 1] = np.nan
+        pooled = np.require(self._pool_rare_levels(values), float, "CW")
         matrix = np.empty((n_rows, len(sources)))
-        block_size = max(50_000 // len(sources), 64)  # rows that fit in the processor's cache
-
-        def fill(start: int, stop: int) -> None:
-            for first in range(start, stop, block_size):
-                rows = slice(first, min(first + block_size, stop))
-                block = self._pool_rare_levels(values[:, rows])
-                outputs = (block[sources] == level_of_output[:, None]).astype(float)
-                standardised = (block[numeric] - median[:, None]) / deviation[:, None]
-                missing = np.isnan(standardised)
-                outputs[numeric_outputs] = np.where(missing, 0, standardised.clip(-_LIMIT, _LIMIT))
-                outputs[numeric_outputs[has_missing] + 1] = missing[has_missing]
-                matrix[rows] = outputs.T
-
-        in_chunks("Preparing", fill, n_rows, cost=5 * len(sources), multiple=block_size)
+        arguments = pooled, sources.astype(np.intp), marked, medians, deviations, matrix
+        in_chunks("Preparing", _expand, n_rows, *arguments, cost=len(sources))
         return matrix
 
     def _pool_rare_levels(self, values: np.ndarray) -> np.ndarray:
@@ -246,6 +241,35 @@ class DesignMatrix(TransformerMixin, TableEstimator):
             ranks = np.where(np.isin(codes, common), np.searchsorted(common, codes), len(common))
             pooled[position] = np.where(codes >= 0, ranks, codes)
         return pooled
+
+
+@kernel
+def _expand(
+    start: int,
+    stop: int,
+    values: np.ndarray,
+    sources: np.ndarray,
+    marked: np.ndarray,
+    medians: np.ndarray,
+    deviations: np.ndarray,
+    matrix: np.ndarray,
+) -> None:
+    for first in range(start, stop, _BLOCK_SIZE):
+        last = min(first + _BLOCK_SIZE, stop)
+        for output in range(len(sources)):
+            given = values[sources[output], first:last]
+            block = matrix[first:last]
+            if deviations[output] != 0:
+                for row in range(len(given)):
+                    standardised = (given[row] - medians[output]) / deviations[output]
+                    clipped = min(max(standardised, -_LIMIT), _LIMIT)
+                    block[row, output] = 0 if np.isnan(standardised) else clipped
+            elif np.isnan(marked[output]):
+                for row in range(len(given)):
+                    block[row, output] = np.isnan(given[row])
+            else:
+                for row in range(len(given)):
+                    block[row, output] = given[row] == marked[output]
 
 
 def _most_common(codes: np.ndarray, most: int) -> np.ndarray:
