@@ -4,6 +4,7 @@ Points are arrays of coordinates × rows, as `tables.coordinates` makes them. Th
 `Grid` and `Whitening` are keys in model files, so they must not change.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -12,7 +13,7 @@ import numpy as np
 from scipy import sparse, spatial
 from sklearn.base import ClusterMixin
 
-from toolkit.clustering._kernels import Blocks
+from toolkit.clustering._blocks import Blocks
 from toolkit.tables.checks import as_frame, warn
 from toolkit.tables.coordinates import Coordinates, filled
 from toolkit.tables.estimators import TableEstimator
@@ -26,24 +27,26 @@ SAMPLE_SIZE = 8192  # A start is chosen on at most this many rows.
 class TableClusterer(ClusterMixin, TableEstimator):
     """A clusterer that can turn the rows of a mixed table into points."""
 
-    def _learn_points(self, X: Any, scale: str | None) -> np.ndarray:
+    def _learn_coordinates(self, X: Any, scale: str | None) -> np.ndarray:
+        """Learn the columns and their coordinates, and give the encoded values."""
         values = self._learn_columns(X)
         warn_of_leaks(self.encoder_, values)
         self.coordinates_ = Coordinates.learn(self.encoder_, values, scale)
-        return self.coordinates_.place(values)
+        return values
 
     def _used_positions(self) -> np.ndarray:
         return self.coordinates_.sources[self.coordinates_.used]
 
-    def _points(self, X: Any) -> np.ndarray:
-        values = self._encode(X)
-        return self.coordinates_.place(values)
+    def _blocks(self, values: np.ndarray) -> Blocks:
+        return Blocks.from_values(self.coordinates_, values)
 
-    def _blocks(self, points: np.ndarray) -> Blocks:
-        return Blocks.from_points(points, self.coordinates_.sources[self.coordinates_.used])
+    def _random_rows(
+        self, values: np.ndarray, random: np.random.Generator, size: int
+    ) -> np.ndarray:
+        return random_rows(self.coordinates_.sort_keys(values), random, size)
 
 
-def random_rows(points: np.ndarray, random: np.random.Generator, size: int) -> np.ndarray:
+def random_rows(points: Iterable[np.ndarray], random: np.random.Generator, size: int) -> np.ndarray:
     """Draw up to `size` rows at random, in a way that does not depend on the file's order."""
     codes = content_codes(points)
     n_rows = len(codes)

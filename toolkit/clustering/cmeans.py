@@ -15,14 +15,9 @@ from scipy.spatial.distance import pdist
 from sklearn.utils.validation import check_is_fitted
 
 from toolkit.clustering import _kernels
-from toolkit.clustering._base import (
-    SAMPLE_SIZE,
-    TableClusterer,
-    Whitening,
-    empty_rows,
-    random_rows,
-)
-from toolkit.clustering._kernels import NEGLIGIBLE_WEIGHT, Blocks, Memberships
+from toolkit.clustering._base import SAMPLE_SIZE, TableClusterer, Whitening, empty_rows
+from toolkit.clustering._blocks import NEGLIGIBLE_WEIGHT, Blocks, move_to_means
+from toolkit.clustering._kernels import Memberships
 from toolkit.runtime import parallel
 from toolkit.runtime.budget import check_memory
 from toolkit.runtime.progress import Progress
@@ -70,7 +65,7 @@ def memberships(rows: Blocks, centres: np.ndarray, m: float, keep: bool = False)
 def centres(rows: Blocks, u: Memberships, previous: np.ndarray) -> tuple[np.ndarray, float]:
     """Move each centre to its weighted mean of the rows x, Σ uᵐ x / Σ uᵐ, and report the shift."""
     means = previous.copy()
-    shift = _kernels.move_to_means(means, u.weighted_sums, rows.known_entry, NEGLIGIBLE_WEIGHT)
+    shift = move_to_means(means, u.weighted_sums, rows.layout, NEGLIGIBLE_WEIGHT)
     return means, shift
 
 
@@ -83,6 +78,14 @@ def automatic_fuzzifiers(largest_eigenvalue: float) -> np.ndarray:
     """
     first = min(1 + largest_eigenvalue / max(1 - 2 * largest_eigenvalue, 1e-9), 2)
     return 1 + (first - 1) / 2 ** np.arange(5)
+
+
+def _spread_of(points: np.ndarray) -> tuple[np.ndarray, float, np.ndarray]:
+    """Give the lengths of centred rows, and the first eigenvalue and axis of their directions."""
+    lengths = np.sqrt(np.einsum("ij,ij->j", points, points))
+    directions = points / np.where(lengths > 0, lengths, 1)
+    (largest_eigenvalue,), (main_axis,) = principal_axes(directions, 1)
+    return lengths, largest_eigenvalue, main_axis
 
 
 def kmeans_plus_plus(
@@ -222,31 +225,35 @@ class FuzzyCMeans(TableClusterer):
         """
         self._check_settings()
         random = np.random.default_rng(self.random_state)
-        points = self._learn_points(X, None if self.norm == "euclidean" else "standard")
-        n_rows = points.shape[1]
+        values = self._learn_coordinates(X, None if self.norm == "euclidean" else "standard")
+        n_rows = values.shape[1]
         n_bytes = 24 * n_rows * min(self.n_clusters, n_rows)
         check_memory(f"Membership of {self.n_clusters:,} clusters", n_bytes, "Lower n_clusters.")
 
         with parallel.serial_algebra():
             # 1. Change the coordinates so that the chosen norm is the Euclidean distance.
-            sampled = random_rows(points, random, max(SAMPLE_SIZE, 20 * self.n_clusters))
-            self.whitening_ = Whitening.learn(points) if self.norm == "mahalanobis" else None
-            points = self._whiten(points)
-            rows = self._blocks(points)
+            sampled = self._random_rows(values, random, max(SAMPLE_SIZE, 20 * self.n_clusters))
+            self.whitening_ = None
+            if self.norm == "mahalanobis":
+                self.whitening_ = Whitening.learn(self.coordinates_.place(values))
+            values = self._whiten(values)
+            rows = self._blocks(values)
             empty = empty_rows(X, rows.proportion_known)
 
             # 2. Choose the starts, and measure the spread of the rows, on a sample.
             is_subset = len(sampled) < n_rows
-            sample = points[:, sampled[~empty[sampled]]]
-            complete = filled(sample)
+            sample = values.take(sampled[~empty[sampled]], axis=1)
+            complete = self._filled_points(sample)
             self._check_distinct_rows(complete, is_subset)
-            starts = [
-                kmeans_plus_plus(complete, self.n_clusters, random) for _ in range(self.n_init)
-            ]
-            lengths = np.linalg.norm(complete, axis=0)
-            directions = complete / np.where(lengths > 0, lengths, 1)
-            (largest_eigenvalue,), (main_axis,) = principal_axes(directions, 1)
-        standard_deviation = np.sqrt(np.mean(lengths**2) / len(points))
+            starts, (lengths, largest_eigenvalue, main_axis) = parallel.together(
+                "Fuzzy c-means",
+                lambda: [
+                    kmeans_plus_plus(complete, self.n_clusters, random) for _ in range(self.n_init)
+                ],
+                lambda: _spread_of(complete),
+                cost=5 * complete.size,
+            )
+        standard_deviation = np.sqrt(np.mean(lengths**2) / len(complete))
         trial_rows = self._blocks(sample) if is_subset and self.n_init > 1 else rows
 
         # 3. Run the algorithm. If m is automatic, lower it until the centres stay apart.
@@ -283,7 +290,7 @@ class FuzzyCMeans(TableClusterer):
                     for start in starts[first:stop]
                 ]
 
-        cost = min(3 * rows.entries.size * self.n_clusters, 1e8)
+        cost = min(3 * rows.n_rows * rows.row_cost * self.n_clusters, 1e8)
         chunks = parallel.in_chunks("Fuzzy c-means", run_starts, len(starts), cost=cost)
         return min(chain(*chunks), key=lambda solution: solution.objective).centres
 
@@ -314,8 +321,8 @@ class FuzzyCMeans(TableClusterer):
             )
 
     def _check_distinct_rows(self, points: np.ndarray, is_subset: bool) -> None:
-        # One coordinate of the first few rows usually shows that there are enough.
-        if len(set(points[0, : 2 * self.n_clusters])) >= self.n_clusters:
+        # The first few rows usually show that there are enough.
+        if len(set(map(tuple, points.T[: 2 * self.n_clusters].tolist()))) >= self.n_clusters:
             return
         n_distinct = content_codes(points).max() + 1
         if n_distinct < self.n_clusters:
@@ -325,18 +332,27 @@ class FuzzyCMeans(TableClusterer):
                 "Lower n_clusters."
             )
 
-    def _whiten(self, points: np.ndarray) -> np.ndarray:
-        return points if self.whitening_ is None else self.whitening_.transform(points)
-
-    def _blocks(self, points: np.ndarray) -> Blocks:
+    def _whiten(self, values: np.ndarray) -> np.ndarray:
+        """In the Mahalanobis norm, whitened points take the place of the encoded values."""
         if self.whitening_ is None:
-            return super()._blocks(points)
+            return values
+        return self.whitening_.transform(self.coordinates_.place(values))
+
+    def _filled_points(self, values: np.ndarray) -> np.ndarray:
+        if self.whitening_ is None:
+            return self.coordinates_.place(values, missing=0)
+        return filled(values)
+
+    def _blocks(self, values: np.ndarray) -> Blocks:
+        if self.whitening_ is None:
+            return super()._blocks(values)
         # A whitened row is either complete or empty, as if it were a single column.
-        return Blocks.from_points(points, columns=np.zeros(len(points), dtype=int))
+        return Blocks.from_points(values, columns=np.zeros(len(values), dtype=int))
 
     def _memberships_and_empty_rows(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
-        points = self._points(X)
-        rows = self._blocks(self._whiten(points))
+        values = self._encode(X)
+        with parallel.serial_algebra():
+            rows = self._blocks(self._whiten(values))
         u = memberships(rows, self.points_, self.m_, keep=True)
         return u.values, empty_rows(X, rows.proportion_known)
 

@@ -16,13 +16,13 @@ from sklearn.cluster import AgglomerativeClustering
 from sklearn.utils.validation import check_is_fitted
 
 from toolkit.clustering import _kernels
-from toolkit.clustering._base import SAMPLE_SIZE, Grid, TableClusterer, empty_rows, random_rows
-from toolkit.clustering._kernels import NEGLIGIBLE_WEIGHT, Blocks
+from toolkit.clustering._base import SAMPLE_SIZE, Grid, TableClusterer, empty_rows
+from toolkit.clustering._blocks import NEGLIGIBLE_WEIGHT, Blocks, move_to_means
 from toolkit.runtime.budget import check_memory
 from toolkit.runtime.parallel import serial_algebra
 from toolkit.runtime.progress import Progress
 from toolkit.tables.checks import check_choice, check_number
-from toolkit.tables.coordinates import filled, principal_axes
+from toolkit.tables.coordinates import principal_axes
 from toolkit.tables.types import TableLike
 
 MAX_CELLS = 250_000
@@ -47,7 +47,7 @@ def batch_epoch(rows: Blocks, prototypes: np.ndarray, grid: Grid, epoch: Epoch) 
 
     # 1. Assign each row to its best matching unit, and sum the rows in each cell.
     winners = best_matching_unit(rows, prototypes)
-    cell_sums = _kernels.sum_by_cell(rows.entries, winners, n_cells)
+    cell_sums = _kernels.sum_by_cell(rows, winners, n_cells)
 
     # 2. Let every cell count the rows of the cells around it too. This gives Σ h·x and Σ h.
     sums = neighbourhood_sums(cell_sums, grid, epoch.radius)
@@ -57,12 +57,12 @@ def batch_epoch(rows: Blocks, prototypes: np.ndarray, grid: Grid, epoch: Epoch) 
     # fewer, one cell can be adjacent to all the others, and they would merge.
     if epoch.fine_tuning and n_cells > 9:
         runners_up = _kernels.nearest_adjacent_cells(rows, prototypes, winners, grid.adjacent)
-        sums += _kernels.sum_by_cell(rows.entries, runners_up, n_cells)
+        sums += _kernels.sum_by_cell(rows, runners_up, n_cells)
 
     # 3. Move each prototype to its weighted mean. In fine-tuning, one with hardly any rows stays.
     updated = prototypes.copy()
     min_weight = 0.5 if epoch.fine_tuning else NEGLIGIBLE_WEIGHT
-    _kernels.move_to_means(updated, sums, rows.known_entry, min_weight)
+    move_to_means(updated, sums, rows.layout, min_weight)
     return updated
 
 
@@ -224,21 +224,22 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableClusterer):
         """
         self._check_settings()
         random = np.random.default_rng(self.random_state)
-        points = self._learn_points(X, self.scale)
-        rows = self._blocks(points)
+        values = self._learn_coordinates(X, self.scale)
+        rows = self._blocks(values)
         empty = empty_rows(X, rows.proportion_known)
         if empty.any():
-            points = points[:, ~empty]
-        n_rows = points.shape[1]
+            values = values[:, ~empty]
+        n_rows = values.shape[1]
 
         with serial_algebra(), Progress("Map", self.n_epochs) as progress:
-            prototypes = self._initialise(points, random)
+            prototypes = self._initialise(values, random)
             self.history_ = [prototypes]
             for epoch in self._schedule(rows_per_cell=n_rows / len(prototypes)):
                 if self.training == "batch":
                     prototypes = batch_epoch(rows, prototypes, self.grid_, epoch)
                 else:
-                    shuffled = points[:, random_rows(points, random, n_rows)]
+                    order = self._random_rows(values, random, n_rows)
+                    shuffled = self.coordinates_.place(values.take(order, axis=1))
                     prototypes = online_epoch(shuffled, prototypes, self.grid_, epoch)
                 self.history_.append(prototypes)
                 progress.advance()
@@ -246,26 +247,26 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableClusterer):
         self._assign(np.where(empty, -1, best_matching_unit(rows, prototypes)))
         return self
 
-    def _initialise(self, points: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    def _initialise(self, values: np.ndarray, random: np.random.Generator) -> np.ndarray:
         """Make the grid, and give the first prototypes."""
-        n_coordinates, n_rows = points.shape
-        sample = points
+        n_rows = values.shape[1]
+        sample = values
         if n_rows > SAMPLE_SIZE:
-            sample = points[:, random_rows(points, random, SAMPLE_SIZE)]
-        variances, axes = principal_axes(filled(sample), 2)
+            sample = values.take(self._random_rows(values, random, SAMPLE_SIZE), axis=1)
+        variances, axes = principal_axes(self.coordinates_.place(sample, missing=0), 2)
 
         height, width = _default_shape(n_rows, variances) if self.shape is None else self.shape
         self.shape_ = int(height), int(width)
         _check_size(*self.shape_, n_rows)
         n_cells = self.shape_[0] * self.shape_[1]
-        n_bytes = 8 * n_cells * n_coordinates * (self.n_epochs + 8)
+        n_bytes = 8 * n_cells * axes.shape[1] * (self.n_epochs + 8)
         check_memory(f"A map of {height:,} × {width:,}", n_bytes, "Give a smaller shape.")
         self.grid_ = Grid(*self.shape_, hexagonal=self.grid == "hexagonal")
 
         if self.start == "pca":
             return pca_prototypes(self.grid_, variances, axes)
-        chosen = np.resize(random_rows(points, random, n_cells), n_cells)
-        return np.ascontiguousarray(filled(points[:, chosen]).T)
+        chosen = np.resize(self._random_rows(values, random, n_cells), n_cells)
+        return np.ascontiguousarray(self.coordinates_.place(values[:, chosen], missing=0).T)
 
     def _schedule(self, rows_per_cell: float) -> list[Epoch]:
         """Plan the epochs. The radius and the learning rate decay geometrically."""
@@ -311,7 +312,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableClusterer):
 
     def _match(self, X: Any) -> tuple[Blocks, np.ndarray, np.ndarray]:
         """Give the rows, their best matching units, and the squared distances to those."""
-        rows = self._blocks(self._points(X))
+        rows = self._blocks(self._encode(X))
         cells, squared_distances = _kernels.nearest_cells(rows, self.history_[-1])
         cells[empty_rows(X, rows.proportion_known)] = -1
         return rows, cells, squared_distances
@@ -378,12 +379,12 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableClusterer):
             Distances between scaled values. A row's squared distances on the columns that it has
             are scaled up to all the columns. A row with only missing values gets NaN.
         """
-        rows = self._blocks(self._points(X))
-        terms = rows.terms(self.history_[-1])
-        task = f"A table of distances from {rows.n_rows:,} rows to {len(terms):,} cells"
-        check_memory(task, 24 * rows.n_rows * len(terms), "Use cells(X), or fewer rows at a time.")
+        rows = self._blocks(self._encode(X))
+        n_cells = len(self.history_[-1])
+        task = f"A table of distances from {rows.n_rows:,} rows to {n_cells:,} cells"
+        check_memory(task, 24 * rows.n_rows * n_cells, "Use cells(X), or fewer rows at a time.")
         known = np.where(empty_rows(X, rows.proportion_known), np.nan, rows.proportion_known)
-        squared_distances = rows.by_row(terms @ rows.entries)
+        squared_distances = rows.squared_distances(self.history_[-1])
         return np.sqrt(squared_distances.clip(0) / known[:, None])
 
     def quantization_error(self, X: TableLike) -> float:

@@ -13,7 +13,7 @@ import pandas as pd
 from toolkit.complexity._kernels import minimum_spanning_tree
 from toolkit.runtime.budget import quadratic
 from toolkit.tables.checks import as_frame, check_choice, check_number
-from toolkit.tables.coordinates import Coordinates, filled
+from toolkit.tables.coordinates import Coordinates
 from toolkit.tables.distance import Metric, Space, pack
 from toolkit.tables.encoding import Encoder
 from toolkit.tables.nearest import (
@@ -221,7 +221,7 @@ class Geometry:
         coordinates = Coordinates.learn(self.encoder, self.values, "standard")
         if not coordinates.used.any():
             raise Undefined("no column varies, other than ids")
-        return coordinates, filled(coordinates.place(self.values.copy()))
+        return coordinates, coordinates.place(self.values, missing=0)
 
     @property
     def n_pairs(self) -> int:

@@ -13,7 +13,6 @@ from scipy import linalg, stats
 
 from toolkit.complexity.geometry import Geometry, Undefined, shared
 from toolkit.tables.checks import safe_to_name
-from toolkit.tables.coordinates import filled
 
 # Fisher's discriminant ratio
 
@@ -175,7 +174,7 @@ def l3(geometry: Geometry) -> float:
 def _linearity_measures(geometry: Geometry) -> np.ndarray:
     """l1, l2 and l3."""
     coordinates, points = geometry.standard
-    interpolated = filled(coordinates.place(geometry.between()))
+    interpolated = coordinates.place(geometry.between(), missing=0)
     results = []
     for first, second in geometry.pairs():
         rows = np.isin(geometry.classes, (first, second))

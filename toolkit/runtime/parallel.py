@@ -9,6 +9,7 @@ cluster.
 A `cost` is counted in steps, and a step is about a nanosecond of one core.
 """
 
+import math
 import os
 import platform
 import sys
@@ -19,6 +20,7 @@ from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPo
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache, partial
+from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 from uuid import UUID, uuid4
 
@@ -102,7 +104,8 @@ def in_chunks(
     if n <= multiple or n * cost <= _MIN_JOB_COST:
         return [interruptibly(work, 0, n, *arguments, cost=n * cost)]
     chunk_cost = min(max(n * cost / (8 * n_threads()), _MIN_JOB_COST), _MAX_JOB_COST)
-    size = multiple * max(1, int(chunk_cost / max(cost, 1) / multiple))
+    chunks_per_thread = math.ceil(n * cost / chunk_cost / n_threads())
+    size = multiple * math.ceil(n / (chunks_per_thread * n_threads() * multiple))
     starts = list(range(0, n, size))
     results = {}
 
@@ -128,6 +131,15 @@ def in_chunks(
     finally:
         starts.clear()
     return [results[start] for start in range(0, n, size)]
+
+
+def together(task: str, *calls: Callable[[], Any], cost: float) -> list[Any]:
+    """Make a few different calls at once, if each one's `cost` is worth a thread."""
+
+    def work(start: int, stop: int) -> list[Any]:
+        return [call() for call in calls[start:stop]]
+
+    return list(chain(*in_chunks(task, work, len(calls), cost=cost)))
 
 
 def drain(work: Callable[[Job], Result], jobs: list[Job]) -> Iterator[tuple[Job, Result]]:

@@ -5,7 +5,7 @@ has a 0/1 coordinate for each of its `MOST_LEVELS` most common levels. A missing
 level is NaN.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -15,6 +15,7 @@ from scipy import linalg
 
 from toolkit.runtime.budget import check_memory
 from toolkit.runtime.compiling import kernel
+from toolkit.runtime.parallel import in_chunks
 from toolkit.tables.checks import check_choice, safe_to_name
 from toolkit.tables.encoding import Column, Encoder
 from toolkit.tables.types import TableLike
@@ -46,14 +47,21 @@ class Coordinates:
         lookups = {}
         names = []
         sources = []
+        moments = []
+        of_columns = np.empty((len(values), 4))
+        in_chunks("Scaling", _moments, len(values), values, of_columns, cost=3 * values.shape[1])
         for index, column in enumerate(encoder.columns):
             column_names = [column.name]
             if column.kind == "nominal":
-                lookups[index], column_names = _indicators(column, values[index])
+                counts = _count_levels(values[index], len(column.levels))
+                lookups[index], column_names = _indicators(column, counts)
+                moments.append(_indicator_moments(lookups[index], counts))
+            else:
+                moments.append(of_columns[index : index + 1])
             names += column_names
             sources += [index] * len(column_names)
 
-        low, high, centre, variance = _moments(_expand(lookups, values))
+        low, high, centre, variance = np.concatenate(moments).T.copy()
         used = high - low > 1e-14 * np.abs(high)
         deviation = np.sqrt(np.bincount(sources, variance)[sources])
         if scale == "standard":
@@ -74,19 +82,48 @@ class Coordinates:
     def used_names(self) -> list[Hashable]:
         return [self.names[index] for index in np.flatnonzero(self.used)]
 
-    def place(self, values: np.ndarray) -> np.ndarray:
-        """Turn encoded values into points, coordinates × rows. The values may be overwritten."""
+    def place(
+        self, values: np.ndarray, chosen: np.ndarray | None = None, missing: float = np.nan
+    ) -> np.ndarray:
+        """Turn encoded values into points, coordinates × rows.
+
+        They have the `chosen` coordinates, by default all that are used. `missing=0` puts each
+        missing value at its coordinate's mean.
+        """
         if not self.used.any():
             raise ValueError(
                 f"No column varies among these {values.shape[1]} sample(s), so there is nothing "
                 "to tell the rows apart by. Check the filter that the table came from."
             )
-        points = _expand(self.lookups, values)
-        if not self.used.all():
-            points = points[self.used]
-        points -= self.centre[self.used, None]
-        points /= self.spread[self.used, None]
+        chosen = self.used if chosen is None else chosen
+        sources, centre, spread = self.sources[chosen], self.centre[chosen], self.spread[chosen]
+        n_rows = values.shape[1]
+        if len(sources) > len(values):
+            task = f"Encoding {n_rows:,} rows as {len(sources):,} numbers and levels"
+            check_memory(task, 24 * len(sources) * n_rows, "Merge rare levels, or use fewer rows.")
+
+        values = np.ascontiguousarray(values)
+        points = np.empty((len(sources), n_rows))
+        is_number = np.ones(len(sources), dtype=bool)
+        for source in self.lookups.keys() & set(sources.tolist()):
+            own = slice(*np.searchsorted(sources, [source, source + 1]))
+            lookup = self.lookups[source][chosen[self.sources == source]]
+            levels = (lookup - centre[own, None]) / spread[own, None]
+            _look_up(np.where(np.isnan(levels), missing, levels), values[source], points[own])
+            is_number[own] = False
+        axes = np.flatnonzero(is_number)
+        arguments = axes, values, sources, centre, spread, float(missing), points
+        in_chunks("Scaling", _scale, len(axes), *arguments, cost=n_rows)
         return points
+
+    def sort_keys(self, values: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield a key for each used column, by which rows sort as they do by its coordinates."""
+        for source in np.unique(self.sources[self.used]):
+            if source in self.lookups:
+                lookup = self.lookups[source]
+                yield look_up(np.arange(len(lookup), 0, -1) @ lookup, values[source])
+            else:
+                yield values[source]
 
     def restore(self, centres: np.ndarray) -> np.ndarray:
         """Turn centres × used coordinates into the user's units, with the constant columns."""
@@ -105,9 +142,33 @@ class Coordinates:
         return table
 
 
-def _indicators(column: Column, codes: np.ndarray) -> tuple[np.ndarray, list[Hashable]]:
+def look_up(lookup: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Read a lookup table at each code. A missing value or an unseen level reads its last entry."""
+    result = np.empty((1, len(codes)))
+    _look_up(np.array(lookup[None], dtype=float), np.ascontiguousarray(codes), result)
+    return result[0]
+
+
+@kernel
+def _look_up(lookups: np.ndarray, codes: np.ndarray, results: np.ndarray) -> None:
+    last = float(lookups.shape[1] - 1)
+    indices = np.empty(len(codes), np.uint32)
+    for row in range(len(codes)):
+        indices[row] = codes[row] if codes[row] >= 0 else last
+    for axis in range(len(lookups)):
+        for row in range(len(codes)):
+            results[axis, row] = lookups[axis, indices[row]]
+
+
+def _count_levels(codes: np.ndarray, n_levels: int) -> np.ndarray:
+    """Count the rows of each level. A last count of 0 stands for the missing values."""
+    counts = np.bincount(np.fmin(codes, n_levels).astype(np.intp), minlength=n_levels + 1)
+    counts[-1] = 0
+    return counts
+
+
+def _indicators(column: Column, counts: np.ndarray) -> tuple[np.ndarray, list[Hashable]]:
     """A nominal column's lookup table, and the names of its coordinates."""
-    counts = np.bincount(codes[codes >= 0].astype(np.intp), minlength=len(column.levels) + 1)
     present = np.flatnonzero(safe_to_name(counts))
     kept = np.sort(present[np.argsort(-counts[present], kind="stable")[:MOST_LEVELS]])
     names = [column.name]
@@ -123,29 +184,41 @@ def _indicators(column: Column, codes: np.ndarray) -> tuple[np.ndarray, list[Has
     return np.where(counts > 0, is_level, np.nan), names
 
 
-def _expand(lookups: dict[int, np.ndarray], values: np.ndarray) -> np.ndarray:
-    """Replace each nominal column by its 0/1 coordinates."""
-    if not lookups:
-        return values
-    n_columns, n_rows = values.shape
-    ends = np.cumsum([len(lookups[index]) if index in lookups else 1 for index in range(n_columns)])
-    task = f"Encoding {n_rows:,} rows as {ends[-1]:,} numbers and levels"
-    check_memory(task, 24 * ends[-1] * n_rows, "Merge rare levels, or use fewer rows.")
-    expanded = np.empty((ends[-1], n_rows))
-    for index, coordinates in enumerate(np.split(expanded, ends[:-1])):
-        if index in lookups:
-            codes = np.fmax(values[index], -1).astype(np.intp)  # -1 reads the last entry, NaN
-            np.take(lookups[index], codes, axis=1, out=coordinates, mode="wrap")
-        else:
-            coordinates[0] = values[index]
-    return expanded
+def _indicator_moments(lookup: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """What `_moments` would give for a nominal column's 0/1 coordinates."""
+    if not counts.any():
+        return np.array([[np.inf, -np.inf, np.nan, 0]])
+    proportion = (lookup == 1) @ counts / counts.sum()
+    variance = proportion * (1 - proportion)
+    return np.column_stack([proportion == 1, proportion > 0, proportion, variance])
 
 
 @kernel
-def _moments(points: np.ndarray) -> np.ndarray:
-    """The minimum, maximum, mean and variance of each coordinate's known values."""
-    result = np.empty((4, len(points)))
-    for coordinate, values in enumerate(points):
+def _scale(
+    start: int,
+    stop: int,
+    axes: np.ndarray,
+    values: np.ndarray,
+    sources: np.ndarray,
+    centre: np.ndarray,
+    spread: np.ndarray,
+    missing: float,
+    points: np.ndarray,
+) -> None:
+    """Fill in the numeric coordinates `axes[start:stop]` of the points."""
+    for axis in axes[start:stop]:
+        column, coordinate = values[sources[axis]], points[axis]
+        mean, divisor = centre[axis], spread[axis]
+        for row in range(len(column)):
+            scaled = (column[row] - mean) / divisor
+            coordinate[row] = missing if np.isnan(scaled) else scaled
+
+
+@kernel
+def _moments(start: int, stop: int, columns: np.ndarray, result: np.ndarray) -> None:
+    """Fill in the minimum, maximum, mean and variance of each column's known values."""
+    for index in range(start, stop):
+        values = columns[index]
         low, high = np.inf, -np.inf
         total = 0.0
         n_known = 0
@@ -158,11 +231,10 @@ def _moments(points: np.ndarray) -> np.ndarray:
         sum_of_squares = 0.0
         for value in values:
             sum_of_squares += 0.0 if np.isnan(value) else (value - mean) ** 2
-        result[0, coordinate] = low
-        result[1, coordinate] = high
-        result[2, coordinate] = low if low == high else mean
-        result[3, coordinate] = sum_of_squares / max(n_known, 1)
-    return result
+        result[index, 0] = low
+        result[index, 1] = high
+        result[index, 2] = low if low == high else mean
+        result[index, 3] = sum_of_squares / max(n_known, 1)
 
 
 def filled(points: np.ndarray) -> np.ndarray:
