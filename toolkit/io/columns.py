@@ -6,9 +6,10 @@ The patterns keep to the syntax that Python and pyarrow's RE2 share.
 
 import re
 from collections import defaultdict
-from collections.abc import Set
+from collections.abc import Callable, Set
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import filterfalse
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -17,12 +18,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from toolkit.io.sources import ReadOptions
-from toolkit.runtime.parallel import in_chunks
+from toolkit.runtime.parallel import in_chunks, limit_threads, n_threads
 from toolkit.tables.checks import SettingError, check_choice, warn
 from toolkit.tables.identifiers import is_id_name
 from toolkit.tables.wording import counted, listed
 
 TEXT = pa.large_string()
+_NO_CODE = pa.scalar(-1, pa.int32())
+_STRINGS = pd.StringDtype(na_value=np.nan)
 Array: TypeAlias = np.ndarray | pd.api.extensions.ExtensionArray
 
 MISSING = r"|\?|NA|N/A|n/a|NaN|nan|NULL|null|#N/A|#NULL!|#NV|#N/D"
@@ -62,13 +65,38 @@ DATE = rf"(?P<day>{_DAY})(?:[ T,:]+(?P<time>\d\d?:\d\d.*))?"
 _WITH_OFFSET = r".*:\d\d.*(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)"
 
 
+@lru_cache
+def _matcher(pattern: str) -> Callable[[str], object]:
+    """`re` has a cache too, but a wide file would spend a tenth of its time looking in it."""
+    return re.compile(pattern, re.ASCII).fullmatch
+
+
 def matches(values: pa.Array, pattern: str) -> np.ndarray:
     """Tell which values match the pattern from start to end."""
     if len(values) <= 100:  # pyarrow compiles the pattern at every call, and Python remembers it.
-        fullmatch = re.compile(pattern, re.ASCII).fullmatch
+        fullmatch = _matcher(pattern)
         return np.array([bool(fullmatch(value)) for value in values.to_pylist()], dtype=bool)
     found = pc.match_substring_regex(values, f"^(?:{pattern})$")
     return found.to_numpy(zero_copy_only=False)
+
+
+def leading_bytes(text: pa.ChunkedArray, n: int) -> np.ndarray:
+    """Give the first n bytes of each value, as n × rows, with 0 beyond a value's end.
+
+    They rule out most values several times faster than a comparison of text does.
+    """
+    result = np.zeros((n, len(text)), np.uint8)
+    end = 0
+    for chunk in text.chunks:
+        end += len(chunk)
+        _, offsets, characters = chunk.buffers()
+        if characters:
+            offsets = np.frombuffer(offsets, np.int64, len(chunk) + 1, offset=8 * chunk.offset)
+            starts, lengths = offsets[:-1], offsets[1:] - offsets[:-1]
+            for position in range(n):
+                found = np.frombuffer(characters, np.uint8).take(starts + position, mode="clip")
+                result[position, end - len(chunk) : end] = found * (lengths > position)
+    return result
 
 
 def _all_match(values: pa.Array, pattern: str) -> bool:
@@ -90,7 +118,7 @@ class Column:
     def encode(cls, name: str, text: pa.ChunkedArray, lines: np.ndarray) -> "Column":
         encoded = text.dictionary_encode().combine_chunks()
         values = pc.utf8_trim_whitespace(encoded.dictionary)
-        codes = encoded.indices.fill_null(-1).to_numpy()
+        codes = pc.coalesce(encoded.indices, _NO_CODE).to_numpy()
         return cls(name, values, codes, lines, text if values.equals(encoded.dictionary) else None)
 
     def with_values(self, values: pa.Array) -> "Column":
@@ -122,7 +150,7 @@ class Column:
 
     def as_text(self) -> Array:
         rows = self.unchanged or self.values.take(pa.array(self.codes, mask=self.codes < 0))
-        return pd.arrays.ArrowStringArray(rows, dtype=pd.StringDtype(na_value=np.nan))
+        return pd.arrays.ArrowStringArray(rows, dtype=_STRINGS)
 
 
 class Plain(NamedTuple):
@@ -148,7 +176,9 @@ def convert_columns(
     def scan(start: int, stop: int) -> list[Plain | Column]:
         return [_scan(name, texts[name], lines, options) for name in names[start:stop]]
 
-    chunks = in_chunks("Reading", scan, len(names), cost=20 * len(lines))
+    # A short column's time is mostly Python's, in which threads would only wait for each other.
+    with limit_threads(1 if len(lines) < 10_000 else n_threads()):
+        chunks = in_chunks("Reading", scan, len(names), cost=20 * len(lines) + 1e5)
     scanned = dict(zip(names, (column for chunk in chunks for column in chunk), strict=True))
 
     table: dict[str, Array] = {}
@@ -208,11 +238,11 @@ def _scan(
 
 def _cast_plain(text: pa.ChunkedArray, markers: list[str]) -> Plain | None:
     """Cast numbers or times that have only one reading, since they may all be distinct."""
-    start = [value for value in text[:20].to_pylist() if value and value not in markers]
-    sample = [value for value in start if not re.fullmatch(MISSING_AMONG_NUMBERS, value)]
-    if not sample or not all(re.match(r"-?\d", value) for value in sample):
+    start = [value for value in text[:20].to_numpy() if value and value not in markers]
+    sample = list(filterfalse(_matcher(MISSING_AMONG_NUMBERS), start))
+    if not sample or not all(map(_matcher(r"(?s)-?\d.*"), sample)):
         return None
-    marks = {mark for value in sample for mark in ".," if _shows_decimal_mark(value, mark)}
+    marks = {mark for mark in ".," if any(_shows_decimal_mark(value, mark) for value in sample)}
     are_dates = re.match(r"\d{4}-\d\d-\d\d", sample[0])
     if are_dates:
         target = pa.timestamp("us")
@@ -235,11 +265,9 @@ def _cast_plain(text: pa.ChunkedArray, markers: list[str]) -> Plain | None:
         return Plain(rows)
 
     # Leading zeros and very long numbers may be ids.
-    starts_with_zero = pc.starts_with(text, "0")
-    if pc.any(starts_with_zero).as_py():
-        has_leading_zero = pc.and_(starts_with_zero, pc.greater_equal(text, "00"))
-        if pc.any(has_leading_zero).as_py():
-            return None
+    first, second = leading_bytes(text, 2)
+    if ((first == ord("0")) & (second >= ord("0"))).any():
+        return None
     if np.fmax.reduce(rows) >= 1e15 or np.fmin.reduce(rows) <= -1e15:
         return None
     return Plain(rows, marks)
@@ -247,14 +275,15 @@ def _cast_plain(text: pa.ChunkedArray, markers: list[str]) -> Plain | None:
 
 def _cast(text: pa.ChunkedArray, target: pa.DataType) -> np.ndarray | None:
     try:
-        text[:20].cast(target)  # A cast is slow to fail, so try a few values first.
+        if len(text) > 1000:
+            text[:20].cast(target)  # A cast is slow to fail, so try a few values first.
         return np.require(text.cast(target).to_numpy(), requirements="W")
     except pa.ArrowInvalid:
         return None
 
 
 def _shows_decimal_mark(value: str, mark: str) -> bool:
-    return mark in value[:-1] and not re.fullmatch(f"{_EITHER_MARK}|{_ICD9}", value)
+    return mark in value[:-1] and not _matcher(f"{_EITHER_MARK}|{_ICD9}")(value)
 
 
 def _without_formula_errors(column: Column) -> Column:

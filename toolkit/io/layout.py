@@ -18,6 +18,7 @@ from toolkit.io.columns import (
     NUMBER_WITH_SIGNS,
     TEXT,
     convert_columns,
+    leading_bytes,
     matches,
 )
 from toolkit.io.sources import ReadOptions, check_limit
@@ -102,9 +103,11 @@ class Grid:
 
     def without(self, row: list[str]) -> "Grid":
         """Leave out every row that equals this one."""
-        equal = np.ones(len(self), bool)
+        # Only a first value that starts like the row's, or with a space, can be equal to it.
+        (first_bytes,) = leading_bytes(self.columns[0], 1)
+        equal = (first_bytes <= ord(" ")) | (first_bytes == f"{row[0]} ".encode()[0])
         for column, value in zip(self.columns, row, strict=True):
-            candidates = column if equal.all() else column.filter(equal)
+            candidates = column.filter(equal)
             same = pc.equal(pc.ascii_trim_whitespace(candidates), value).fill_null(not value)
             equal[equal.copy()] = same.to_numpy()
             if not equal.any():
