@@ -7,6 +7,7 @@ import numpy as np
 
 from toolkit.runtime import simd
 from toolkit.runtime.compiling import kernel
+from toolkit.runtime.parallel import in_chunks
 from toolkit.runtime.simd import WIDTH
 from toolkit.tables.distance import Metric, add_if_known, column_term, tied_up_to, to_block
 from toolkit.tables.nearest import tie_order
@@ -41,7 +42,8 @@ def minimum_spanning_tree(
     n_edges = 0
     while n_edges < n - 1:
         # 1. Find each component's shortest link among those in the lists.
-        _skip_inner_links(distances, neighbors, components, links)
+        arguments = distances, neighbors, components, links
+        in_chunks("Spanning tree", _skip_inner_links, n, *arguments, cost=10)
         best_rows, shortest = _shortest_links(components, links, ranks)
 
         # 2. Search from the rows whose list has run out, if they might have a shorter link.
@@ -64,10 +66,15 @@ def minimum_spanning_tree(
 
 @kernel
 def _skip_inner_links(
-    distances: np.ndarray, neighbors: np.ndarray, components: np.ndarray, links: _Links
+    start: int,
+    stop: int,
+    distances: np.ndarray,
+    neighbors: np.ndarray,
+    components: np.ndarray,
+    links: _Links,
 ) -> None:
     """Move each row along its list, to the first neighbour that is in another component."""
-    for row in range(len(components)):
+    for row in range(start, stop):
         while links.targets[row] >= 0 and components[links.targets[row]] == components[row]:
             links.slots[row] += 1
             slot = links.slots[row]
