@@ -9,7 +9,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
-from toolkit import evaluation, regression, report, studies, trees
+from toolkit import charts, evaluation, regression, report, studies, trees
 from toolkit.report import markup
 from toolkit.report.models import in_a_sentence
 
@@ -174,3 +174,17 @@ def test_real_pictures_fit_the_page():
     rows = re.findall("<p>(<img.*?)</p>", report.html(DATA, validation))
     widths = [sum(map(int, re.findall(r' width="(\d+)"', row))) for row in rows]
     assert len(widths) == 4 and max(widths) <= markup.PAGE_WIDTH
+
+
+def test_real_pictures_keep_their_order_and_no_text_is_taken_for_one():
+    def ticks(title):
+        plot = charts.Plot(title)
+        return plot.finish(plot.data(pd.DataFrame({"x": [1]}), "x").mark_tick().encode(x="x:Q"))
+
+    def write():
+        rows = [markup.images(ticks(f"Row {number}")) for number in range(11)]
+        return markup.paragraph(rows[0]) + "".join(rows[::-1])
+
+    page = markup.with_pictures(write)
+    assert re.findall(r'alt="Chart: Row (\d+)"', page) == [str(n) for n in range(10, -1, -1)]
+    assert "<!--" not in page

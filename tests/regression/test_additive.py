@@ -13,6 +13,7 @@ from tests.reference import mixed_table
 from tests.regression.against_r import GRIDS, cohort, recorded
 from toolkit import DataWarning, datasets
 from toolkit.regression import AdditiveClassifier, AdditiveRegressor, PointsClassifier
+from toolkit.regression._covariance import Covariance, WideCovariance
 from toolkit.regression._design import Design
 from toolkit.regression._solver import Likelihood, solve
 from toolkit.regression._terms import Term
@@ -141,6 +142,24 @@ def test_a_value_lies_between_its_knots_as_numpy_interpolates(seed, n_knots):
     np.testing.assert_allclose(located, [*expected, len(knots)], atol=1e-12)
     levels = Term(0, knots, True, False).locate(values)
     assert (levels == np.where(np.isin(values, knots), expected, len(knots) + 1)).all()
+
+
+@settings(max_examples=20, deadline=None, derandomize=True)
+@given(st.integers(0, 10**6), st.integers(2, 12))
+def test_both_covariances_are_the_inverse_of_the_hessian(seed, n_rows):
+    design, matrix, random = random_design(seed, n_rows)
+    weights, gradient = random.uniform(0.01, 0.25, n_rows), random.normal(size=7)
+    penalties = np.append(0, random.uniform(0.1, 50, 6))
+    inverse = np.linalg.inv(matrix.T * weights @ matrix + np.diag(penalties))
+    shapes = random.normal(size=(5, 2))
+    errors = np.sqrt(np.diag(shapes @ inverse[3:5, 3:5] @ shapes.T))
+    for covariance in (
+        Covariance(design.gram(weights), penalties),
+        WideCovariance(design.matrix, weights, penalties),
+    ):
+        np.testing.assert_allclose(covariance.times(gradient), inverse @ gradient, atol=1e-9)
+        np.testing.assert_allclose(covariance.variances(), np.diag(inverse))
+        np.testing.assert_allclose(covariance.errors(slice(3, 5), shapes), errors)
 
 
 @pytest.mark.parametrize("seed", range(4))

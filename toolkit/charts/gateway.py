@@ -3,18 +3,23 @@
 import base64
 import io
 import json
+import multiprocessing
 import operator
 import re
 import textwrap
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from typing import Any, Self, TypeVar, cast
 
 import altair as alt
 import pandas as pd
 import vl_convert
 from altair.utils.schemapi import debug_mode
+from joblib.externals.loky import ProcessPoolExecutor
 from PIL import Image
 
 from toolkit.charts.theme import theme
@@ -126,6 +131,17 @@ def as_listed(field: str, limit: int = 130, *, fixed: bool = False) -> alt.Y:
     return alt.Y(f"{field}:N", title=None, sort={"field": "position", "op": "min"}, axis=axis)
 
 
+@contextmanager
+def drafting() -> Iterator[None]:
+    """A context for charts that are used once, in which Altair does not check each piece."""
+    token = _is_draft.set(True)
+    try:
+        with debug_mode(False):
+            yield
+    finally:
+        _is_draft.reset(token)
+
+
 def quick_spec(draw: Callable[[], Any]) -> str:
     """Make a chart and give its JSON, for a control that must answer at once.
 
@@ -138,12 +154,8 @@ def quick_spec(draw: Callable[[], Any]) -> str:
         tables.append(f'"table{len(tables)}": {rows}')
         return {"name": f"table{len(tables) - 1}"}
 
-    token = _is_draft.set(True)
-    try:
-        with debug_mode(False):
-            chart = draw()
-    finally:
-        _is_draft.reset(token)
+    with drafting():
+        chart = draw()
     with _data_transformer_lock, debug_mode(False):
         alt.data_transformers.register("toolkit", set_aside)
         with alt.data_transformers.enable("toolkit"):
@@ -222,6 +234,22 @@ def to_svg(chart: alt.TopLevelMixin | dict) -> str:
     """
     spec = chart if isinstance(chart, dict) else chart.to_dict()
     return vl_convert.vegalite_to_svg(spec, vega_lite_version(), allowed_base_urls=[])
+
+
+@cache
+def _worker() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(max_workers=1, timeout=120)  # its process ends when it is idle
+
+
+def in_worker(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Call vl-convert in another process. Here it would hold the GIL and stall other threads."""
+    if multiprocessing.current_process().daemon:  # a pool's own worker may not start one
+        return function(*args, **kwargs)
+    try:
+        return _worker().submit(function, *args, **kwargs).result()
+    except BrokenProcessPool:  # an interrupt of the kernel reaches the worker too
+        _worker.cache_clear()
+        return function(*args, **kwargs)
 
 
 def picture(

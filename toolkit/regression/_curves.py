@@ -11,7 +11,6 @@ import numpy as np
 from toolkit.regression._design import Design, interpolate
 from toolkit.regression._solver import Likelihood, Solution, best_variables, solve
 from toolkit.regression._terms import Term, basis_of, learn_term
-from toolkit.runtime.budget import check_memory
 from toolkit.runtime.parallel import serial_algebra
 from toolkit.tables.encoding import Column
 
@@ -162,11 +161,6 @@ class _Problem:
             self.counts.append(term.slot_counts(locations[variable]))
             self.bases.append(basis_of(term, self.counts[-1], n_bends))
         self.design = Design(locations, [np.ones((1, 1)), *(basis.shapes for basis in self.bases)])
-        check_memory(
-            f"An additive model of {len(terms):,} variables",
-            6 * 8 * int(self.design.first_coefficient[-1]) ** 2,
-            "Choose fewer columns first, for instance with relevance.TopVariables.",
-        )
 
     def solve(
         self, outcomes: np.ndarray, is_binary: bool, directions: dict[int, int]
@@ -197,11 +191,10 @@ class _Problem:
             own = self.design.coefficients_of(index + 1)
             shapes = self.bases[index].shapes
             effects = np.array([shapes @ fit.coefficients[own] for fit in solutions])
-            roots = np.array([fit.inverse_root[:, own] @ shapes.T for fit in solutions])
+            errors = np.array([fit.covariance.errors(own, shapes) for fit in solutions])
             if term.position in directions:  # rounding error must not reverse a flat stretch
                 sign = directions[term.position]
                 at_knots = effects[:, : len(term.knots)]
                 at_knots[:] = sign * np.maximum.accumulate(sign * at_knots, axis=1)
-            errors = np.linalg.norm(roots, axis=1)
             curves.append(Curve(term, effects, errors, self.counts[index].round()))
         return curves

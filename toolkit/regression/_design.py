@@ -1,4 +1,4 @@
-"""Products with a design matrix that is never built, so memory grows with rows × variables.
+"""Products with a design matrix that need not be built, so memory grows with rows × variables.
 
 Each variable has a few slots: its knots, levels or bands, and one for a missing value. A row's
 location on a variable is a slot's number, or lies between two: 2.25 is three quarters of slot 2
@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from toolkit.runtime import simd
+from toolkit.runtime.budget import check_memory
 from toolkit.runtime.compiling import kernel
 from toolkit.runtime.parallel import in_chunks
 
@@ -51,6 +52,7 @@ class Design:
 
     def gram(self, weights: np.ndarray) -> np.ndarray:
         """Compute Xᵀ W X, where W is the diagonal matrix of the rows' weights."""
+        self._check_memory(self.first_coefficient[-1])
         panels = self._panels
         layout = self.locations, self.first_slot, self._order
         n_coefficients = self.first_coefficient[-1]
@@ -66,6 +68,27 @@ class Design:
         in_chunks("Fitting", fill, len(panels), cost=self.locations.size)
         square = lower.reshape(n_coefficients, -1)[:, :n_coefficients]
         return np.where(np.tri(n_coefficients, dtype=bool), square, square.T)
+
+    @cached_property
+    def matrix(self) -> np.ndarray:
+        """X itself, for a table of few rows."""
+        n_rows = self.locations.shape[1]
+        self._check_memory(n_rows)
+        below = self.locations.astype(np.intp)
+        fractions = (self.locations - below).ravel()
+        slots = (self.first_slot[:-1, None] + below).ravel()
+        rows = np.tile(np.arange(n_rows), 2 * len(below))
+        entries = np.append(1 - fractions, fractions), (rows, np.append(slots, slots + 1))
+        by_slot = sparse.csr_array(entries, (n_rows, self.first_slot[-1] + 1))
+        return (by_slot[:, :-1] @ self.basis).toarray()
+
+    def _check_memory(self, height: int) -> None:
+        """Refuse a fit that holds several matrices of this height, a column for each of X's."""
+        check_memory(
+            f"An additive model of {len(self.locations) - 1:,} variables",
+            6 * 8 * int(height) * int(self.first_coefficient[-1]),
+            "Choose fewer columns first, for instance with relevance.TopVariables.",
+        )
 
     @cached_property
     def _order(self) -> np.ndarray:

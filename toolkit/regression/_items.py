@@ -50,10 +50,11 @@ class Item:
 
 def lower_edge(threshold: float) -> float:
     """Give the least number that counts as the threshold: 0.7 in single precision is below 0.7."""
-    with np.errstate(over="ignore"):
-        single = float(np.float32(threshold))
-    is_close = 0 < threshold - single < 1e-7 * abs(threshold) < 0.1
-    return single if is_close else threshold
+    tolerance = 1e-7 * abs(threshold)
+    if tolerance >= 0.1:
+        return threshold
+    single = float(np.float32(threshold))
+    return single if 0 < threshold - single < tolerance else threshold
 
 
 def is_unknown(column: Column, values: np.ndarray) -> np.ndarray:

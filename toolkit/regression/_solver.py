@@ -8,9 +8,10 @@ Biometrics 2017), which climbs the marginal likelihood, as REML does. No folds a
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, optimize
+from scipy import linalg, sparse
 from scipy.special import expit
 
+from toolkit.regression._covariance import Covariance, WideCovariance
 from toolkit.regression._design import Design
 from toolkit.regression._logistic import softplus
 from toolkit.runtime.progress import Progress
@@ -34,9 +35,8 @@ class Solution(NamedTuple):
 
     coefficients: np.ndarray
     penalties: np.ndarray
-    gram: np.ndarray  # the information in the data, Xᵀ W X
-    inverse_root: np.ndarray  # R, where Rᵀ R is the covariance of the coefficients
-    dispersion: float  # the residual variance of a numeric outcome
+    covariance: Covariance | WideCovariance
+    weights: np.ndarray  # W, where Xᵀ W X is the information in the data
 
 
 class Likelihood:
@@ -68,13 +68,25 @@ class Likelihood:
         mean = expit(predictor) if self.is_binary else predictor
         return self.design.transposed_times(self.outcome - mean) / self.dispersion
 
-    def information(self, predictor: np.ndarray) -> np.ndarray:
-        """Compute Xᵀ W X. It is the costly part, so it is reused until the weights have moved."""
-        weights = _binomial_variance(predictor) if self.is_binary else self._weights
-        if self._gram is None or np.abs(weights - self._weights).sum() > 0.04 * weights.sum():
-            self._weights = weights
-            self._gram = self.design.gram(weights)
-        return self._gram if self.is_binary else self._gram / self.dispersion
+    @property
+    def weights(self) -> np.ndarray:
+        """The rows' weights in the information, as `covariance` last set them."""
+        return self._weights / self.dispersion
+
+    def covariance(
+        self, predictor: np.ndarray, penalties: np.ndarray, is_wide: bool
+    ) -> Covariance | WideCovariance:
+        """Invert the penalised Hessian. Xᵀ W X is costly, so it is kept until the weights move."""
+        if self.is_binary:
+            weights = _binomial_variance(predictor)
+            if np.abs(weights - self._weights).sum() > 0.04 * weights.sum():
+                self._weights = weights
+                self._gram = None
+        if is_wide:
+            return WideCovariance(self.design.matrix, self.weights, penalties)
+        if self._gram is None:
+            self._gram = self.design.gram(self._weights)
+        return Covariance(self._gram if self.is_binary else self._gram / self.dispersion, penalties)
 
     def update_dispersion(self, predictor: np.ndarray, degrees_of_freedom: float) -> float:
         """Estimate the residual variance again, and give the change in its logarithm."""
@@ -101,27 +113,28 @@ def solve(likelihood: Likelihood, kinds: np.ndarray, constraints: np.ndarray) ->
     n_coefficients = np.diff(design.first_coefficient)[1:]
     variables = np.repeat(np.arange(len(n_coefficients)), n_coefficients)
     groups, group_of = np.unique(np.column_stack([variables, kinds]), axis=0, return_inverse=True)
-    prior_mean, prior_precision = _prior(groups[:, 0], groups[:, 1])
+    prior = _prior(groups[:, 0], groups[:, 1])
 
-    log_variances = prior_mean
+    log_variances = prior.mean
     coefficients = likelihood.start()
     predictor = design.times(coefficients)
+    is_wide = 2 * len(predictor) < len(coefficients) and not len(constraints)
     with Progress("Fitting", None) as progress:
         for _ in range(_MOST_STEPS):
             penalties = np.append(_INTERCEPT_PENALTY, np.exp(-log_variances)[group_of])
-            gram = likelihood.information(predictor)
-            inverse_root = _inverse_root(gram, penalties)
+            covariance = likelihood.covariance(predictor, penalties, is_wide)
+            weights = likelihood.weights
             before = predictor
             coefficients, predictor = _newton_step(
-                likelihood, coefficients, predictor, penalties, inverse_root, constraints[:0]
+                likelihood, coefficients, predictor, penalties, covariance, constraints[:0]
             )
 
-            freedom = 1 - penalties * np.einsum("ij,ij->j", inverse_root, inverse_root)
+            freedom = 1 - penalties * covariance.variances()
             change = _fellner_schall_step(
                 np.bincount(group_of, (penalties * coefficients**2)[1:]),
                 np.bincount(group_of, freedom[1:]),
-                prior_precision @ (prior_mean - log_variances),
-                prior_precision,
+                log_variances,
+                prior,
             )
             log_variances = log_variances + change
             dispersion_change = likelihood.update_dispersion(predictor, freedom.sum())
@@ -132,38 +145,38 @@ def solve(likelihood: Likelihood, kinds: np.ndarray, constraints: np.ndarray) ->
 
     # With the penalties settled, the coefficients converge, now within the constraints.
     if len(constraints):
-        coefficients = _constrain(coefficients, inverse_root, constraints)
+        assert isinstance(covariance, Covariance)
+        coefficients = covariance.constrain(coefficients, constraints)
         predictor = design.times(coefficients)
     for _ in range(_MOST_STEPS):
         before = predictor
         coefficients, predictor = _newton_step(
-            likelihood, coefficients, predictor, penalties, inverse_root, constraints
+            likelihood, coefficients, predictor, penalties, covariance, constraints
         )
         if np.abs(predictor - before).max() < 1e-3:
             break
-    return Solution(coefficients, penalties, gram, inverse_root, likelihood.dispersion)
+    return Solution(coefficients, penalties, covariance, weights)
 
 
-def _prior(variables: np.ndarray, kinds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Give the mean and the precision matrix of the groups' log variances."""
+class _Prior(NamedTuple):
+    """The normal prior of the groups' log variances. Its covariance is diag(own) + Z Zᵀ."""
+
+    mean: np.ndarray
+    own: np.ndarray
+    shared: sparse.csr_array  # Z, with a column for all groups, for each kind and each variable
+
+
+def _prior(variables: np.ndarray, kinds: np.ndarray) -> _Prior:
     n_variables = variables.max(initial=0) + 1
     # The more variables a table has, the less each is expected to add.
     mean = np.log(_USUAL_DEVIATION[kinds] ** 2 * 10 / n_variables)
-    covariance = (
-        _SPREAD_OF_ALL**2
-        + _SPREAD_OF_KINDS**2 * (kinds[:, None] == kinds)
-        + _SPREAD_OF_VARIABLES**2 * (variables[:, None] == variables)
-        + np.diag(_SPREAD_OF_GROUPS[kinds] ** 2)
-    )
-    return mean, np.linalg.inv(covariance)
-
-
-def _inverse_root(gram: np.ndarray, penalties: np.ndarray) -> np.ndarray:
-    """Invert the lower Cholesky factor of the penalised Hessian."""
-    hessian = gram.copy().T  # it is symmetric, and LAPACK takes columns
-    hessian[np.diag_indices_from(hessian)] += penalties
-    root = linalg.cholesky(hessian, lower=True, overwrite_a=True, check_finite=False)
-    return linalg.lapack.dtrtri(root, lower=True, overwrite_c=True)[0]
+    first_variable = 1 + len(_USUAL_DEVIATION)
+    columns = np.column_stack([np.zeros_like(kinds), 1 + kinds, first_variable + variables])
+    spreads = np.tile([_SPREAD_OF_ALL, _SPREAD_OF_KINDS, _SPREAD_OF_VARIABLES], len(kinds))
+    rows = np.repeat(np.arange(len(kinds)), 3)
+    shape = len(kinds), first_variable + n_variables
+    shared = sparse.csr_array((spreads, (rows, columns.ravel())), shape)
+    return _Prior(mean, _SPREAD_OF_GROUPS[kinds] ** 2, shared)
 
 
 def _newton_step(
@@ -171,14 +184,15 @@ def _newton_step(
     coefficients: np.ndarray,
     predictor: np.ndarray,
     penalties: np.ndarray,
-    inverse_root: np.ndarray,
+    covariance: Covariance | WideCovariance,
     constraints: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Take one step, halved until it lowers the penalised loss. Give β and X β."""
     gradient = likelihood.score(predictor) - penalties * coefficients
-    target = coefficients + inverse_root.T @ (inverse_root @ gradient)
+    target = coefficients + covariance.times(gradient)
     if len(constraints):
-        target = _constrain(target, inverse_root, constraints)
+        assert isinstance(covariance, Covariance)
+        target = covariance.constrain(target, constraints)
     target_predictor = likelihood.design.times(target)
     loss = likelihood.loss(predictor) + penalties @ coefficients**2 / 2
     for _ in range(20):
@@ -189,24 +203,11 @@ def _newton_step(
     return target, target_predictor
 
 
-def _constrain(
-    coefficients: np.ndarray, inverse_root: np.ndarray, constraints: np.ndarray
-) -> np.ndarray:
-    """Find the nearest coefficients, in the Hessian's metric, that meet the constraints.
-
-    The Lagrange multipliers of this quadratic programme solve a non-negative least squares problem.
-    """
-    whitened = linalg.solve_triangular(inverse_root, coefficients, lower=True, trans="T")
-    directions = inverse_root @ constraints.T
-    multipliers, _ = optimize.nnls(directions, -whitened, maxiter=100 * len(constraints))
-    return inverse_root.T @ (whitened + directions @ multipliers)
-
-
 def _fellner_schall_step(
     penalty_paid: np.ndarray,
     freedom: np.ndarray,
-    prior_gradient: np.ndarray,
-    prior_precision: np.ndarray,
+    log_variances: np.ndarray,
+    prior: _Prior,
 ) -> np.ndarray:
     """Give the change in each group's log variance.
 
@@ -218,8 +219,16 @@ def _fellner_schall_step(
     gradient = (penalty_paid - freedom) / 2
     log_ratio = np.log(penalty_paid / freedom)
     curvature = np.divide(gradient, log_ratio, out=freedom / 2, where=np.abs(log_ratio) > 1e-6)
-    root = linalg.cho_factor(prior_precision + np.diag(curvature), check_finite=False)
-    return linalg.cho_solve(root, gradient + prior_gradient, check_finite=False)
+
+    # Newton's step solves (I + Σ C) step = target, for the prior's covariance Σ and the curvatures
+    # C. Woodbury's identity leaves one equation for each column of Z, and not for each group.
+    own, shared = prior.own, prior.shared
+    target = own * gradient + shared @ (gradient @ shared) + prior.mean - log_variances
+    damping = 1 / (1 + own * curvature)
+    weighted = shared.T * (curvature * damping)
+    system = (weighted @ shared).toarray() + np.eye(shared.shape[1])
+    root = linalg.cho_factor(system, check_finite=False)
+    return damping * (target - shared @ linalg.cho_solve(root, weighted @ target))
 
 
 def best_variables(design: Design, solutions: list[Solution], n_variables: int) -> list[int]:
@@ -227,9 +236,11 @@ def best_variables(design: Design, solutions: list[Solution], n_variables: int) 
 
     Their smooth predictions are a less noisy target than the outcomes. Variable 0 is the intercept.
     """
+    grams = [design.gram(fit.weights) for fit in solutions]
+    pairs = list(zip(grams, solutions, strict=True))
     # A variable that stands in for others needs a larger effect than it had beside them.
-    hessians = np.array([fit.gram + np.diag(fit.penalties / 10) for fit in solutions])
-    targets = np.array([fit.gram @ fit.coefficients[:, None] for fit in solutions])
+    hessians = np.array([gram + np.diag(fit.penalties / 10) for gram, fit in pairs])
+    targets = np.array([gram @ fit.coefficients[:, None] for gram, fit in pairs])
 
     def gain(variable: int) -> float:
         own = design.coefficients_of(variable)

@@ -2,16 +2,20 @@
 
 import base64
 import io
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import ContextVar
 from html import escape
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 from PIL import Image
 
-from toolkit.charts.gateway import picture
+from toolkit.charts.gateway import drafting, in_worker, picture
+from toolkit.runtime.progress import Progress
 
 PAGE_WIDTH = 640  # pixels, which fit between the margins of A4 and of US letter
+_PLACEHOLDER = "<!--pictures {}-->"  # no text can look like it, since all text is escaped
 
 _PAGE = """<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8">
@@ -84,9 +88,41 @@ def indented(text: str, depth: int = 1) -> str:
     return "\N{NO-BREAK SPACE}" * 4 * depth + text
 
 
+class _Drawings(NamedTuple):
+    threads: ThreadPoolExecutor
+    rows: list[Future[str]]
+
+
+_drawings: ContextVar[_Drawings] = ContextVar("drawings")
+
+
+def with_pictures(write: Callable[[], str]) -> str:
+    """Give the HTML of `write`, whose pictures another process draws while it goes on."""
+    drawings = _Drawings(ThreadPoolExecutor(3), [])  # they keep that process busy, and compress
+    token = _drawings.set(drawings)
+    try:
+        with drafting():
+            text = write()
+        with Progress("Drawing", len(drawings.rows)) as progress:
+            for number, row in enumerate(drawings.rows):
+                text = text.replace(_PLACEHOLDER.format(number), row.result())
+                progress.advance()
+        return text
+    finally:
+        _drawings.reset(token)
+        drawings.threads.shutdown(wait=False, cancel_futures=True)
+
+
 def images(*charts: Any) -> str:
+    """Start to draw a row of charts, and give the text that `with_pictures` replaces with it."""
+    threads, rows = _drawings.get()
+    rows.append(threads.submit(_row_of_images, [chart.to_dict(validate=False) for chart in charts]))
+    return _PLACEHOLDER.format(len(rows) - 1)
+
+
+def _row_of_images(specs: list[dict[str, Any]]) -> str:
     """Draw charts side by side, made smaller if the page is too narrow for them."""
-    drawn = [picture(chart.to_dict()) for chart in charts]
+    drawn = [picture(spec, in_worker) for spec in specs]
     widths = [sizes["image/png"]["width"] for _, sizes in drawn]
     scale = min(1, PAGE_WIDTH / sum(widths))
     tags = []

@@ -2,6 +2,7 @@
 
 import platform
 from collections.abc import Hashable, Mapping
+from functools import partial
 from importlib import metadata
 from typing import TYPE_CHECKING
 
@@ -92,6 +93,23 @@ def html(
     check_choice("model", final, validation.models)
     titles = column_titles(data.frame, data.dictionary)  # type: ignore[arg-type]
 
+    title = f"Predicting {titles[data.label]}"
+    if data.simulated:
+        title += " in simulated patients"
+    write = partial(_body, data, validation, final, titles, pictures or {}, code, patients)
+    return markup.page(title, markup.with_pictures(write))
+
+
+def _body(
+    data: Dataset,
+    validation: Validation,
+    final: str,
+    titles: models.Titles,
+    pictures: "Mapping[str, alt.TopLevelMixin]",
+    code: str,
+    patients: bool,
+) -> str:
+    results = _results(validation, final)  # first, so that its pictures are drawn meanwhile
     parts = [
         heading("Summary"),
         _summary(data, validation, final, titles),
@@ -103,21 +121,17 @@ def html(
         heading("Methods"),
         _methods(validation),
         heading("Results"),
-        _results(validation, final),
+        results,
         heading(f"The final model: {final}"),
         paragraph(_fitted_on(validation)),
         models.in_full(validation, final, titles),
     ]
-    for title, chart in (pictures or {}).items():
+    for title, chart in pictures.items():
         parts += [heading(title), markup.images(chart)]
     if patients:
         parts += [heading("Predictions"), _predictions(validation)]
     parts += [heading("Software"), _versions(), markup.code_block(code)]
-
-    title = f"Predicting {titles[data.label]}"
-    if data.simulated:
-        title += " in simulated patients"
-    return markup.page(title, "".join(parts))
+    return "".join(parts)
 
 
 def _subgroup(validation: Validation) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from toolkit.runtime.progress import Progress
 from toolkit.studies.description import is_measurement, overlay
 from toolkit.tables.checks import FEWEST_SHOWN, as_frame
 from toolkit.tables.encoding import Column, Encoder, factorize
@@ -122,10 +123,13 @@ def table_one(
     shared_grouping = _without_small_groups(grouping)
     whole = {}
     shared = {}
-    for column, own in zip(encoder.columns, values, strict=True):
-        title = titles[column.name]
-        whole[title] = _describe(column, own, grouping, p_values, withhold=False)
-        shared[title] = _describe(column, own, shared_grouping, p_values, withhold=True)
+    with Progress("Table 1", len(values)) as progress:
+        for column, own in zip(encoder.columns, values, strict=True):
+            title = titles[column.name]
+            whole[title] = shared[title] = _describe(column, own, shared_grouping, p_values, True)
+            if not shared[title].is_complete or shared_grouping.names != grouping.names:
+                whole[title] = _describe(column, own, grouping, p_values, withhold=False)
+            progress.advance()
 
     whose = counted(n_patients, "patient", simulated=is_simulated(X))
     if n_patients < len(frame):
@@ -135,10 +139,8 @@ def table_one(
         f"A dash withholds what is true of under {FEWEST_SHOWN} patients, or would let it be "
         f"worked out. {roles.summary()}"
     )
-    table = mark_simulated(pd.concat(whole, names=["variable", "level"]), X)
-    return TableOne(
-        table, _as_text(pd.concat(shared, names=["variable", "level"])), summary.strip()
-    )
+    table = mark_simulated(_stacked(whole, grouping), X)
+    return TableOne(table, _as_text(_stacked(shared, shared_grouping)), summary.strip())
 
 
 def column_titles(
@@ -177,16 +179,43 @@ def _read_groups(y: ColumnLike | None, frame: pd.DataFrame) -> tuple[np.ndarray,
     return codes, [f"{prefix}{level}" for level in levels]
 
 
+class _Rows(NamedTuple):
+    texts: dict[str, list[str]]  # by level: the text for all patients, and then for each group
+    is_complete: bool  # whether nothing was withheld
+    extras: Mapping[str, float] = {}  # by column, what stands beside the first level
+
+
+def _stacked(variables: dict[str, _Rows], grouping: _Grouping) -> pd.DataFrame:
+    """Put every variable's rows in one table."""
+    sizes = [len(grouping.codes), *np.bincount(grouping.codes)]
+    names = ["All", *grouping.names]
+    headings = [f"{name} (n = {size:,})" for name, size in zip(names, sizes, strict=False)]
+    labels, texts, extras = [], [], []
+    for title, rows in variables.items():
+        for number, (level, own) in enumerate(rows.texts.items()):
+            labels.append((title, level))
+            texts.append(own)
+            extras.append({} if number else rows.extras)
+    if not labels:
+        raise ValueError("There is no variable to describe.")
+    table = pd.DataFrame(texts, columns=headings).join(pd.DataFrame(extras))
+    index = pd.MultiIndex.from_tuples(labels, names=["variable", "level"])
+    return table.astype({"Missing": "Int64"}).set_axis(index)
+
+
 def _describe(
     column: Column, values: np.ndarray, grouping: _Grouping, p_values: bool, withhold: bool
-) -> pd.DataFrame:
+) -> _Rows:
     """Give one variable's rows of the table."""
-    is_known = ~np.isnan(values)
-    known = _Grouping(grouping.codes[is_known], grouping.names, grouping.patients[is_known])
-    present, codes = np.unique(values[is_known], return_inverse=True)
+    n_rows = len(values)
+    rows_known = np.flatnonzero(~np.isnan(values))
+    values = values[rows_known]
+    known = _Grouping(grouping.codes[rows_known], grouping.names, grouping.patients[rows_known])
+    present = np.unique(values)
     levels = _levels(column, present)
+    codes = values if levels is None else pd.Index(present).get_indexer(values)
     if levels is None:
-        rows = _describe_numbers(column, values[is_known], known, withhold)
+        rows = _describe_numbers(column, values, known, withhold)
     elif len(levels) > MOST_LEVELS and withhold:
         rows = _Rows({f"{len(levels):,} levels": [WITHHELD] * (1 + len(known.names))}, False)
     elif levels == ["no", "yes"]:
@@ -195,28 +224,16 @@ def _describe(
     else:
         rows = _describe_levels(levels, codes, known, withhold)
 
-    sizes = [len(values), *np.bincount(grouping.codes)]
-    names = ["All", *grouping.names]
-    headings = [f"{name} (n = {size:,})" for name, size in zip(names, sizes, strict=False)]
-    table = pd.DataFrame(list(rows.texts.values()), list(rows.texts), headings)
-    extras = {"Missing": (~is_known).sum()}
+    extras: dict[str, float] = {"Missing": n_rows - len(values)}
     if len(grouping.names) > 1:
-        compared = values[is_known] if levels is None else codes
-        samples = [compared[known.codes == code] for code in np.unique(known.codes)]
+        samples = [codes[known.codes == code] for code in np.flatnonzero(np.bincount(known.codes))]
         may_compare = rows.is_complete and len(samples) > 1 and len(present) > 1
         may_compare &= levels is None or len(levels) <= MOST_LEVELS
         n_levels = None if levels is None else len(present)
         extras[DIFFERENCE] = _standardised_difference(samples, n_levels) if may_compare else np.nan
         if p_values:
             extras["p"] = _p_value(samples, n_levels) if may_compare else np.nan
-    for name, value in extras.items():
-        table[name] = [value] + [np.nan] * (len(table) - 1)
-    return table.astype({"Missing": "Int64"})
-
-
-class _Rows(NamedTuple):
-    texts: dict[str, list[str]]  # by level: the text for all patients, and then for each group
-    is_complete: bool  # whether nothing was withheld
+    return rows._replace(extras=extras)
 
 
 def _levels(column: Column, present: np.ndarray) -> list[str] | None:
@@ -243,11 +260,11 @@ def _describe_numbers(
     members = [grouping.codes == code for code in range(len(grouping.names))]
     texts = []
     for rows in [np.ones(len(values), dtype=bool), *members]:
-        n_patients = len(np.unique(grouping.patients[rows]))
+        n_patients = np.count_nonzero(np.bincount(grouping.patients[rows]))
         if n_patients < (FEWEST_SHOWN if withhold else 1):
             texts.append(WITHHELD)
             continue
-        quartiles = np.quantile(values[rows], [0.5, 0.25, 0.75])
+        quartiles = np.quantile(np.sort(values[rows]), [0.5, 0.25, 0.75])  # faster if sorted
         if column.kind == "date":  # to the month, since a day may identify a patient
             median, low, high = (str(column.decode(date))[:7] for date in quartiles)
         else:
@@ -296,7 +313,8 @@ def _is_small(counts: np.ndarray) -> np.ndarray:
 
 
 def _count_patients(codes: np.ndarray, patients: np.ndarray, n_codes: int) -> np.ndarray:
-    return np.bincount(np.unique(patients * n_codes + codes) % n_codes, minlength=n_codes)
+    pairs = np.sort(patients * n_codes + codes)  # many times as fast as np.unique
+    return np.bincount(pairs[np.diff(pairs, prepend=-1) > 0] % n_codes, minlength=n_codes)
 
 
 def _pool_small(

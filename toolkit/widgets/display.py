@@ -5,10 +5,8 @@ import threading
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 from contextvars import ContextVar
-from functools import cache
 from html import escape
 from importlib.metadata import version
 from importlib.resources import files
@@ -20,9 +18,8 @@ import vl_convert
 from IPython.core.getipython import get_ipython
 from IPython.display import DisplayHandle, display
 from ipywidgets import Button, FloatProgress, HBox, Label
-from joblib.externals.loky import ProcessPoolExecutor
 
-from toolkit.charts.gateway import picture, vega_lite_version
+from toolkit.charts.gateway import in_worker, picture, vega_lite_version
 from toolkit.io.writing import whole_or_nothing
 from toolkit.runtime import progress
 from toolkit.runtime.compiling import CACHE
@@ -79,20 +76,6 @@ To use them, choose Run ▸ Run All Cells.</small>"""
 _REST = 0.5  # seconds without a move before the picture is drawn again
 
 
-@cache
-def _worker() -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(max_workers=1, timeout=120)  # its process ends when it is idle
-
-
-def _in_worker(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    """Call vl-convert in another process. Here it would hold the GIL and stall the controls."""
-    try:
-        return _worker().submit(function, *args, **kwargs).result()
-    except BrokenProcessPool:  # an interrupt of the kernel reaches the worker too
-        _worker.cache_clear()
-        return function(*args, **kwargs)
-
-
 class SavedPicture:
     """The output that stands for a widget in a saved notebook, kept up to date with it.
 
@@ -123,7 +106,7 @@ class SavedPicture:
         if self._timer:
             self._timer.cancel()
         self._waiting.append(spec)
-        self._timer = threading.Timer(_REST, self._replace, [_in_worker])
+        self._timer = threading.Timer(_REST, self._replace, [in_worker])
         self._timer.daemon = True
         self._timer.start()
 
