@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from statsmodels.duration.hazard_regression import PHReg
 
 from toolkit import charts, survival
 
@@ -213,3 +214,20 @@ def test_a_long_curve_is_thinned_and_not_sampled():
     drawn = chart.vconcat[0].data
     assert len(drawn) <= 5000 and drawn["estimate"].iloc[[0, -1]].tolist() == [1, 0]
     assert "random" not in str(chart.title.subtitle)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_cox_finds_the_maximum_likelihood_with_a_skewed_variable(seed):
+    random = np.random.default_rng(seed)
+    X = pd.DataFrame({"troponin": random.lognormal(0, 2, 200), "age": random.normal(size=200)})
+    times = random.exponential(np.exp(-np.log(X["troponin"]) - X["age"]))
+    times = np.ceil(20 * times) if seed % 2 else times  # with ties
+    is_event = random.random(200) < 0.7
+    table = survival.cox(X, times, is_event, groups=False).table
+
+    # The likelihood is concave, so statsmodels' gradient is 0 only at its maximum.
+    peer = PHReg(times, X, is_event, ties="efron")
+    coefficients = np.log(table["ratio"]).to_numpy()
+    errors = np.sqrt(np.diag(np.linalg.inv(-peer.hessian(coefficients))))
+    np.testing.assert_allclose(peer.score(coefficients) * errors, 0, atol=1e-6)
+    np.testing.assert_allclose(np.log(table["high"]), coefficients + 1.959964 * errors, rtol=1e-6)

@@ -1,12 +1,11 @@
 """Cox's regression, and the check that its hazards are proportional."""
 
-import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import sparse, stats
 
 from toolkit.runtime.budget import check_memory
 from toolkit.runtime.progress import Progress
@@ -20,7 +19,7 @@ from toolkit.tables.wording import counted, is_simulated, listed, mark_simulated
 
 ALL_TERMS = "All terms"
 _SECONDS_PER_DAY = 86_400
-_MOST_NEWTON_STEPS = 25  # a fit that has a finite solution takes about six
+_MOST_NEWTON_STEPS = 50  # a fit that has a finite solution takes about six
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -198,23 +197,45 @@ def _no_estimate(names: list) -> ValueError:
 def _fit(
     names: list[Hashable], design: np.ndarray, times: np.ndarray, is_event: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Give the coefficients of the standardised terms, and their covariance."""
-    from statsmodels.duration.hazard_regression import PHReg  # it takes a second to import
+    """Give the coefficients of the standardised terms, by Newton's method, and their covariance.
 
-    with warnings.catch_warnings(action="ignore"), Progress("Cox regression", None) as progress:
-        model = PHReg(times, design, is_event, ties="efron")
-        fit = model.fit(maxiter=_MOST_NEWTON_STEPS, callback=lambda _: progress.advance())
-        has_diverged = ~(fit.bse < 50) | (np.abs(fit.params) > 10)
+    A step that lowers the likelihood is halved, as in R. statsmodels takes whole steps, which run
+    away on a skewed variable, and it loops over the events in Python.
+    """
+    weights = np.ones(is_event.sum())
+    coefficients = np.zeros(len(names))
+    step = np.zeros(len(names))
+    best = -np.inf
+    with np.errstate(all="ignore"), Progress("Cox regression", None) as progress:
+        for _ in range(_MOST_NEWTON_STEPS):
+            progress.advance()
+            risk_sets = _RiskSets(design, times, is_event, coefficients + step)
+            information = risk_sets.information(weights)
+            is_better = risk_sets.log_likelihood >= best - 1e-9 * abs(best)
+            if not (is_better and np.isfinite(information).all()):
+                step = step / 2
+                continue
+            coefficients += step
+            best = risk_sets.log_likelihood
+            # A direction in which the likelihood is flat gets an enormous variance.
+            curvatures, axes = np.linalg.eigh(information)
+            covariance = axes / curvatures.clip(1e-12) @ axes.T
+            step = whole_step = covariance @ (design[is_event] - risk_sets.means).sum(axis=0)
+            if np.abs(whole_step).max() < 1e-9:
+                break
+    errors = np.sqrt(np.diag(covariance))
+    has_diverged = (errors >= 50) | (np.abs(coefficients) > 10)
+    if not has_diverged.any():
+        has_diverged = np.abs(whole_step) > 1e-4 * errors
     if has_diverged.any():
         raise _no_estimate([names[index] for index in np.flatnonzero(has_diverged)])
-    return fit.params, fit.cov_params()
+    return coefficients, covariance
 
 
 def _sum_by(codes: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Sum the rows that share a code from 0 upward."""
-    sums = np.zeros((codes.max() + 1, values.shape[1]))
-    np.add.at(sums, codes, values)
-    return sums
+    n_rows = len(codes)
+    return sparse.csc_array((np.ones(n_rows), codes, np.arange(n_rows + 1))) @ values
 
 
 class _RiskSets:
@@ -256,6 +277,11 @@ class _RiskSets:
         so_far = self._at_each_moment(values / self.totals).cumsum(axis=0)[self.moments]
         gone = self._at_each_moment(self.gone * values / self.totals)[self.moments]
         return self.hazard_ratios * (so_far - gone * self.is_event[:, None])
+
+    @property
+    def log_likelihood(self) -> float:
+        """The logarithm of Cox's partial likelihood."""
+        return float(np.log(self.hazard_ratios[self.is_event] / self.totals).sum())
 
     def information(self, weights: np.ndarray) -> np.ndarray:
         """Sum the covariance matrices of the terms in each event's risk set."""
