@@ -23,7 +23,7 @@ def compile_kernels() -> None:
 
     table = datasets.make_microcalcifications(20).frame[["patient", "holes", "area", "diagnosis"]]
     studies.compare_flattenings(table, n_splits=3, n_repeats=1)
-    results = table.assign(time=table["holes"].astype("datetime64[s]"), value=table["area"])
+    results = table.assign(time=(table["holes"] + 1).astype("datetime64[s]"), value=table["area"])
     flattening.flatten(results, time="time", variable="holes", window=(None, None))
     icu = datasets.make_icu(100)
     for model in [

@@ -297,19 +297,29 @@ def _iterate(
 
 # Condorcet clustering. `condorcet.py` describes the counters.
 
+_LANES = np.arange(WIDTH, dtype=float)
+
 
 @kernel
 def reassign_rows(
-    counters: np.ndarray, order: np.ndarray, agreement: float, votes: np.ndarray, labels: np.ndarray
+    counters: np.ndarray,
+    agreement: float,
+    n_clusters: int,
+    votes: np.ndarray,
+    labels: np.ndarray,
 ) -> tuple[float, int]:
-    """Move each row in turn to its best cluster. Return the total gain and the number of moves."""
-    gains = np.empty(votes.shape[1])
+    """Move each row in turn to its best cluster. Return the total gain and the number of moves.
+
+    `votes` is counters × clusters, with zeros added up to a multiple of `WIDTH` clusters.
+    """
+    padded_gains = np.empty(votes.shape[1])
+    gains = padded_gains[:n_clusters]
     total_gain = 0.0
     n_moves = 0
-    for row in order:
+    for row in range(len(counters)):
         old = labels[row]
         assigned = old >= 0
-        _cluster_gains(counters[row], old, agreement, votes, gains)
+        _cluster_gains(counters[row], old, agreement, votes, padded_gains)
         new = gains.argmax()
         if assigned and gains[new] <= gains[old] + 1e-9:
             continue
@@ -329,15 +339,18 @@ def _cluster_gains(
     counters: np.ndarray, label: int, agreement: float, votes: np.ndarray, gains: np.ndarray
 ) -> None:
     """Compute what one row adds to the criterion in each cluster. An empty cluster gives 0."""
-    for cluster in range(len(gains)):
-        itself = 1.0 if cluster == label else 0.0  # A row does not form a pair with itself.
-        votes_together = 0.0
-        votes_cast = 0.0
+    for first in range(0, len(gains), WIDTH):
+        votes_together = simd.broadcast(0.0)
+        votes_cast = simd.broadcast(0.0)
+        n_known = 0
         for variable in range(len(counters) // 2):
             # numba indexes faster with unsigned integers, which cannot count from the end.
             same_level = counters[np.uint64(2 * variable)]
             any_level = counters[np.uint64(2 * variable + 1)]
             if same_level >= 0:
-                votes_together += votes[np.uint64(same_level), cluster] - itself
-                votes_cast += votes[np.uint64(any_level), cluster] - itself
-        gains[cluster] = votes_together - agreement * votes_cast
+                votes_together += simd.load(votes[np.uint64(same_level), first:])
+                votes_cast += simd.load(votes[np.uint64(any_level), first:])
+                n_known += 1
+        # A row does not form a pair with itself.
+        itself = simd.where(simd.load(_LANES) == label - first, n_known, 0.0)
+        simd.store(gains[first:], (votes_together - itself) - agreement * (votes_cast - itself))

@@ -5,13 +5,17 @@ variable, how many of its rows have each level, and how many have any level. A r
 cluster wins a vote from every row with the same level, out of all the rows with any level.
 """
 
+import math
+from itertools import chain
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from toolkit.clustering import _kernels
 from toolkit.clustering._base import TableClusterer, empty_rows, random_rows
+from toolkit.clustering._kernels import reassign_rows
+from toolkit.runtime.parallel import in_chunks
 from toolkit.runtime.progress import Progress
+from toolkit.runtime.simd import WIDTH
 from toolkit.tables.checks import check_number
 from toolkit.tables.encoding import Column, quantile_cuts
 from toolkit.tables.leaks import warn_of_leaks
@@ -124,15 +128,20 @@ class CondorcetClustering(TableClusterer):
         # 2. Search from several random orders of the rows, and keep the best partition.
         order = random_rows(values, random, len(counters))
         order = order[~empty[order]]
-        with Progress("Condorcet clustering", self.n_init) as progress:
-            self.criterion_ = -np.inf
-            for _ in range(self.n_init):
-                order = random.permutation(order)
-                partition = self._search(counters, n_counters, order, progress)
-                if partition.criterion > self.criterion_ + 1e-9:
-                    best = partition
-                    self.criterion_ = partition.criterion
-                progress.advance()
+        orders = []
+        for _ in range(self.n_init):
+            order = random.permutation(order)
+            orders.append(order)
+
+        def search(start: int, stop: int) -> list[_Partition]:
+            return [self._search(counters, n_counters, order) for order in orders[start:stop]]
+
+        cost = min(20 * counters.size, 1e8)  # a search lets interrupts through by itself
+        self.criterion_ = -np.inf
+        for partition in chain(*in_chunks("Condorcet clustering", search, len(orders), cost=cost)):
+            if partition.criterion > self.criterion_ + 1e-9:
+                best = partition
+                self.criterion_ = partition.criterion
 
         # 3. Number the clusters from the largest.
         sizes = np.bincount(best.labels[~empty], minlength=1)
@@ -149,28 +158,30 @@ class CondorcetClustering(TableClusterer):
     def _used_positions(self) -> np.ndarray:
         return np.array(list(self.cuts_))
 
-    def _search(
-        self, counters: np.ndarray, n_counters: int, order: np.ndarray, progress: Progress
-    ) -> _Partition:
+    def _search(self, counters: np.ndarray, n_counters: int, order: np.ndarray) -> _Partition:
         """Start with no row assigned, and move rows to their best cluster until none moves."""
         n_rows = len(counters)
         n_clusters = min(self.max_clusters, n_rows)
-        labels = np.full(n_rows, -1)
-        votes = np.zeros((n_counters, n_clusters))
+        votes = np.zeros((n_counters, math.ceil(n_clusters / WIDTH) * WIDTH))
         criterion = 0.0
         agreement = float(self.agreement)
-        # Short calls let an interrupt through.
-        chunks = np.array_split(order, 1 + counters.size * n_clusters // 10**8)
-        for _ in range(_MAX_PASSES):
-            total_moves = 0
-            for rows in chunks:
-                gain, n_moves = _kernels.reassign_rows(counters, rows, agreement, votes, labels)
-                criterion += gain
-                total_moves += n_moves
-                progress.advance(0)
-            if total_moves == 0:
-                break
-        return _Partition(labels, votes, criterion)
+        # Rows are read faster from a copy in their order. Short calls let an interrupt through.
+        ordered_labels = np.full(len(order), -1)
+        n_chunks = 1 + counters.size * n_clusters // 10**8
+        chunks = [np.array_split(each, n_chunks) for each in (counters[order], ordered_labels)]
+        with Progress("Condorcet clustering", None) as progress:
+            for _ in range(_MAX_PASSES):
+                total_moves = 0
+                for rows, own_labels in zip(*chunks, strict=True):
+                    gain, n_moves = reassign_rows(rows, agreement, n_clusters, votes, own_labels)
+                    criterion += gain
+                    total_moves += n_moves
+                    progress.advance()
+                if total_moves == 0:
+                    break
+        labels = np.full(n_rows, -1)
+        labels[order] = ordered_labels
+        return _Partition(labels, votes[:, :n_clusters], criterion)
 
     def _counters(self, values: np.ndarray) -> tuple[np.ndarray, int]:
         """List the counters that each row adds to, and give the number of counters in all.
