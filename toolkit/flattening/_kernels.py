@@ -19,7 +19,7 @@ _FIRST, _LAST, _LOWEST, _HIGHEST, _COUNT, _SLOPE = range(len(STATISTICS))
 
 def read_only(values: object, dtype: type = np.int64) -> np.ndarray:
     """Give a contiguous array that is read-only, as pandas' own are. It is seldom a copy."""
-    array = np.ascontiguousarray(values, dtype).view()
+    array: np.ndarray = np.ascontiguousarray(values, dtype).view()
     array.flags.writeable = False
     return array
 
@@ -204,10 +204,11 @@ def _summarise_patients(
         for test in range(n_tests):
             ends[test], n_before = n_before, n_before + ends[test]
         for index in range(len(rows)):
-            test = np.uint64(tests[index])
-            series[np.uint64(ends[test]), 0] = unsorted[index, 0]
-            series[np.uint64(ends[test]), 1] = unsorted[index, 1]
-            ends[test] += 1
+            own_test = np.uint64(tests[index])
+            position = np.uint64(ends[own_test])
+            series[position, 0] = unsorted[index, 0]
+            series[position, 1] = unsorted[index, 1]
+            ends[own_test] += 1
 
         # 3. Summarise each series. Sorting by value as well as by time makes every sum the same,
         # to the last digit, whatever the order of the table.

@@ -21,6 +21,7 @@ from toolkit.tables.wording import listed
 Limit: TypeAlias = float | str | timedelta | None  # one end of a window
 
 _HOUR = pd.Timedelta(hours=1)
+_TICKS_PER_HOUR = {"s": 3600, "ms": 3600 * 10**3, "us": 3600 * 10**6, "ns": 3600 * 10**9}
 _EVENTS = {"died", "dead", "death", "deceased", "expired", "expire", "mortality", "malignant"}
 _DEMOGRAPHIC = re.compile(
     r"((patient|anchor|admission)_)?(age|sex|gender|race|ethnicity|edad|sexo)(_\(?years\)?)?"
@@ -381,24 +382,20 @@ def _elapsed_hours(
     return earliest, _hours_since(starts, ends, patients)
 
 
-def _ticks_per_hour(unit: str) -> int:
-    return int(np.timedelta64(1, "h") // np.timedelta64(1, unit))
-
-
 def _hours_since(starts: pd.Series, dates: pd.Series, patients: Patients) -> np.ndarray:
     """Give the hours that really passed from each patient's start to the dates of their rows."""
-    unit = max(starts.dt.unit, dates.dt.unit, key=_ticks_per_hour)
+    unit = max(starts.dt.unit, dates.dt.unit, key=_TICKS_PER_HOUR.__getitem__)
     start_ticks, ticks = (
         _ticks(column if column.dt.unit == unit else column.dt.as_unit(unit))
         for column in (starts, dates)
     )
-    return _kernels.hours_since(start_ticks, ticks, patients.codes, _ticks_per_hour(unit))
+    return _kernels.hours_since(start_ticks, ticks, patients.codes, _TICKS_PER_HOUR[unit])
 
 
 def _count_by_hour(dates: pd.Series) -> np.ndarray:
     """Count the dates that are exactly at midnight, and then the others in each of the 24 hours."""
     clock = dates if dates.dt.tz is None else dates.dt.tz_localize(None)
-    return _kernels.count_by_hour(_ticks(clock), _ticks_per_hour(clock.dt.unit))
+    return _kernels.count_by_hour(_ticks(clock), _TICKS_PER_HOUR[clock.dt.unit])
 
 
 def _warn_of_midnights(name: Hashable, by_hour: np.ndarray) -> None:
