@@ -171,7 +171,7 @@ def test_a_cancel_button_drops_the_jobs_that_are_left(backend, tmp_path):
     assert 0 < len(list(tmp_path.iterdir())) < 100
 
 
-def test_an_interrupt_does_not_wait_for_running_jobs(backend, tmp_path):
+def test_an_interrupt_does_not_wait_for_running_jobs(backend, tmp_path, interruptible):
     started, released, finished, left = (tmp_path / name for name in "abcd")
 
     def work():
@@ -187,7 +187,6 @@ def test_an_interrupt_does_not_wait_for_running_jobs(backend, tmp_path):
         until(started.exists)
         signal.raise_signal(signal.SIGINT)
 
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell may have muted it
     threading.Thread(target=interrupt, daemon=True).start()
     try:
         with pytest.raises(KeyboardInterrupt):
@@ -197,7 +196,6 @@ def test_an_interrupt_does_not_wait_for_running_jobs(backend, tmp_path):
         assert not finished.exists() and (backend == "threading" or not left.exists())
     finally:
         released.touch()
-        signal.signal(signal.SIGINT, before)
 
 
 def test_a_worker_that_is_killed_midway_changes_nothing(client, tmp_path):

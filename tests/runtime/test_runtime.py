@@ -1,6 +1,5 @@
 import _thread
 import re
-import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -85,14 +84,6 @@ def test_threads_that_leave_in_the_order_they_came_give_blas_its_threads_back():
         assert blas() == before
 
 
-@pytest.fixture
-def interruptible():
-    """A process that was started in the background ignores interrupts."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, before)
-
-
 def test_an_interrupt_does_not_wait_for_a_job_that_cannot_be_cut_short(interruptible):
     release, ended = threading.Event(), []
 
@@ -112,7 +103,7 @@ def test_an_interrupt_inside_a_kernel_that_returns_arrays_stays_an_interrupt(int
     for delay in np.linspace(0.02, 0.06, 20):
         with pytest.raises(KeyboardInterrupt):
             threading.Timer(delay, _thread.interrupt_main).start()
-            model.set_params(n_estimators=10**4).fit(X, y)
+            model.set_params(n_estimators=10**5).fit(X, y)
 
 
 @pytest.mark.parametrize(
