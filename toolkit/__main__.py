@@ -30,6 +30,7 @@ def compile_kernels() -> None:
         trees.C45Classifier(group_levels=True, costs="balanced", windows=2),
         trees.C45RulesClassifier(),
         trees.ID3Classifier(),
+        trees.BoostedC45Classifier(3),
     ]:
         model.fit(icu.X, icu.y).explain(icu.X[:1])
     trees.RegressionTree().fit(icu.X, icu.frame["icu_days"])

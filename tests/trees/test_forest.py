@@ -173,7 +173,7 @@ def test_only_the_tests_of_levels_keep_a_row_of_them():
 @pytest.mark.parametrize("seed", range(4))
 def test_feature_importances_are_scikit_learns_for_the_same_tree(seed):
     random = np.random.default_rng(seed)
-    X = random.normal(size=(400, 5))
+    X = random.normal(size=(400, 5)).round(1)  # so that each value has a bin of its own
     X[:, 1] = 7  # a constant column keeps its position
     y = np.digitize(X[:, 0] + X[:, 2] * X[:, 4] + random.normal(size=400), [-1, 1])
     # With one patient, the bootstrap sample is the whole table.

@@ -26,6 +26,7 @@ Vector = Any  # for annotations: vectors exist only in compiled code
 
 _DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(64), WIDTH)
+_INDICES = ir.VectorType(ir.IntType(32), WIDTH)
 _BOOLEANS = ir.VectorType(ir.IntType(1), WIDTH)
 
 intrinsic: Any = extending.intrinsic
@@ -61,7 +62,7 @@ def _mask_model(manager: Any, kind: Any) -> Any:
 def _number_to_vector(context: Any, builder: Any, source: Any, target: Any, number: Any) -> Any:
     value = context.cast(builder, number, source, types.float64)
     first = builder.insert_element(_DOUBLES(None), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
+    return builder.shuffle_vector(first, first, _INDICES(None))
 
 
 # Operators
@@ -161,6 +162,21 @@ def store(_: Any, array: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any) -> Any:
+    """Start to bring the first values of an array into the processor's cache, without waiting."""
+    byte_pointer = ir.IntType(8).as_pointer()
+    integer = ir.IntType(32)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, arguments), byte_pointer)
+        kind = ir.FunctionType(ir.VoidType(), [byte_pointer, integer, integer, integer])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [byte_pointer], kind)
+        builder.call(function, [address, integer(0), integer(3), integer(1)])  # read, keep, data
+
+    return types.void(array), emit
+
+
+@intrinsic
 def broadcast(_: Any, number: Any) -> Any:
     """A vector with one number in every lane."""
     return _VECTOR(_VECTOR), _emitter(lambda builder, vector: vector)
@@ -218,6 +234,34 @@ def count_bits(_: Any, bits: Any) -> Any:
     return types.int64(types.int64), _emitter(ir.IRBuilder.ctpop)
 
 
+# Running sums
+
+
+@intrinsic
+def cumsum(_: Any, x: Any) -> Any:
+    """In each lane, the sum of that lane and all the earlier ones."""
+
+    def build(builder: Any, x: Any) -> Any:
+        shift = 1
+        while shift < WIDTH:  # add the vector to itself, moved up by 1, 2, 4, ... lanes
+            sources = [lane - shift if lane >= shift else WIDTH for lane in range(WIDTH)]
+            x = builder.fadd(x, builder.shuffle_vector(x, _DOUBLES(0.0), _INDICES(sources)))
+            shift *= 2
+        return x
+
+    return _VECTOR(_VECTOR), _emitter(build)
+
+
+@intrinsic
+def last(_: Any, x: Any) -> Any:
+    """The number in the last lane."""
+
+    def build(builder: Any, x: Any) -> Any:
+        return builder.extract_element(x, ir.IntType(32)(WIDTH - 1))
+
+    return types.float64(_VECTOR), _emitter(build)
+
+
 # Sums of products
 
 
@@ -271,7 +315,7 @@ def _log2(builder: Any, x: Any) -> Any:
     biased = builder.lshr(builder.add(bits, _BITS_FROM_ROOT_HALF_TO_ONE), _MANTISSA_BITS)
     exponent = builder.sub(biased, _EXPONENT_BIAS)
     mantissa = builder.bitcast(builder.sub(bits, builder.shl(exponent, _MANTISSA_BITS)), _DOUBLES)
-    exponent = builder.trunc(exponent, ir.VectorType(ir.IntType(32), WIDTH))
+    exponent = builder.trunc(exponent, _INDICES)
     exponent = builder.sitofp(exponent, _DOUBLES)
     # log(mantissa) = 2 (z + z³/3 + z⁵/5 + ...), where z = (mantissa - 1) / (mantissa + 1).
     one = _DOUBLES(1.0)
@@ -299,6 +343,17 @@ def log(_: Any, x: Any) -> Any:
 
     def build(builder: Any, x: Any) -> Any:
         return builder.fmul(_log2(builder, x), _DOUBLES(math.log(2)))
+
+    return _VECTOR(_VECTOR), _emitter(build)
+
+
+@intrinsic
+def exp(_: Any, x: Any) -> Any:
+    """The exponential function to 13 digits. x is kept from -300 to 300, against overflow."""
+
+    def build(builder: Any, x: Any) -> Any:
+        x = _maximum(builder, _minimum(builder, x, _DOUBLES(300.0)), _DOUBLES(-300.0))
+        return _exp2(builder, builder.fmul(x, _DOUBLES(1 / math.log(2))))
 
     return _VECTOR(_VECTOR), _emitter(build)
 

@@ -65,15 +65,43 @@ def between_values(cuts: np.ndarray, values: np.ndarray, placement: Placement) -
     is_inside = (gap_index >= 0) & (gap_index < len(distinct) - 1)
     gap_index = gap_index.clip(0, len(distinct) - 2)
     below, above = distinct[gap_index], distinct[gap_index + 1]
-    with np.errstate(all="ignore"):  # a result that overflows is not between, and is dropped
-        if placement == "blurred":
-            moved = _blurred_midpoint(below, above, distinct)
-        else:
-            moved = _short_midpoint(below, above)
-        is_between = is_inside & (below < moved) & (_with_tolerance(moved) < above)
+    with np.errstate(all="ignore"):
+        moved = _place(below, above, placement, distinct.mean(), distinct.std())
+    return np.where(is_inside & (moved != below), moved, cuts)
+
+
+def cuts_between(
+    below: np.ndarray, above: np.ndarray, placement: Placement, columns: np.ndarray
+) -> np.ndarray:
+    """Place a cut between each pair of neighbouring values, for many columns at once.
+
+    `columns` says which column each pair is from. `between_values` explains the placements.
+    """
+    sizes = np.bincount(columns)[columns]
+    with np.errstate(all="ignore"):
+        middles = (below + above) / 2
+        means = np.bincount(columns, middles)[columns] / sizes
+        squares = (below - means) ** 2 + (above - means) ** 2
+        deviations = np.sqrt(np.bincount(columns, squares)[columns] / (2 * sizes))
+        return _place(below, above, placement, means, deviations)
+
+
+def _place(
+    below: np.ndarray,
+    above: np.ndarray,
+    placement: Placement,
+    mean: np.ndarray | float,
+    deviation: np.ndarray | float,
+) -> np.ndarray:
+    """Give a number between each pair of values, or else the lower value."""
+    if placement == "blurred":
+        moved = _blurred_midpoint(below, above, mean, deviation)
+    else:
+        moved = _short_midpoint(below, above)
+    is_between = (below < moved) & (_with_tolerance(moved) < above)  # false after an overflow
     if placement == "readable":
         is_between &= (below % 1 != 0) | (above - below != 1)
-    return np.where(is_between, moved, cuts)
+    return np.where(is_between, moved, below)
 
 
 def inward(ends: Sequence[float], values: np.ndarray) -> tuple[float, float]:
@@ -99,11 +127,12 @@ def _short_midpoint(below: np.ndarray, above: np.ndarray) -> np.ndarray:
     return np.ceil(scaled - 1e-14 * np.abs(scaled)) / scale
 
 
-def _blurred_midpoint(below: np.ndarray, above: np.ndarray, values: np.ndarray) -> np.ndarray:
+def _blurred_midpoint(
+    below: np.ndarray, above: np.ndarray, mean: np.ndarray | float, deviation: np.ndarray | float
+) -> np.ndarray:
     """The midpoint, rounded on a grid whose step is a quarter to a half of the gap.
 
     The grid is laid out from the column's mean and standard deviation, so it scales with the unit.
     """
-    mean, deviation = values.mean(), values.std()
     step = deviation * 2.0 ** np.floor(np.log2((above - below) / 2 / deviation) + 1e-9)
     return mean + step * np.rint(((below + above) / 2 - mean) / step)

@@ -10,6 +10,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from toolkit.runtime import simd
+from toolkit.runtime.compiling import kernel
+from toolkit.trees._partition import NodeRows
+
 _LOWEST_SCORE = -30  # below the best class's, so that no probability rounds to 0 or 1
 _SMALLEST_SLOPE = 0.1  # a negative one would reverse the ranking, on the evidence of noise
 _SLOPE_PENALTY = 2.0  # draws the slope toward 1, which keeps it finite if the classes separate
@@ -23,12 +27,28 @@ def bounded_softmax(scores: np.ndarray) -> np.ndarray:
     return odds / odds.sum(axis=-1, keepdims=True)
 
 
-def log_loss(scores: np.ndarray, classes: np.ndarray, weights: np.ndarray) -> float:
-    """Minus the log likelihood of the rows' true classes, given their scores."""
-    by_class = np.ascontiguousarray(scores.T)  # NumPy is slow along short rows
-    by_class = by_class - by_class.max(axis=0)
-    own = by_class[classes, np.arange(len(classes))]
-    return float(weights @ (np.log(np.exp(by_class).sum(axis=0)) - own))
+@kernel
+def log_loss(scores: np.ndarray, classes: np.ndarray, among: NodeRows) -> float:
+    """Minus the log likelihood of some weighted rows' true classes, given their scores.
+
+    A row adds log(sum(exp(score - the score of its own class))), with the sum over the classes.
+    """
+    differences = np.zeros((scores.shape[1], simd.WIDTH))
+    losses = np.empty(simd.WIDTH)
+    result = 0.0
+    for first in range(0, len(among.rows), simd.WIDTH):
+        rows = among.rows[first : first + simd.WIDTH]
+        for label in range(len(differences)):
+            for lane in range(len(rows)):
+                row = rows[lane]
+                differences[label, lane] = scores[row, label] - scores[row, classes[row]]
+        odds = simd.broadcast(0.0)
+        for label in range(len(differences)):
+            odds += simd.exp(simd.load(differences[label]))
+        simd.store(losses, simd.log(odds))
+        for lane in range(len(rows)):
+            result += among.weights[np.uint64(first + lane)] * losses[lane]
+    return result
 
 
 class Calibration(NamedTuple):

@@ -9,12 +9,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from toolkit.runtime.compiling import kernel
-from toolkit.trees._tree import MISSING, TOLERANCE, TrainingData, total
+from toolkit.trees._data import TrainingData
+from toolkit.trees._tree import MISSING, TOLERANCE, total
 
 LN2 = np.log(2.0)
 NO_SPLIT = (np.nan, 0.0)  # the gain and split information of a column that cannot be split
 
-_SMALL_XLOGX = np.arange(256.0) * np.log(np.arange(256.0).clip(1))
+_SMALL_XLOGX = np.arange(1024.0) * np.log(np.arange(1024.0).clip(1))
 
 
 @kernel(inner=True)
@@ -116,18 +117,18 @@ class Grouping(NamedTuple):
 
 @kernel(inner=True)
 def group_by_gain_ratio(
-    table: np.ndarray, counts: np.ndarray, min_cases: float, grouping: Grouping, column: int
+    table: np.ndarray,
+    counts: np.ndarray,
+    min_cases: float,
+    gain_to_beat: float,
+    grouping: Grouping,
+    column: int,
 ) -> tuple[float, float]:
     """Find the grouping with the best gain ratio, and return its gain and split information.
 
     Among many levels, some grouping always looks good by chance. So k levels in g groups pay a
     penalty of (k - 2) log g, which is about what it takes to name each level's branch.
     """
-    commonest = 0
-    for label in range(len(counts)):
-        if counts[label] > counts[commonest] + TOLERANCE:
-            commonest = label
-    n_levels = _sort_levels(table, commonest, grouping)
     weight = total(counts)
     min_weight = min_cases - TOLERANCE
 
@@ -138,15 +139,27 @@ def group_by_gain_ratio(
     n_large = 0
     known = grouping.pooled
     known[:] = 0.0
-    for level in grouping.levels[:n_levels]:
+    n_levels = 0
+    for level in range(len(table)):
         gain -= total_entropy(table[level])
         information -= xlogx(total(table[level]))
+        n_levels += total(table[level]) >= TOLERANCE
         n_large += total(table[level]) > min_weight
         for label in range(len(counts)):
             known[label] += table[level, label]
     gain += total_entropy(known)
     information -= xlogx(weight - total(known))
 
+    # A merge never adds to the gain, and two groups pay the smallest penalty.
+    most_gain = gain - (n_levels - 2) * LN2
+    if n_levels < 2 or most_gain < (gain_to_beat - TOLERANCE) * weight * LN2:
+        return NO_SPLIT
+
+    commonest = 0
+    for label in range(len(counts)):
+        if counts[label] > counts[commonest] + TOLERANCE:
+            commonest = label
+    _sort_levels(table, commonest, grouping)
     best_gain, best_information = NO_SPLIT
     best_ratio = 0.0
     best_n_groups = 0

@@ -1,6 +1,6 @@
 """Growing a tree from the root down, and growing the trees of a random forest.
 
-`grow_subtree` is the loop that all the models share. `grow` runs it on several threads for one
+`grow_subtree` is the loop that all the models share. `Grower` runs it on several threads for one
 large tree, and `grow_bootstrap_trees` runs it once for each tree of a forest.
 """
 
@@ -8,10 +8,21 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from toolkit.runtime import parallel, simd
+from toolkit.runtime import parallel
 from toolkit.runtime.compiling import kernel
 from toolkit.runtime.progress import Progress
-from toolkit.trees._criteria import LN2, Grouping
+from toolkit.trees._criteria import Grouping
+from toolkit.trees._cuts import subtract, tally
+from toolkit.trees._data import MAX_ROWS, TrainingData, threshold_between
+from toolkit.trees._partition import (
+    NodeRows,
+    Partition,
+    divide_records,
+    divide_records_in_two,
+    is_two_way,
+    partition,
+    rows_of_branch,
+)
 from toolkit.trees._split import (
     UNLIMITED,
     Node,
@@ -19,35 +30,31 @@ from toolkit.trees._split import (
     Workspace,
     choose_by_gain_ratio,
     choose_by_squared_error,
-    load_weights,
-    nominal_split,
-    threshold_split,
+    either_side,
 )
-from toolkit.trees._tree import (
-    LEAF,
-    MISSING,
-    TOLERANCE,
-    NodeRows,
-    Partition,
-    TrainingData,
-    Tree,
-    leaf_errors,
-    partition,
-    row_of,
-    threshold_at,
-    total,
-)
+from toolkit.trees._tree import LEAF, TOLERANCE, Tree, leaf_errors, make_leaf, total
 
-# One job of a thread ends when it has made so many nodes, or has read so many values.
+# One job of a thread ends when it has made so many nodes, or has cost so many steps.
 _NODES_PER_JOB = 1024
-_VALUES_PER_JOB = 1_000_000
+_COST_PER_JOB = 2_000_000
+
+
+class Job(NamedTuple):
+    """A node that is waiting to be split, with the training rows that reach it."""
+
+    number: int
+    depth: int
+    rows: np.ndarray
+    weights: np.ndarray  # of those rows
+    records: np.ndarray  # those rows' sorted records, one sorted column after another
+    histogram: np.ndarray  # of those rows, or empty if they have not been tallied yet
 
 
 @kernel(inner=True, allocates=True)
 def grow_subtree(
     data: TrainingData,
     settings: Settings,
-    root: Node,
+    root: Job,
     tree: Tree,
     workspace: Workspace,
     grouping: Grouping | None,
@@ -56,68 +63,127 @@ def grow_subtree(
     sampler: "FeatureSampler | None",
     max_work: int,
 ) -> tuple[int, list[tuple]]:
-    """Split nodes into `tree` until none is left, the tree is full, or `max_work` values are read.
+    """Split nodes into `tree` until none is left, the tree is full, or `max_work` steps are taken.
 
-    One of `in_average` (C4.5 and ID3), `targets` (regression) and `sampler` (a forest) is given.
-    It decides how splits are chosen, and numba compiles only that way.
+    Either `in_average` (for classes) or `targets` (for regression) is given. A forest also gives
+    a `sampler`. They decide how splits are chosen, and numba compiles only that way.
 
     Returns the number of nodes made, and the nodes that are still waiting to be split. Those are
-    plain tuples, because returning a `Node` would run Python code that an interrupt could break.
+    plain tuples, because returning a `Job` would run Python code that an interrupt could break.
     """
-    tree.column[0] = LEAF
-    stack = [root[:]]
+    make_leaf(tree, 0)
+    for i in range(len(root.rows)):
+        tree.counts[0, data.classes[root.rows[i]]] += root.weights[i]
+    stack = [(0, root.depth, root.rows, root.weights, root.records, root.histogram)]
     n_nodes = len(stack)
     max_nodes = len(tree.column) - len(workspace.branch_weights)
-    n_sorted = len(root.records) // len(root.rows)
-    branch_of = np.empty(data.values.shape[1] if n_sorted else 0, dtype=np.int32)
+    not_tallied = workspace.histogram[:0]
     work = 0
     while len(stack) and work < max_work and n_nodes < max_nodes:
-        node = Node(*stack.pop())
-        work += len(node.rows) * len(data.values)
+        number, depth, rows, weights, records, histogram = stack.pop()
+        work += _cost(len(rows), len(data.binned_columns), len(records))
+        if not len(histogram):
+            histogram = workspace.histogram
+            if targets is None and sampler is None:
+                tally(data, rows, weights, data.binned_columns, histogram)
+        node = Node(number, rows, weights, records, tree.counts[number], histogram)
 
         # 1. Choose the column to test. If no split is worth making, the node stays a leaf.
         column = LEAF
-        if in_average is not None:
-            column = choose_by_gain_ratio(data, settings, node, in_average, workspace, grouping)
         if targets is not None:
             column = choose_by_squared_error(data, settings, node, targets, workspace, grouping)
-        if sampler is not None:
-            column = choose_from_sample(data, settings, node, sampler, workspace, grouping)
+        if in_average is not None:
+            column = choose_split(data, settings, node, in_average, sampler, workspace, grouping)
         if column == LEAF:
             continue
         first_child = n_nodes
-        n_nodes += _write_test(data, node, column, first_child, tree, workspace, grouping, sampler)
+        n_nodes += _write_test(data, node, column, first_child, tree, workspace, grouping)
 
-        # 2. Divide the node's rows, and their sorted records, among the branches.
+        # 2. Divide the node's rows among the branches.
         values = data.values[column]
-        if sampler is not None:
-            _impute_at_random(values, node.rows, sampler)
+        if sampler is not None and total(histogram[:, data.first_bins[column + 1] - 1]):
+            _impute_at_random(values, rows, sampler)
             values = sampler.imputed
-        counts = tree.counts[first_child:n_nodes]
-        node_rows = NodeRows(node.number, node.rows, node.weights)
-        parts = partition(tree, node_rows, values, data.classes, counts)
-        records = np.empty(len(parts.rows) * n_sorted, dtype=np.int64)
-        if sampler is None:
-            cursors = np.empty(len(counts), dtype=np.int64)
-            _partition_records(node, parts, branch_of, cursors, records)
+        child_counts = tree.counts[first_child:n_nodes]
+        parts = partition(tree, NodeRows(number, rows, weights), values, data.classes, child_counts)
+        largest = _most_rows(parts)
+        if depth + 1 >= settings.max_depth:
+            continue
 
-        # 3. Do the same for each child that can be split. The largest child waits longest, so that
+        # 3. Hand down what spares the children work: sorted records, or histograms.
+        histograms = (not_tallied, not_tallied)
+        if sampler is None:
+            is_own = depth > 0  # the root's records belong to the table
+            child_records = _divide_records(node, parts, largest, is_own, workspace.branch_of)
+            if settings.subtract_histograms and is_two_way(parts):
+                histograms = _child_histograms(data, node, parts, largest)
+
+        # 4. Do the same for each child that can be split. The largest child waits longest, so that
         #    a small one does not keep the arrays of all its siblings in memory.
-        depth = node.depth + 1
         bottom = len(stack)
-        most_rows = 0
-        for branch in range(len(counts)):
-            if depth < settings.max_depth and _can_split(counts[branch], settings):
-                start, stop = parts.starts[branch], parts.starts[branch + 1]
-                rows = parts.rows[start:stop]
-                weights = parts.weights[start:stop]
-                child_records = records[start * n_sorted : stop * n_sorted]
-                child = (first_child + branch, depth, rows, weights, child_records, counts[branch])
-                if most_rows and len(rows) > most_rows:
+        for branch in range(len(child_counts)):
+            if _can_split(child_counts[branch], settings):
+                part = slice(parts.starts[branch], parts.stops[branch])
+                if sampler is None:
+                    records = child_records[branch]
+                child = (
+                    first_child + branch,
+                    depth + 1,
+                    parts.rows[part],
+                    parts.weights[part],
+                    records,
+                    histograms[0] if branch == largest else histograms[1],
+                )
+                if branch == largest and len(stack) > bottom:
                     child, stack[bottom] = stack[bottom], child
                 stack.append(child)
-                most_rows = max(most_rows, len(rows))
     return n_nodes, stack
+
+
+@kernel(inner=True)
+def _cost(n_rows: int, n_binned_columns: int, n_records: int) -> int:
+    """About how many nanoseconds it takes to split a node."""
+    return n_rows * (4 + n_binned_columns // 2) + 3 * n_records
+
+
+@kernel(inner=True)
+def choose_split(
+    data: TrainingData,
+    settings: Settings,
+    node: Node,
+    in_average: np.ndarray,
+    sampler: "FeatureSampler | None",
+    workspace: Workspace,
+    grouping: Grouping | None,
+) -> int:
+    """Choose among all the columns or, in a forest, among a random few.
+
+    If none of the few can be split, as many again are drawn.
+    """
+    size = len(workspace.columns) if sampler is None else sampler.max_features
+    for start in range(0, len(workspace.columns), size):
+        columns = workspace.columns[start : start + size]
+        if sampler is not None:
+            _shuffle_first(workspace.columns[start:], len(columns), sampler.random_state)
+            tally(data, node.rows, node.weights, columns, node.histogram)
+        column = choose_by_gain_ratio(
+            data, settings, node, columns, in_average, workspace, grouping
+        )
+        if column != LEAF:
+            return column
+    return LEAF
+
+
+@kernel(inner=True)
+def _most_rows(parts: Partition) -> int:
+    largest = 0
+    for branch in range(len(parts.starts)):
+        if (
+            parts.stops[branch] - parts.starts[branch]
+            > parts.stops[largest] - parts.starts[largest]
+        ):
+            largest = branch
+    return largest
 
 
 @kernel(inner=True)
@@ -137,18 +203,14 @@ def _write_test(
     tree: Tree,
     workspace: Workspace,
     grouping: Grouping | None,
-    sampler: "FeatureSampler | None",
 ) -> int:
     """Write the chosen test into the tree, with a leaf on each branch, and count the branches."""
     n_branches = data.n_levels[column]
     threshold = np.nan
     if not data.n_levels[column]:
-        if sampler is None:
-            records = node.records[data.sorted_index[column] * len(node.rows) :]
-        else:
-            records = sampler.best_records
         n_branches = 2
-        threshold = threshold_at(data, column, records, workspace.cuts[column])
+        low, high = either_side(data, node, column, workspace.cuts[column])
+        threshold = threshold_between(data, column, low, high)
     elif grouping is not None:
         n_branches = 0
         for level in range(data.n_levels[column]):
@@ -160,143 +222,159 @@ def _write_test(
     tree.first_child[node.number] = first_child
     tree.n_children[node.number] = n_branches
     for child in range(first_child, first_child + n_branches):
-        tree.column[child] = LEAF
+        make_leaf(tree, child)
     return n_branches
 
 
-@kernel(inner=True)
-def _partition_records(
-    node: Node, parts: Partition, branch_of: np.ndarray, cursors: np.ndarray, result: np.ndarray
-) -> None:
+@kernel(inner=True, allocates=True)
+def _divide_records(
+    node: Node, parts: Partition, largest: int, may_overwrite: bool, branch_of: np.ndarray
+) -> list[np.ndarray]:
     """Give each branch the records of its rows. They stay in order, so nothing is sorted again."""
-    n_rows = len(node.rows)
-    n_sorted = len(node.records) // n_rows
+    n_sorted = len(node.records) // len(node.rows)
+    records = np.empty(len(parts.rows) * n_sorted, dtype=np.int64)
+    cursors = np.empty(len(parts.starts), dtype=np.int64)
+    by_branch = []
+    for branch in range(len(cursors)):
+        cursors[branch] = parts.starts[branch] * n_sorted
+        by_branch.append(records[cursors[branch] : parts.stops[branch] * n_sorted])
     if not n_sorted:
-        return
-    for i in range(n_rows):
+        return by_branch
+
+    for i in range(len(node.rows)):
         branch_of[node.rows[i]] = parts.branches[i]
-    for index in range(n_sorted):
-        for branch in range(len(cursors)):
-            start, stop = parts.starts[branch], parts.starts[branch + 1]
-            cursors[branch] = start * n_sorted + index * (stop - start)
-        for record in node.records[index * n_rows : (index + 1) * n_rows]:
-            branch = branch_of[row_of(record)]
-            if branch != MISSING:
-                position = cursors[np.uint32(branch)]
-                result[np.uint64(position)] = record
-                cursors[np.uint32(branch)] = position + 1
-                continue
-            for branch in range(len(cursors)):
-                if parts.fractions[branch]:
-                    result[cursors[branch]] = record
-                    cursors[branch] += 1
+    if is_two_way(parts):
+        if may_overwrite:  # reusing memory is faster
+            by_branch[largest] = node.records[: len(by_branch[largest])]
+        divide_records_in_two(node.records, branch_of, by_branch[0], by_branch[1])
+    else:
+        divide_records(node.records, branch_of, parts.fractions, cursors, records)
+    return by_branch
 
 
-def grow(
-    data: TrainingData,
-    settings: Settings,
-    weights: np.ndarray,
-    *,
-    in_average: np.ndarray | None = None,
-    targets: np.ndarray | None = None,
-    group_levels: bool = False,
-) -> Tree:
-    """Grow a full tree on the rows whose weight is not 0.
+@kernel(inner=True, allocates=True)
+def _child_histograms(
+    data: TrainingData, node: Node, parts: Partition, largest: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give the histograms of the larger and the smaller of two children, tallying only one."""
+    of_larger = np.empty(node.histogram.shape)
+    of_smaller = np.empty(node.histogram.shape)
+    smaller = rows_of_branch(parts, 1 - largest, 0)
+    tally(data, smaller.rows, smaller.weights, data.binned_columns, of_smaller)
+    subtract(node.histogram, of_smaller, of_larger)
+    return of_larger, of_smaller
+
+
+class Grower:
+    """Grows full trees on one table.
 
     For classes, `in_average` marks the columns that count in C4.5's average gain. For a numeric
-    outcome, give `targets`. Each job grows a part of the tree, and the nodes that it leaves waiting
-    become new jobs. So the nodes are in no fixed order until `compact` numbers them.
+    outcome, give `targets`.
     """
-    max_levels = data.n_levels.max()
-    capacity = _NODES_PER_JOB + max(2, max_levels)
 
-    def grow_part(node: Node) -> tuple[Tree, list[tuple]]:
-        part = Tree.allocate(capacity, data.n_classes, max_levels if group_levels else 0)
-        part.counts[0] = node.counts
-        root = node._replace(number=0)
-        workspace = Workspace.allocate(data)
-        grouping = Grouping.allocate(data) if group_levels else None
-        arguments = (data, settings, root, part, workspace, grouping, in_average, targets)
-        cost = 10 * len(node.rows) * len(data.values)
-        n_nodes, waiting = parallel.interruptibly(_grow_part, *arguments, cost=cost)
-        return Tree(*(array[:n_nodes].copy() for array in part)), waiting
+    def __init__(
+        self,
+        data: TrainingData,
+        settings: Settings,
+        *,
+        in_average: np.ndarray | None = None,
+        targets: np.ndarray | None = None,
+        group_levels: bool = False,
+    ) -> None:
+        self.data = data
+        self.settings = settings
+        self.in_average = in_average
+        self.targets = targets
+        self.group_levels = group_levels
+        self._idle: list[tuple[Tree, Workspace, Grouping | None]] = []  # one for each thread
 
-    rows = np.flatnonzero(weights)
-    records = data.records.ravel()
-    if len(rows) < len(weights):
-        records = records[(weights > 0)[row_of.py_func(records)]]
-    counts = np.bincount(data.classes, weights, data.n_classes)
-    jobs = [Node(0, 0, rows, weights[rows], records, counts)]
+    def grow(self, training: NodeRows) -> Tree:
+        """Grow a tree on some weighted rows.
 
-    parts = []
-    replaced_nodes = []
-    part_roots = []
-    offset = 0
-    with Progress("Growing the tree", counts.sum()) as progress:
-        for node, (part, waiting) in parallel.drain(grow_part, jobs):
-            part.first_child[:] += offset
-            new_jobs = [Node(offset + number, *state) for number, *state in waiting]
-            jobs += sorted(new_jobs, key=lambda job: -len(job.rows))
-            parts.append(part)
-            replaced_nodes.append(node.number)
-            part_roots.append(offset)
-            offset += len(part.column)
-            progress.advance(node.counts.sum() - sum(job.counts.sum() for job in new_jobs))
+        Each job grows a part of the tree, and the nodes that it leaves waiting become new jobs. So
+        the nodes are in no fixed order until `compact` numbers them.
+        """
+        first_part, waiting = self._grow_part(self._root(training))
+        if not waiting:
+            return first_part
 
-    # Join the parts: the root of each takes the place of the node that it was grown from.
-    tree = Tree.concatenate(parts)
-    destinations, sources = np.array([replaced_nodes, part_roots])
-    for array in tree:
-        array[destinations] = array[sources]
-    return tree
+        jobs = [Job(*state) for state in waiting]
+        parts = [first_part]
+        replaced_nodes = []
+        part_roots = []
+        offset = len(first_part.column)
+        with Progress("Growing the tree", sum(job.weights.sum() for job in jobs)) as progress:
+            for node, (part, waiting) in parallel.drain(self._grow_part, jobs):
+                part.first_child[part.column != LEAF] += offset
+                new_jobs = [Job(offset + number, *state) for number, *state in waiting]
+                jobs += sorted(new_jobs, key=lambda job: len(job.rows))
+                parts.append(part)
+                replaced_nodes.append(node.number)
+                part_roots.append(offset)
+                offset += len(part.column)
+                progress.advance(node.weights.sum() - sum(job.weights.sum() for job in new_jobs))
+
+        # Join the parts: the root of each takes the place of the node that it was grown from.
+        tree = Tree.concatenate(parts)
+        destinations, sources = np.array([replaced_nodes, part_roots])
+        for array in tree:
+            array[destinations] = array[sources]
+        return tree
+
+    def _root(self, training: NodeRows) -> Job:
+        data = self.data
+        records = data.records.ravel()
+        if len(records) and len(training.rows) < len(data.classes):
+            is_used = np.zeros(len(data.classes), dtype=bool)
+            is_used[training.rows] = True
+            records = records[is_used[records & MAX_ROWS]]
+        return Job(0, 0, training.rows, training.weights, records, np.empty((0, 0)))
+
+    def _grow_part(self, node: Job) -> tuple[Tree, list[tuple]]:
+        try:
+            part, workspace, grouping = self._idle.pop()
+        except IndexError:
+            part, workspace, grouping = self._allocate()
+        data = self.data
+        arguments = (self.settings, node, part, workspace, grouping, self.in_average, self.targets)
+        cost = _cost.py_func(len(node.rows), len(data.binned_columns), len(node.records))
+        n_nodes, waiting = parallel.interruptibly(_grow_part, data, *arguments, cost=cost)
+        result = Tree(*[array[:n_nodes].copy() for array in part])
+        self._idle.append((part, workspace, grouping))
+        return result, waiting
+
+    def _allocate(self) -> tuple[Tree, Workspace, Grouping | None]:
+        data = self.data
+        max_levels = data.n_levels.max()
+        capacity = _NODES_PER_JOB + max(2, max_levels)
+        part = Tree.allocate(capacity, data.n_classes, max_levels if self.group_levels else 0)
+        grouping = Grouping.allocate(data) if self.group_levels else None
+        return part, Workspace.allocate(data), grouping
 
 
 @kernel
 def _grow_part(*arguments: object) -> tuple[int, list[tuple]]:
     """Call `grow_subtree` from Python for a single tree."""
-    return grow_subtree(*arguments, None, _VALUES_PER_JOB)
+    return grow_subtree(*arguments, None, _COST_PER_JOB)
 
 
 # Random forests
 
 
 class FeatureSampler(NamedTuple):
-    """One thread's state for sampling columns at each node.
-
-    A node reads only a few columns, so it collects a column's sorted records when that column is
-    drawn. A single tree passes the records of all columns down instead.
-    """
+    """One thread's state for sampling columns at each node."""
 
     random_state: np.ndarray  # one integer, for `random_below`
     max_features: int
-    positions: np.ndarray  # numeric columns × rows: each row's position in `TrainingData.records`
-    columns: np.ndarray  # all the columns, with those that have been drawn first
-    bitset: np.ndarray  # a bit for each position
-    records: np.ndarray  # the node's records in the column that is being tried
-    best_records: np.ndarray  # and in the best column so far
     imputed: np.ndarray  # by row: the tested column, with its missing values filled in
+    known_rows: np.ndarray
+    missing_rows: np.ndarray
 
     @classmethod
-    def allocate(cls, data: TrainingData, positions: np.ndarray, max_features: int) -> Self:
-        n_columns, n_rows = data.values.shape
-        return cls(
-            random_state=np.zeros(1, dtype=np.uint64),
-            max_features=max_features,
-            positions=positions,
-            columns=np.arange(n_columns),
-            bitset=np.zeros(n_rows // 64 + 1, dtype=np.int64),
-            records=np.empty(n_rows, dtype=np.int64),
-            best_records=np.empty(n_rows, dtype=np.int64),
-            imputed=np.empty(n_rows),
-        )
-
-
-def record_positions(data: TrainingData) -> np.ndarray:
-    """Find each row's position in each sorted column, which all the samplers of a forest share."""
-    positions = np.empty(data.records.shape, dtype=np.int32)
-    in_order = np.arange(data.values.shape[1], dtype=np.int32)
-    np.put_along_axis(positions, row_of.py_func(data.records), in_order, axis=1)
-    return positions
+    def allocate(cls, data: TrainingData, max_features: int) -> Self:
+        n_rows = len(data.classes)
+        row_lists = np.empty((2, n_rows), dtype=np.uint32)
+        return cls(np.zeros(1, dtype=np.uint64), max_features, np.empty(n_rows), *row_lists)
 
 
 @kernel
@@ -318,8 +396,11 @@ def grow_bootstrap_trees(
     """
     sizes = np.empty(len(seeds), dtype=np.int64)
     times_drawn = np.empty(n_patients)
-    rows = np.empty(len(patients), dtype=np.int64)
+    rows = np.empty(len(patients), dtype=np.uint32)
     weights = np.empty(len(patients))
+    no_records = data.records.ravel()
+    in_average = np.empty(len(data.values), dtype=np.bool_)
+    in_average[:] = True
     capacity = len(trees.column) // len(seeds)
     start = 0
     for number in range(len(seeds)):
@@ -333,8 +414,8 @@ def grow_bootstrap_trees(
             trees.groups[nodes],
         )
         sampler.random_state[0] = seeds[number]
-        for column in range(len(sampler.columns)):
-            sampler.columns[column] = column
+        for column in range(len(workspace.columns)):
+            workspace.columns[column] = column
 
         # The bootstrap sample. A row's weight is the number of times that its patient was drawn.
         times_drawn[:] = 0
@@ -346,88 +427,23 @@ def grow_bootstrap_trees(
             rows[n_rows] = row
             weights[n_rows] = weight
             n_rows += weight > 0  # otherwise the next row overwrites this one
-            tree.counts[0, data.classes[row]] += weight
             out_of_bag[number, row] = weight == 0
 
-        no_records = rows[:0]
-        root = Node(0, 0, rows[:n_rows], weights[:n_rows], no_records, tree.counts[0])
+        not_tallied = workspace.histogram[:0]
+        root = Job(0, 0, rows[:n_rows], weights[:n_rows], no_records, not_tallied)
         sizes[number], _ = grow_subtree(
-            data, settings, root, tree, workspace, grouping, None, None, sampler, UNLIMITED
+            data, settings, root, tree, workspace, grouping, in_average, None, sampler, UNLIMITED
         )
         start += sizes[number]
     return sizes
 
 
 @kernel(inner=True)
-def choose_from_sample(
-    data: TrainingData,
-    settings: Settings,
-    node: Node,
-    sampler: FeatureSampler,
-    workspace: Workspace,
-    grouping: Grouping,
-) -> int:
-    """Choose the column of most gain among a random few. If none can be split, draw more."""
-    weight_kind = load_weights(data, node, workspace)
-    columns = sampler.columns
-    records = sampler.records[: len(node.rows)]
-    margin = TOLERANCE / (total(node.counts) * LN2)
-    best_column = LEAF
-    best_gain = 0.0
-    for n_drawn in range(len(columns)):
-        if n_drawn >= sampler.max_features and best_column != LEAF:
-            break
-        # One step of the Fisher-Yates shuffle draws a column without replacement.
-        drawn = n_drawn + random_below(sampler.random_state, len(columns) - n_drawn)
-        columns[n_drawn], columns[drawn] = columns[drawn], columns[n_drawn]
-        column = columns[n_drawn]
-
-        if data.n_levels[column]:
-            gain, _ = nominal_split(data, settings, node, column, workspace, grouping)
-        else:
-            index = data.sorted_index[column]
-            positions = sampler.positions[index]
-            _collect_records(data.records[index], positions, node.rows, sampler.bitset, records)
-            gain, _ = threshold_split(data, settings, node, column, records, weight_kind, workspace)
-        if gain > best_gain + margin:
-            best_column = column
-            best_gain = gain
-            for i in range(len(records)):
-                sampler.best_records[i] = records[i]
-    return best_column
-
-
-@kernel(inner=True)
-def _collect_records(
-    records: np.ndarray,
-    positions: np.ndarray,
-    rows: np.ndarray,
-    bitset: np.ndarray,
-    result: np.ndarray,
-) -> None:
-    """Copy some rows' records out of a sorted column, in sorted order."""
-    if len(rows) ** 2 < len(bitset):  # for a few rows, insertion sort is faster
-        for i in range(len(rows)):
-            position = positions[rows[i]]
-            j = i
-            while j and positions[row_of(result[j - 1])] > position:
-                result[j] = result[j - 1]
-                j -= 1
-            result[j] = records[position]
-        return
-
-    # Set the bit at each row's position, and then read the set bits from first to last.
-    for row in rows:
-        position = np.uint32(positions[np.uint32(row)])
-        bitset[position >> 6] |= 1 << (position & 63)
-    n_found = np.uint32(0)
-    for word in range(len(bitset)):
-        bits = bitset[word]
-        bitset[word] = 0
-        while bits:
-            result[n_found] = records[np.uint32(64 * word + simd.first_set_bit(bits))]
-            n_found = np.uint32(n_found + 1)
-            bits &= bits - 1
+def _shuffle_first(columns: np.ndarray, n: int, random_state: np.ndarray) -> None:
+    """Draw the first n columns at random without replacement, by Fisher and Yates's shuffle."""
+    for i in range(n):
+        drawn = i + random_below(random_state, len(columns) - i)
+        columns[i], columns[drawn] = columns[drawn], columns[i]
 
 
 @kernel(inner=True)
@@ -436,11 +452,17 @@ def _impute_at_random(values: np.ndarray, rows: np.ndarray, sampler: FeatureSamp
 
     If such rows went down every branch of an unpruned tree, their number would keep doubling.
     """
-    for row in rows:
-        value = values[row]
-        while np.isnan(value):
-            value = values[rows[random_below(sampler.random_state, len(rows))]]
-        sampler.imputed[row] = value
+    n_known = 0
+    n_missing = 0
+    for row in rows:  # each row is written to both lists, and stays in one
+        sampler.imputed[row] = values[row]
+        sampler.known_rows[np.uint64(n_known)] = row
+        sampler.missing_rows[np.uint64(n_missing)] = row
+        n_known += not np.isnan(values[row])
+        n_missing += np.isnan(values[row])
+    for row in sampler.missing_rows[:n_missing]:
+        donor = sampler.known_rows[random_below(sampler.random_state, n_known)]
+        sampler.imputed[row] = values[donor]
 
 
 @kernel(inner=True)

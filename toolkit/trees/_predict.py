@@ -13,18 +13,20 @@ import numpy as np
 from toolkit.runtime import parallel, simd
 from toolkit.runtime.budget import check_memory
 from toolkit.runtime.compiling import kernel
+from toolkit.trees._data import TrainingData, find_bins
 from toolkit.trees._grow import random_below
-from toolkit.trees._tree import (
-    LEAF,
-    MISSING,
-    TOLERANCE,
-    Condition,
-    TrainingData,
-    Tree,
-    branch_for,
+from toolkit.trees._partition import (
+    NodeRows,
+    Partition,
+    fill_branches,
+    find_branches,
+    measure_branches,
 )
+from toolkit.trees._tree import LEAF, MISSING, TOLERANCE, Condition, Tree, branch_for, total
 
-_BATCH = 128  # the number of rows that are handled side by side
+_BLOCK = 16_384  # the number of rows that set out down a tree together
+_FEW_ROWS = 6  # fewer rows than this are faster one by one
+_ONE_ROOT = np.zeros(1, dtype=np.int64)
 _ALL_TREES = np.ones((0, 0), dtype=bool)  # as `voters`: every tree votes on every row
 
 
@@ -38,27 +40,24 @@ class FittedTree(NamedTuple):
     @classmethod
     def from_sums(cls, tree: Tree, sums: np.ndarray) -> Self:
         """Estimate by dividing each node's sums by its weight. An empty leaf uses its parent's."""
-        weights = np.einsum("ij->i", tree.counts)  # a faster sum over few classes
-        parents = tree.parents
-        source = np.arange(len(weights))
-        while True:
-            empty = (weights[source] < TOLERANCE) & (source > 0)
-            if not empty.any():
-                break
-            source[empty] = parents[source[empty]]
-        fractions = np.where(weights < TOLERANCE, 0, weights / weights[source[parents]])
-        estimates = sums.take(source, axis=0)
-        estimates /= weights[source, None]
+        estimates = np.empty(sums.shape)
+        fractions = np.empty(len(sums))
+        _divide_by_weights(tree, sums, estimates, fractions)
         return cls(tree, estimates, fractions)
 
     def predict(self, values: np.ndarray) -> np.ndarray:
         """For each row, the weighted mean of the estimates of the leaves that it reaches."""
-        n_rows = values.shape[1]
-        result = np.zeros((1, n_rows, self.estimates.shape[1]))
-        roots = np.zeros(1, dtype=np.int64)
-        arguments = (self, roots, None, values, _ALL_TREES, result)
-        parallel.in_chunks("Predicting", _add_votes, n_rows, *arguments, cost=60)
-        return result[0]
+        result = np.zeros((values.shape[1], self.estimates.shape[1]))
+        self.add_predictions(values, result)
+        return result
+
+    def add_predictions(self, values: np.ndarray, totals: np.ndarray) -> None:
+        """Add what `predict` would give to an array of rows × outputs."""
+        arguments = (self, _ONE_ROOT, None, values, _ALL_TREES, totals[None])
+        cost = 2 * math.log2(len(self.shares) + 1)
+        parallel.in_chunks(
+            "Predicting", _add_votes, len(totals), *arguments, cost=cost, multiple=_BLOCK
+        )
 
     def visits(self, row: np.ndarray) -> Iterator[tuple[int, float]]:
         """Yield each node that one row reaches, depth first, with the fraction of it that does."""
@@ -89,6 +88,25 @@ class FittedTree(NamedTuple):
         return FittedTree(tree, indicator, self.shares).predict(values)[:, 0]
 
 
+@kernel
+def _divide_by_weights(
+    tree: Tree, sums: np.ndarray, estimates: np.ndarray, fractions: np.ndarray
+) -> None:
+    fractions[:] = 1.0  # which stays for a root
+    for node in range(len(sums)):  # a parent comes before its children
+        weight = total(tree.counts[node])
+        if weight >= TOLERANCE:
+            for output in range(sums.shape[1]):
+                estimates[node, output] = sums[node, output] / weight
+        if tree.column[node] == LEAF:
+            continue
+        for child in range(tree.first_child[node], tree.first_child[node] + tree.n_children[node]):
+            child_weight = total(tree.counts[child])
+            fractions[child] = child_weight / weight if child_weight >= TOLERANCE else 0.0
+            for output in range(sums.shape[1]):
+                estimates[child, output] = estimates[node, output]
+
+
 class Ensemble(NamedTuple):
     """The trees of a forest."""
 
@@ -113,7 +131,8 @@ class Ensemble(NamedTuple):
         votes = np.zeros(shape)
         arguments = (self.fitted, self.roots[:-1], self.grouping, values, voters, votes)
         cost = 40 * self.n_trees
-        parallel.in_chunks("Voting", _add_votes, n_rows, *arguments, cost=cost, multiple=256)
+        together = min(max(math.ceil(n_rows / parallel.n_threads()), 256), _BLOCK)
+        parallel.in_chunks("Voting", _add_votes, n_rows, *arguments, cost=cost, multiple=together)
         return votes if by_tree else votes[0]
 
     def permutation_errors(
@@ -140,6 +159,7 @@ def _descend(
     fitted: FittedTree,
     group_rows: np.ndarray | None,
     start: int,
+    start_fraction: float,
     row: np.ndarray,
     stack: _Stack,
     tested: np.ndarray | None,
@@ -151,12 +171,8 @@ def _descend(
     rows. `group_rows` is `Ensemble.grouping`, or None for a single tree.
     """
     tree = fitted.tree
-    if tree.column[start] == LEAF:  # the usual case after `_descend_batch`, which needs no stack
-        for output in range(len(result)):
-            result[output] += fitted.estimates[start, output]
-        return
     stack.nodes[0] = start
-    stack.fractions[0] = 1.0
+    stack.fractions[0] = start_fraction
     n_waiting = 1
     while n_waiting:
         n_waiting -= 1
@@ -184,36 +200,78 @@ def _descend(
                 n_waiting += 1
 
 
+class _Groups(NamedTuple):
+    """Groups of rows that wait at nodes. The last group to be added is taken first."""
+
+    rows: np.ndarray  # those of one group after another
+    fractions: np.ndarray  # the fraction of each of those rows that reaches the group's node
+    nodes: np.ndarray  # by group
+    starts: np.ndarray
+    stops: np.ndarray
+    branches: np.ndarray  # a working array for `Partition`
+
+
 @kernel(inner=True)
-def _descend_batch(
-    tree: Tree,
+def _descend_together(
+    fitted: FittedTree,
     group_rows: np.ndarray | None,
     values: np.ndarray,
-    first_row: int,
-    batch: np.ndarray,
-    node_of: np.ndarray,
+    groups: _Groups,
+    stack: _Stack,
+    result: np.ndarray,
 ) -> None:
-    """Move a batch of rows down together, until each is at a leaf or meets a missing value.
+    """Do what `_descend` does, for all the rows of the first group.
 
-    A single row waits for memory at every node. In a batch, the waits of many rows overlap.
+    Many rows are faster together, since each node is then read once. Each row meets its leaves in
+    the same order either way, so its result does not depend on the other rows.
     """
-    n_moving = len(batch)
-    if not n_moving or tree.column[node_of[batch[0]]] == LEAF:
-        return
-    while n_moving:
-        n_left = np.uint32(0)
-        for i in range(n_moving):
-            row = batch[i]
-            node = node_of[row]
-            value = values[np.uint32(tree.column[node]), np.uint64(first_row + row)]
+    tree = fitted.tree
+    n_waiting = 1
+    while n_waiting:
+        n_waiting -= 1
+        node = groups.nodes[n_waiting]
+        end = groups.stops[n_waiting]
+        rows = groups.rows[groups.starts[n_waiting] : end]
+        fractions = groups.fractions[groups.starts[n_waiting] : end]
+        if tree.column[node] == LEAF:
+            for output in range(result.shape[1]):
+                estimate = fitted.estimates[node, output]
+                for i in range(len(rows)):
+                    result[rows[i], output] += fractions[i] * estimate
+            continue
+
+        first, n_children = tree.first_child[node], tree.n_children[node]
+        children = slice(n_waiting, n_waiting + n_children)
+        parts = Partition(
+            groups.rows,
+            groups.fractions,
+            groups.starts[children],
+            groups.stops[children],
+            groups.branches[: len(rows)],
+            fitted.shares[first : first + n_children],
+        )
+        has_room = False
+        if len(rows) >= _FEW_ROWS:
             group_row = node if group_rows is None else group_rows[node]
-            branch = branch_for(value, tree.threshold[node], tree.groups, group_row)
-            if branch != MISSING:
-                child = np.uint32(tree.first_child[node] + branch)
-                node_of[row] = child
-                batch[n_left] = row  # which the next row overwrites if this one is at a leaf
-                n_left = np.uint32(n_left + (tree.column[child] != LEAF))
-        n_moving = int(n_left)
+            column = values[tree.column[node]]
+            find_branches(
+                rows, column, tree.threshold[node], tree.groups, group_row, parts.branches
+            )
+            size = measure_branches(parts.branches, parts.fractions, parts.starts)
+            has_room = end + size <= len(groups.rows)
+        if not has_room:
+            for i in range(len(rows)):
+                row = rows[i]
+                _descend(
+                    fitted, group_rows, node, fractions[i], values[:, row], stack, None, result[row]
+                )
+            continue
+
+        for branch in range(n_children):
+            groups.nodes[n_waiting + branch] = first + branch
+            parts.starts[branch] += end
+        fill_branches(NodeRows(node, rows, fractions), parts)
+        n_waiting += n_children
 
 
 @kernel
@@ -233,23 +291,28 @@ def _add_votes(
     """
     n_nodes = len(fitted.shares)
     stack = _Stack(np.empty(n_nodes, dtype=np.int64), np.empty(n_nodes))
-    batch = np.empty(_BATCH, dtype=np.uint32)
-    node_of = np.empty(_BATCH, dtype=np.uint32)
+    room = 16 * min(_BLOCK, stop - start)
+    groups = _Groups(
+        np.empty(room, dtype=np.uint32),
+        np.empty(room),
+        np.empty(n_nodes, dtype=np.int64),
+        np.empty(n_nodes, dtype=np.int64),
+        np.empty(n_nodes, dtype=np.int64),
+        np.empty(_BLOCK, dtype=np.int32),
+    )
     all_vote = len(voters) == 0
-    for number in range(len(roots)):
-        result = votes[min(number, len(votes) - 1)]
-        for first_row in range(start, stop, _BATCH):
-            size = min(_BATCH, stop - first_row)
-            n_voted_on = 0
-            for i in range(size):
-                node_of[i] = roots[number]
-                batch[n_voted_on] = i
-                n_voted_on += all_vote or voters[number, first_row + i]
-            _descend_batch(fitted.tree, group_rows, values, first_row, batch[:n_voted_on], node_of)
-            for row in range(first_row, first_row + size):
-                if all_vote or voters[number, row]:
-                    node = node_of[np.uint32(row - first_row)]
-                    _descend(fitted, group_rows, node, values[:, row], stack, None, result[row])
+    for first_row in range(start, stop, _BLOCK):
+        for number in range(len(roots)):
+            n_rows = 0
+            for row in range(first_row, min(first_row + _BLOCK, stop)):
+                groups.rows[np.uint64(n_rows)] = row
+                groups.fractions[np.uint64(n_rows)] = 1.0
+                n_rows += all_vote or voters[number, row]  # otherwise the next row overwrites it
+            groups.nodes[0] = roots[number]
+            groups.starts[0] = 0
+            groups.stops[0] = n_rows
+            result = votes[min(number, len(votes) - 1)]
+            _descend_together(fitted, group_rows, values, groups, stack, result)
 
 
 @kernel
@@ -284,14 +347,14 @@ def _permutation_errors(
                 values[column] = rows[row, column]
             vote[:] = 0
             tested[:] = False
-            _descend(fitted, group_rows, root, values, stack, tested, vote)
+            _descend(fitted, group_rows, root, 1.0, values, stack, tested, vote)
             correct = vote[classes[row]]
             for column in range(len(values)):
                 if tested[column]:  # no other column can change this row's vote
                     donor = held_out[random_below(random_state, n_held_out)]
                     values[column] = rows[donor, column]
                     vote[:] = 0
-                    _descend(fitted, group_rows, root, values, stack, None, vote)
+                    _descend(fitted, group_rows, root, 1.0, values, stack, None, vote)
                     errors[number, column] += correct - vote[classes[row]]
                     values[column] = rows[row, column]
 
@@ -304,6 +367,7 @@ def _branch_for(value: float, threshold: float, groups: np.ndarray, node: int) -
 
 # Finding the first rule that each row satisfies
 
+_BATCH = 128  # the number of rows that are handled side by side
 _WORDS = 16
 _RULES_PER_INDEX = 64 * _WORDS  # a limit that keeps the memory in proportion to the rules
 _NO_RULE = 2**40
@@ -318,7 +382,7 @@ class RuleIndex(NamedTuple):
 
     columns: np.ndarray
     starts: np.ndarray  # where each column's bins start, followed by where the last one's end
-    upper_edges: np.ndarray  # by bin. A column has a power of two, and its last is for NaN.
+    upper_edges: np.ndarray  # by bin. A column's last is for NaN.
     bits: np.ndarray  # bins × `_WORDS`
 
     @classmethod
@@ -332,11 +396,8 @@ class RuleIndex(NamedTuple):
         all_bits = []
         for conditions in by_column.values():
             edges = sorted({edge for _, condition in conditions for edge in condition.edges()})
-            n_bins = 1 << (len(edges) + 1).bit_length()
-            upper_edges = np.full(n_bins, np.inf)
-            upper_edges[: len(edges)] = edges
-            upper_edges[-1] = np.nan
-            accepted = np.zeros((_RULES_PER_INDEX, n_bins), dtype=bool)
+            upper_edges = np.array([*edges, np.inf, np.nan])
+            accepted = np.zeros((_RULES_PER_INDEX, len(upper_edges)), dtype=bool)
             accepted[: len(rules)] = True
             for number, condition in conditions:
                 accepted[number] &= condition.holds(upper_edges)
@@ -377,23 +438,9 @@ def _match_rules(
         size = min(_BATCH, stop - row)
         for i in range(len(index.columns)):
             batch = values[index.columns[i]][row : row + size]
-            _find_bins(batch, index.upper_edges, index.starts[i], index.starts[i + 1], bins[i])
+            find_bins(batch, index.upper_edges, index.starts[i], index.starts[i + 1], bins[i])
         for i in range(size):
             first[row + i] = min(first[row + i], offset + _first_rule(bins, i, index.bits))
-
-
-@kernel(inner=True)
-def _find_bins(
-    values: np.ndarray, upper_edges: np.ndarray, start: int, stop: int, bins: np.ndarray
-) -> None:
-    """Run a binary search for each value, side by side and without branching."""
-    bins[:] = start
-    step = np.uint32((stop - start) // 2)
-    while step:
-        for i in range(len(values)):
-            beyond = not values[i] <= upper_edges[np.uint32(bins[i] + step - 1)]  # NaN always is
-            bins[i] += step * np.uint32(beyond)
-        step = np.uint32(step >> 1)
 
 
 @kernel(inner=True)

@@ -12,18 +12,16 @@ from toolkit.runtime import parallel, simd
 from toolkit.runtime.compiling import kernel
 from toolkit.runtime.progress import Progress
 from toolkit.tables.checks import check_number
-from toolkit.trees._tree import (
-    LEAF,
-    MISSING,
-    TOLERANCE,
+from toolkit.trees._data import TrainingData
+from toolkit.trees._partition import (
     NodeRows,
     Partition,
-    TrainingData,
-    Tree,
-    leaf_errors,
+    all_rows,
+    count_missing,
     partition,
-    total,
+    rows_of_branch,
 )
+from toolkit.trees._tree import LEAF, TOLERANCE, Tree, leaf_errors, total
 
 _SLACK = 0.1 + TOLERANCE  # a simpler tree is preferred even if it adds this many errors
 _ROWS_PER_CALL = 50_000_000  # the work between two chances for an interrupt
@@ -111,8 +109,7 @@ def prune_tree(tree: Tree, data: TrainingData, weights: np.ndarray, confidence: 
     n_nodes = len(tree.column)
     status = np.full(n_nodes, _UNVISITED)
     pruning = _Pruning(status, np.zeros(n_nodes), np.zeros(n_nodes, dtype=bool), confidence)
-    root = NodeRows(0, np.arange(len(weights)), weights)
-    arguments = (tree, data, root, pruning, _ROWS_PER_CALL)
+    arguments = (tree, data, all_rows(weights), pruning, _ROWS_PER_CALL)
     with Progress("Pruning", None) as progress:
         while status[0] != _PRUNED:
             parallel.interruptibly(_prune_bottom_up, *arguments, cost=5000 * len(weights))
@@ -127,31 +124,35 @@ def _prune_bottom_up(
     status, errors = pruning.status, pruning.errors
     work = 0
     stack = [root]
+    partitions = []  # of the nodes on the stack whose children are being pruned
+    has_partition = np.zeros(len(status), dtype=np.bool_)
     while len(stack) and work < max_work:
-        node = stack.pop()
+        node = stack[-1]
         number = node.number
         if tree.column[number] == LEAF:
             status[number] = _PRUNED
             errors[number] = errors_as_leaf(tree.counts[number], pruning.confidence)
+            stack.pop()
             continue
 
         # 1. Send the node's rows down its branches. Prune the children first, and then come back.
         first = tree.first_child[number]
         children = slice(first, first + tree.n_children[number])
         counts = tree.counts[children]
-        counts[:] = 0.0
-        parts = partition(tree, node, data.values[tree.column[number]], data.classes, counts)
-        if status[number] == _UNVISITED:
-            status[number] = _VISITED
-            status[children] = _UNVISITED
-        stack.append(node)
-        height = len(stack)
-        for branch in range(len(counts)):
-            if status[first + branch] != _PRUNED:
-                part = slice(parts.starts[branch], parts.starts[branch + 1])
-                stack.append(NodeRows(first + branch, parts.rows[part], parts.weights[part]))
-        if len(stack) > height:
+        if not has_partition[number]:
+            counts[:] = 0.0
+            parts = partition(tree, node, data.values[tree.column[number]], data.classes, counts)
+            partitions.append(parts)
+            has_partition[number] = True
+            if status[number] == _UNVISITED:
+                status[number] = _VISITED
+                status[children] = _UNVISITED
+            for branch in range(len(counts)):
+                if status[first + branch] != _PRUNED:
+                    stack.append(rows_of_branch(parts, branch, first))
             continue
+        parts = partitions.pop()
+        has_partition[number] = False
 
         # 2. Estimate the errors of the subtree as it is, of a leaf, and of its largest branch.
         as_subtree = total(errors[children])
@@ -223,13 +224,12 @@ def errors_if_raised(
         parts = partition(tree, node, data.values[tree.column[node.number]], data.classes, counts)
         for branch in range(len(counts)):
             child = first + branch
-            start, stop = parts.starts[branch], parts.starts[branch + 1]
-            if start == stop and not from_zero:
+            if parts.starts[branch] == parts.stops[branch] and not from_zero:
                 errors += pruning.errors[child]
             elif tree.column[child] == LEAF:
                 errors += errors_as_leaf(counts[branch], pruning.confidence)
             else:
-                stack.append(NodeRows(child, parts.rows[start:stop], parts.weights[start:stop]))
+                stack.append(rows_of_branch(parts, branch, first))
     return errors, work
 
 
@@ -247,21 +247,21 @@ def _largest_branch(counts: np.ndarray) -> int:
 
 @kernel(inner=True)
 def _remove_branch(parts: Partition, branch: int) -> int:
-    """Move the later branches' rows over those of one branch, and count the rows that are left."""
-    n_rows = parts.starts[branch]
-    for i in range(parts.starts[branch + 1], len(parts.rows)):
-        parts.rows[n_rows] = parts.rows[i]
-        parts.weights[n_rows] = parts.weights[i]
-        n_rows += 1
+    """Move the rows of all branches but one to the front, and count them."""
+    n_rows = 0
+    for other in range(len(parts.starts)):
+        if other != branch:
+            for i in range(parts.starts[other], parts.stops[other]):
+                parts.rows[n_rows] = parts.rows[i]
+                parts.weights[n_rows] = parts.weights[i]
+                n_rows += 1
     return n_rows
 
 
 @kernel(inner=True)
 def _met_missing(parts: Partition, in_children: np.ndarray) -> bool:
     """Tell whether a node's test, or any test below it, met a missing value."""
-    found = False
-    for i in range(len(parts.branches)):
-        found |= parts.branches[i] == MISSING
+    found = count_missing(parts.branches) > 0
     for branch in range(len(in_children)):
         found |= in_children[branch]
     return found

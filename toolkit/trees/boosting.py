@@ -10,138 +10,154 @@ The softmax of a row's scores gives its class probabilities. That is the textboo
 
 5. Boost three times, each time without a third of the patients (`Fold`). The held-out patients
    choose the number of rounds, and the slope and intercepts that turn scores into risks
-   (`stop_early`). The model is the mean of the three.
+   (`stop_early`). The model is the mean of the three. On a long table, each tree is grown on a
+   new sample of the rows, drawn by their weights.
 """
 
-from collections.abc import Iterator, Sequence
-from itertools import islice
 from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
+from scipy.constants import golden_ratio
 from scipy.special import softmax
 
+from toolkit.runtime import parallel, simd
 from toolkit.runtime.progress import Progress
 from toolkit.tables.checks import as_frame, check_number
-from toolkit.tables.encoding import Column
 from toolkit.tables.explanation import Explanation, one_row
 from toolkit.tables.ordering import content_codes
 from toolkit.tables.outcomes import split_groups
-from toolkit.tables.thresholds import move_thresholds
 from toolkit.tables.types import ColumnLike, Groups, RowLike, TableLike
 from toolkit.trees._calibrate import Calibration, bounded_softmax, log_loss
+from toolkit.trees._data import row_weights
 from toolkit.trees._explain import MAX_PATHS, rule_text
+from toolkit.trees._partition import NodeRows, all_rows
 from toolkit.trees._predict import FittedTree
-from toolkit.trees._tree import (
-    LEAF,
-    TOLERANCE,
-    Condition,
-    TrainingData,
-    compact,
-    merge_conditions,
-    row_weights,
+from toolkit.trees._reweight import (
+    exponential_weights,
+    log_proportions,
+    sample_by_weight,
+    turn_into_votes,
 )
+from toolkit.trees._tree import LEAF, TOLERANCE, Condition, merge_conditions
 from toolkit.trees.c45 import C45Family, ClassWeights, Costs, Problem
 
 _N_FOLDS = 3
 _FEWEST_ROWS = 30  # distinct ones, below which none can be spared for holding out
 _MANY_PATIENTS = 20_000  # beyond which it is enough to hold out one fifth of them, once
+_SAMPLE_SIZE = 12_000  # rows, which are plenty for the few splits of one small tree
 # Calibration repairs the overconfidence of later rounds, and the ranking still gains from them.
 _EXTRA_ROUNDS = 1.5
+_PATIENCE = 3
+_ROUNDS_PER_JOB = 4  # between two chances for an interrupt
 
 
-def starting_scores(problem: Problem) -> np.ndarray:
-    data = problem.data
-    return log_proportions(np.bincount(data.classes, problem.weights, data.n_classes))
+class Booster:
+    """Boosting on some of the rows, with the scores that it gives all the rows so far."""
 
+    def __init__(self, problem: Problem, weights: np.ndarray, learning_rate: float) -> None:
+        self.data = problem.data
+        self.grower = problem.grower()
+        self.learning_rate = learning_rate
+        self.training = all_rows(weights)
+        self.total_weight = float(weights.sum())
+        self.start = np.bincount(self.data.classes, weights, self.data.n_classes)
+        log_proportions(self.start, 1.0)
+        self.scores = np.tile(self.start, (len(weights), 1))  # step 1
+        self.trees: list[FittedTree] = []
+        self._weights = np.zeros(len(self.training.rows) + simd.WIDTH)
 
-def boost(problem: Problem, learning_rate: float) -> Iterator[FittedTree]:
-    """Yield one tree after another, without end. Their estimates are added to the scores."""
-    data = problem.data
-    rows = np.arange(len(problem.weights))
-    margins = starting_scores(problem)[data.classes]  # each row's score for its own class
-    while True:
-        # Relative to the worst row and with a floor, so that no weight overflows or vanishes.
-        weights = problem.weights * np.exp(np.maximum(margins.min() - margins, -30))
-        weights *= problem.weights.sum() / weights.sum()
-
-        tree = compact(problem.grow(weights))
+    def add_round(self) -> None:
+        tree = self.grower.grow(self.weighted_rows(self.total_weight))  # steps 2 and 3
         fitted = FittedTree.from_sums(tree, tree.counts)
-        counts = fitted.estimates * tree.counts.sum(axis=1, keepdims=True)
-        fitted = fitted._replace(estimates=learning_rate * log_proportions(counts))
+        turn_into_votes(fitted, self.learning_rate)
+        fitted.add_predictions(self.data.values, self.scores)  # step 4
+        self.trees.append(fitted)
 
-        yield fitted
-        margins = margins + fitted.predict(data.values)[rows, data.classes]
+    def weighted_rows(self, total_weight: float) -> NodeRows:
+        training = self.training
+        exponential_weights(training, self.scores, self.data.classes, total_weight, self._weights)
+        return NodeRows(0, training.rows, self._weights[: len(training.rows)])
+
+
+class Fold(Booster):
+    """Boosting without some held-out rows, whose loss it notes after each round."""
+
+    def __init__(
+        self, problem: Problem, is_held_out: np.ndarray, learning_rate: float, uniform: np.ndarray
+    ) -> None:
+        super().__init__(problem, problem.weights * ~is_held_out, learning_rate)
+        self.held_out = all_rows(problem.weights * is_held_out / problem.weights.mean())
+        self.losses: list[float] = []
+        self._uniform = uniform  # a random number for each row
+        self._sampled_rows = np.empty_like(self.training.rows)
+        # The weights make the classes about equal. In a large sample, a single row of a rare class
+        # would therefore count as many, and could get a leaf to itself.
+        class_sizes = np.bincount(self.data.classes[self.training.rows])
+        n_rare = class_sizes.sum() - class_sizes.max()
+        self._sample_size = float(np.clip(4 * n_rare, 1000, _SAMPLE_SIZE))
+
+    def add_round(self) -> None:
+        super().add_round()
+        self.losses.append(log_loss(self.scores, self.data.classes, self.held_out))
+
+    def weighted_rows(self, total_weight: float) -> NodeRows:
+        """Take a new sample in each round, if there are many rows."""
+        if len(self.training.rows) <= _SAMPLE_SIZE:
+            return super().weighted_rows(total_weight)
+        weighted = super().weighted_rows(self._sample_size)
+        sample = weighted._replace(rows=self._sampled_rows)
+        shift = len(self.trees) * golden_ratio  # whose multiples spread evenly between integers
+        n_rows = sample_by_weight(weighted, self._uniform, shift, sample)
+        return NodeRows(0, sample.rows[:n_rows], sample.weights[:n_rows])
 
 
 def total_scores(start: np.ndarray, trees: list[FittedTree], values: np.ndarray) -> np.ndarray:
-    return sum((tree.predict(values) for tree in trees), start)
+    scores = np.tile(start, (values.shape[1], 1))
+    for fitted in trees:
+        fitted.add_predictions(values, scores)
+    return scores
 
 
-def log_proportions(counts: np.ndarray) -> np.ndarray:
-    """Log class proportions, centred on 0. One case is added to each class to keep them finite."""
-    logarithms = np.log(counts + 1)
-    return logarithms - logarithms.mean(axis=-1, keepdims=True)
+def stop_early(folds: list[Fold], max_rounds: int) -> Calibration:
+    """Boost the folds side by side, to somewhat past their least loss, and calibrate them there."""
+    threads_per_fold = parallel.n_threads() // len(folds)
 
-
-class Fold:
-    """Boosting on some of the rows, with the scores that it gives the others so far."""
-
-    def __init__(
-        self, problem: Problem, is_held_out: np.ndarray, columns: Sequence[Column], rate: float
-    ) -> None:
-        data = problem.data
-        kept = ~is_held_out
-        values = data.values.compress(kept, axis=1)
-        training = problem._replace(
-            data=TrainingData.presort(columns, values, data.classes[kept], data.n_classes),
-            weights=problem.weights[kept],
-        )
-        self.start = starting_scores(training)
-        self.trees: list[FittedTree] = []
-        self._boosting = boost(training, rate)
-        self.rows = np.flatnonzero(is_held_out)
-        self._values = data.values.take(self.rows, axis=1)
-        self.scores = [np.tile(self.start, (len(self.rows), 1))]  # by number of rounds
-
-    def add_round(self) -> None:
-        self.trees.append(next(self._boosting))
-        self.scores.append(self.scores[-1] + self.trees[-1].predict(self._values))
-
-
-def stop_early(problem: Problem, folds: list[Fold], max_rounds: int) -> tuple[int, Calibration]:
-    """Boost the folds side by side. Give the number of rounds to use, and their calibration."""
-    rows = np.concatenate([fold.rows for fold in folds])
-    classes = problem.data.classes[rows]
-    weights = problem.weights[rows] / problem.weights.mean()
-
-    def held_out_scores(n_rounds: int) -> np.ndarray:
-        return np.concatenate([fold.scores[n_rounds] for fold in folds])
-
-    losses: list[float] = []
-    n_rounds = 1
-    with Progress("Choosing the number of trees", None) as progress:
-        while len(losses) < min(n_rounds + 3, max_rounds):
-            for fold in folds:
+    def add_rounds(fold: Fold) -> None:
+        with parallel.limit_threads(threads_per_fold):
+            for _ in range(min(_ROUNDS_PER_JOB, n_rounds - len(fold.trees))):
                 fold.add_round()
-            losses.append(round(log_loss(held_out_scores(len(losses) + 1), classes, weights), 6))
-            best_round = int(np.argmin(losses)) + 1
-            n_rounds = min(int(_EXTRA_ROUNDS * best_round) + 2, max_rounds)
-            progress.advance()
-    return n_rounds, Calibration.learn(held_out_scores(n_rounds), classes, weights)
+
+    best_round = 1
+    with Progress("Choosing the number of trees", None) as progress:
+        while True:
+            n_rounds = min(int(_EXTRA_ROUNDS * best_round) + _PATIENCE, max_rounds)
+            jobs = [fold for fold in folds if len(fold.trees) < n_rounds]
+            if not jobs:
+                break
+            for fold, _ in parallel.drain(add_rounds, jobs):
+                if len(fold.trees) < n_rounds:
+                    jobs.append(fold)
+                progress.advance()
+            losses = np.sum([fold.losses for fold in folds], axis=0)
+            best_round = int(np.argmin(losses.round(6))) + 1
+
+    return Calibration.learn(
+        np.concatenate([fold.scores[fold.held_out.rows] for fold in folds]),
+        np.concatenate([fold.data.classes[fold.held_out.rows] for fold in folds]),
+        np.concatenate([fold.held_out.weights for fold in folds]),
+    )
 
 
-def for_the_mean(
-    calibration: Calibration, folds: list[Fold], n_rounds: int, problem: Problem
-) -> Calibration:
+def for_the_mean(calibration: Calibration, folds: list[Fold], problem: Problem) -> Calibration:
     """Adapt a calibration of single folds' scores to their mean, which has less noise.
 
     Noise flattens a regression's slope in proportion to the variance that it adds (regression
     dilution), so the slope is multiplied by the ratio of the two variances. The intercepts then
     make the mean risk equal to the observed proportion.
     """
-    values, weights = problem.data.values, problem.weights
-    scores = [total_scores(fold.start, fold.trees[:n_rounds], values) for fold in folds]
+    weights = problem.weights
+    scores = [fold.scores for fold in folds]
     mean_scores = np.mean(scores, axis=0)
     centre = np.average(mean_scores, axis=0, weights=weights)
 
@@ -151,6 +167,13 @@ def for_the_mean(
     ratio = np.mean([variance(each) for each in scores]) / variance(mean_scores)
     slope = calibration.slope * min(ratio, len(folds))  # pure noise would give that many
     return Calibration.learn(mean_scores, problem.data.classes, weights / weights.mean(), slope)
+
+
+def ranks_of(keys: np.ndarray) -> np.ndarray:
+    """Number the keys from 0 in sorted order. Equal keys get different numbers."""
+    ranks = np.empty(len(keys), dtype=np.int64)
+    ranks[np.argsort(keys)] = np.arange(len(keys))
+    return ranks
 
 
 def shuffled_ranks(
@@ -163,8 +186,7 @@ def shuffled_ranks(
     n_patients = patients.max() + 1
     class_of_patient = np.zeros(n_patients, dtype=int)
     np.maximum.at(class_of_patient, patients, classes)
-    order = np.lexsort([random.permutation(n_patients), class_of_patient])
-    return np.argsort(order)[patients]
+    return ranks_of(class_of_patient * n_patients + random.permutation(n_patients))[patients]
 
 
 class BoostedC45Classifier(C45Family):
@@ -173,6 +195,8 @@ class BoostedC45Classifier(C45Family):
     This is AdaBoost with real-valued votes. A leaf votes its log odds, so the sum of the votes
     gives a probability. By default, held-out patients choose the number of trees and calibrate that
     probability. Missing values and unseen levels are treated as in `C45Classifier`.
+
+    For speed, a numeric column is cut only between 60 to 250 bins of about equally many rows.
 
     Parameters
     ----------
@@ -221,8 +245,10 @@ class BoostedC45Classifier(C45Family):
     ...     model = BoostedC45Classifier(n_trees).fit(data.X[::2], data.y[::2])
     ...     print(n_trees, round(model.score(data.X[1::2], data.y[1::2]), 2))
     1 0.89
-    100 0.95
+    100 0.94
     """
+
+    _placement = "midpoint"
 
     def __init__(
         self,
@@ -279,7 +305,9 @@ class BoostedC45Classifier(C45Family):
         check_number("max_depth", self.max_depth, 1, whole=True)
         X, patients = split_groups(X, groups)
         problem = self._prepare(X, y, sample_weight)
-        settings = problem.settings._replace(max_depth=int(self.max_depth))
+        settings = problem.settings._replace(
+            max_depth=int(self.max_depth), subtract_histograms=True
+        )
         problem = problem._replace(settings=settings)
         if patients is not None:  # rows with a weight of 0 have been dropped
             patients = patients[row_weights(sample_weight, as_frame(X)) > 0]
@@ -288,8 +316,6 @@ class BoostedC45Classifier(C45Family):
             self._boost_and_calibrate(problem, patients)
         else:
             self._boost(problem, self.n_estimators)
-        trees = [fitted.tree for fitted in self.trees_]
-        move_thresholds(trees, self.encoder_.columns, problem.data.values, "midpoint")
         return self
 
     def _min_cases(self, n_cases: float) -> float:
@@ -298,42 +324,43 @@ class BoostedC45Classifier(C45Family):
         return float(np.clip(round(n_cases) // 20, 2, 20)) if self.calibrate else 2.0
 
     def _boost(self, problem: Problem, n_rounds: int) -> None:
-        self.start_ = starting_scores(problem)
-        self.trees_ = []
+        booster = Booster(problem, problem.weights, float(self.learning_rate))
         with Progress("Boosting", n_rounds) as progress:
-            for fitted in islice(boost(problem, self.learning_rate), n_rounds):
-                self.trees_.append(fitted)
+            for _ in range(n_rounds):
+                booster.add_round()
                 progress.advance()
+        self.start_ = booster.start
+        self.trees_ = booster.trees
 
     def _boost_and_calibrate(self, problem: Problem, patients: np.ndarray | None) -> None:
         data = problem.data
+        # The rows are numbered by their content, so that their order in the file does not matter.
         contents = content_codes([*data.values, data.classes])
-        if patients is None:  # numbered by content, so that their order in the file does not matter
-            patients = np.argsort(np.lexsort([problem.weights, contents]))
-        patients = np.unique(patients, return_inverse=True)[1]
-        if len(np.unique(contents)) < _FEWEST_ROWS or patients.max() < _N_FOLDS:
+        ids = [] if patients is None else [patients]
+        row_numbers = ranks_of(content_codes([contents, problem.weights, *ids]))
+        patients = row_numbers if patients is None else content_codes(ids)
+        if contents.max() + 1 < _FEWEST_ROWS or patients.max() < _N_FOLDS:
             n_rounds = max(round(problem.weights.sum()) // 4, 1)  # so a tiny table gets few
             self._boost(problem, min(n_rounds, self.n_estimators))
             return
 
-        ranks = shuffled_ranks(patients, data.classes, np.random.default_rng(self.random_state))
+        random = np.random.default_rng(self.random_state)
+        ranks = shuffled_ranks(patients, data.classes, random)
         if patients.max() >= _MANY_PATIENTS:
             parts = [ranks % 5 == 0]
         else:
             parts = [ranks % _N_FOLDS == i for i in range(min(_N_FOLDS, self.n_estimators))]
-        folds = [Fold(problem, part, self.encoder_.columns, self.learning_rate) for part in parts]
-        n_rounds, calibration = stop_early(problem, folds, self.n_estimators // len(folds))
+        uniform = random.random(len(ranks))[row_numbers]
+        folds = [Fold(problem, part, float(self.learning_rate), uniform) for part in parts]
+        calibration = stop_early(folds, self.n_estimators // len(folds))
         if len(folds) > 1:
-            calibration = for_the_mean(calibration, folds, n_rounds, problem)
+            calibration = for_the_mean(calibration, folds, problem)
 
         # The mean and the calibration are linear, so they become a part of the votes.
         self.start_ = calibration.apply(np.mean([fold.start for fold in folds], axis=0))
-        scale = calibration.slope / len(folds)
-        self.trees_ = [
-            fitted._replace(estimates=scale * fitted.estimates)
-            for fold in folds
-            for fitted in fold.trees[:n_rounds]
-        ]
+        self.trees_ = [fitted for fold in folds for fitted in fold.trees]
+        for fitted in self.trees_:
+            fitted.estimates[:] *= calibration.slope / len(folds)
 
     @property
     def n_estimators_(self) -> int:

@@ -13,7 +13,7 @@ The tree is grown from the root down (`_grow.grow_subtree`). At each node:
 
 3. Among the splits with at least the average gain, choose the one with the highest gain ratio
    (`_split.choose_by_gain_ratio`).
-4. Divide the rows among the branches (`_tree.partition`), and repeat on each branch.
+4. Divide the rows among the branches (`_partition.partition`), and repeat on each branch.
 
 The full tree overfits, so it is then simplified from the leaves up (in `_prune`):
 
@@ -41,13 +41,16 @@ from toolkit.tables.estimators import TableClassifier
 from toolkit.tables.ordering import content_codes
 from toolkit.tables.outcomes import Classes, class_probabilities, most_probable
 from toolkit.tables.smoothing import Smoothing
+from toolkit.tables.thresholds import Placement
 from toolkit.tables.types import ColumnLike, TableLike
+from toolkit.trees._data import TrainingData, row_weights
 from toolkit.trees._explain import SingleTreeClassifier
-from toolkit.trees._grow import grow
+from toolkit.trees._grow import Grower
+from toolkit.trees._partition import all_rows, recount
 from toolkit.trees._predict import FittedTree
 from toolkit.trees._prune import Confidence, collapse, estimated_errors, limit_leaves, prune_tree
 from toolkit.trees._split import Settings
-from toolkit.trees._tree import TOLERANCE, TrainingData, Tree, compact, recount, row_weights
+from toolkit.trees._tree import TOLERANCE, Tree, compact
 
 ClassWeights: TypeAlias = Mapping[Hashable, float] | str
 Costs: TypeAlias = ClassWeights | pd.DataFrame
@@ -92,19 +95,18 @@ class Problem(NamedTuple):
     weights: np.ndarray  # by row: the number of patients that it stands for
     cost_weights: np.ndarray  # those weights, scaled by the cost of misclassifying the row
 
-    def grow(self, weights: np.ndarray) -> Tree:
-        """Grow a full tree with these row weights."""
-        return grow(
-            self.data,
-            self.settings,
-            weights,
-            in_average=self.in_average,
-            group_levels=self.group_levels,
+    def grower(self) -> Grower:
+        return Grower(
+            self.data, self.settings, in_average=self.in_average, group_levels=self.group_levels
         )
+
+    def grow(self, weights: np.ndarray) -> Tree:
+        """Grow a full tree on the rows whose weight is not 0."""
+        return self.grower().grow(all_rows(weights))
 
     def recount(self, tree: Tree, weights: np.ndarray) -> None:
         """Replace a tree's class counts with those of these row weights."""
-        arguments = (tree, self.data.values, self.data.classes, weights, weights)
+        arguments = (tree, all_rows(weights), self.data.values, self.data.classes, weights)
         parallel.interruptibly(recount, *arguments, cost=1000 * len(weights))
 
 
@@ -116,6 +118,7 @@ class C45Family(TableClassifier):
     group_levels: bool
     class_weight: ClassWeights | None
     costs: Costs | None
+    _placement: Placement | None = None  # of an ensemble's thresholds, between bins of values
 
     def _prepare(self, X: TableLike, y: ColumnLike, sample_weight: ColumnLike | None) -> Problem:
         """Check the settings, encode the table and weight its rows."""
@@ -138,7 +141,8 @@ class C45Family(TableClassifier):
         if self.costs is not None:
             self.costs_ = _cost_matrix(self.costs, classes, np.bincount(codes, weights, n_classes))
 
-        data = TrainingData.presort(self.encoder_.columns, values, codes, n_classes)
+        columns = self.encoder_.columns
+        data = TrainingData.prepare(columns, values, codes, n_classes, self._placement)
         settings = Settings(
             min_cases=self._min_cases(weights.sum()),
             n_declared_classes=len(classes.declared),
@@ -171,7 +175,7 @@ class C45Family(TableClassifier):
         codes = np.repeat(np.arange(n_classes), n_rows)
         weights = probabilities.T.ravel()
         return problem._replace(
-            data=TrainingData.presort(self.encoder_.columns, values, codes, n_classes),
+            data=TrainingData.prepare(self.encoder_.columns, values, codes, n_classes),
             weights=weights,
             cost_weights=self._cost_weights(weights, codes),
         )

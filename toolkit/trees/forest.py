@@ -2,7 +2,7 @@
 
 1. For each tree, draw a bootstrap sample of the patients (`_grow.grow_bootstrap_trees`).
 2. Grow a tree on it, without pruning. At each node, split on the column of most information gain
-   among a few that are drawn at random (`_grow.choose_from_sample`).
+   among a few that are drawn at random (`_grow.choose_split`).
 3. To predict, let the trees vote.
 
 The rows that a tree's sample left out are "out of bag". That tree's votes on them estimate the
@@ -32,16 +32,17 @@ from toolkit.tables.encoding import Column
 from toolkit.tables.estimators import TableClassifier
 from toolkit.tables.ordering import content_codes
 from toolkit.tables.outcomes import most_probable, split_groups
-from toolkit.tables.thresholds import move_thresholds
 from toolkit.tables.types import ColumnLike, Groups, TableLike
 from toolkit.tables.wording import listed
 from toolkit.trees._calibrate import Calibration, bounded_softmax, log_loss
 from toolkit.trees._criteria import Grouping
-from toolkit.trees._grow import FeatureSampler, grow_bootstrap_trees, record_positions
+from toolkit.trees._data import TrainingData
+from toolkit.trees._grow import FeatureSampler, grow_bootstrap_trees
+from toolkit.trees._partition import all_rows
 from toolkit.trees._predict import Ensemble, FittedTree
 from toolkit.trees._smooth import smooth_toward_parents
 from toolkit.trees._split import Settings, Workspace
-from toolkit.trees._tree import LEAF, TrainingData, Tree
+from toolkit.trees._tree import LEAF, Tree
 
 SMOOTHINGS = (0.0, 20.0, 100.0)  # the values of m that the out-of-bag rows choose among
 
@@ -55,6 +56,7 @@ class ForestClassifier(TableClassifier):
     a tree may divide its vote, as it also does at a leaf with several classes.
 
     By default the out-of-bag rows calibrate the probabilities, so that they can be used as risks.
+    For speed, a numeric column is cut only between 60 to 250 bins of about equally many rows.
 
     Parameters
     ----------
@@ -111,7 +113,7 @@ class ForestClassifier(TableClassifier):
 
     >>> forest.predict_proba(data.X.iloc[[2, 40]]).round(1)
     array([[0. , 1. ],
-           [0.6, 0.4]])
+           [0.7, 0.3]])
     """
 
     def __init__(
@@ -169,14 +171,14 @@ class ForestClassifier(TableClassifier):
         order = np.argsort(content_codes([*values[self.used_], classes.codes, *ids]))
         values = values[self.used_].take(order, axis=1)
         patients = np.arange(len(order)) if patients is None else patients[order]
-        data = TrainingData.presort(columns, values, classes.codes[order], len(self.classes_))
+        codes = classes.codes[order]
+        data = TrainingData.prepare(columns, values, codes, len(self.classes_), "blurred")
 
         random = np.random.default_rng(self.random_state)
         seeds = random.integers(2**64, size=self.n_estimators, dtype=np.uint64)
         self.woods_, out_of_bag = grow_forest(
             data, self._min_cases(len(order)), self.max_features_, patients, seeds
         )
-        move_thresholds([self.woods_.fitted.tree], columns, values, "blurred")
 
         frame = as_frame(X)
         n_voters = out_of_bag.sum(axis=0)
@@ -349,7 +351,6 @@ def grow_forest(
         "Drop ids and free text, or merge rare levels.",
     )
     settings = Settings(min_cases, use_gain_ratio=False, penalise_thresholds=False)
-    positions = record_positions(data)
 
     def grow_batch(start: int, stop: int) -> tuple[Tree, np.ndarray, np.ndarray]:
         trees = Tree.allocate((stop - start) * max_nodes, data.n_classes, max_levels)
@@ -364,7 +365,7 @@ def grow_forest(
             out_of_bag,
             Workspace.allocate(data),
             Grouping.allocate(data),
-            FeatureSampler.allocate(data, positions, max_features),
+            FeatureSampler.allocate(data, max_features),
         )
         trees = Tree(*(array[: sizes.sum()] for array in trees))
         trees = trees._replace(groups=trees.groups[np.isnan(trees.threshold)])  # of nominal tests
@@ -421,7 +422,7 @@ def choose_smoothing(
     weights = has_votes.astype(float)
     calibrations = [Calibration.learn(each, classes, weights) for each in scores]
     losses = [
-        round(log_loss(calibration.apply(each), classes, weights), 6)
+        round(log_loss(calibration.apply(each), classes, all_rows(weights)), 6)
         for calibration, each in zip(calibrations, scores, strict=True)
     ]
     best = int(np.argmin(losses))

@@ -18,11 +18,12 @@ from toolkit.tables.encoding import Column
 from toolkit.tables.smoothing import Smoothing
 from toolkit.tables.thresholds import between_values
 from toolkit.tables.types import ColumnLike, TableLike
+from toolkit.trees._data import TrainingData
 from toolkit.trees._explain import SingleTreeClassifier
-from toolkit.trees._grow import grow
+from toolkit.trees._grow import Grower
+from toolkit.trees._partition import all_rows
 from toolkit.trees._split import Settings
 from toolkit.trees._tree import (
-    TrainingData,
     compact,
     plus_rounding_error,
     value_text,
@@ -90,11 +91,11 @@ class ID3Classifier(SingleTreeClassifier):
         self._learn_bins(values)
 
         binned = self._tree_values(values)
-        data = TrainingData.presort(self.columns_, binned, classes.codes, len(self.classes_))
+        data = TrainingData.prepare(self.columns_, binned, classes.codes, len(self.classes_))
         settings = Settings(min_cases=1.0, use_gain_ratio=False)
         weights = np.ones(len(classes.codes))
         all_columns = np.ones(len(values), dtype=bool)
-        tree = compact(grow(data, settings, weights, in_average=all_columns))
+        tree = compact(Grower(data, settings, in_average=all_columns).grow(all_rows(weights)))
         self._store_classifier(tree)
         return self
 

@@ -17,10 +17,12 @@ from toolkit.tables.leaks import warn_of_leaks
 from toolkit.tables.outcomes import numeric_outcome
 from toolkit.tables.thresholds import move_thresholds
 from toolkit.tables.types import ColumnLike, TableLike
+from toolkit.trees._data import TrainingData, row_weights
 from toolkit.trees._explain import SingleTree
-from toolkit.trees._grow import grow
+from toolkit.trees._grow import Grower
+from toolkit.trees._partition import all_rows, recount
 from toolkit.trees._split import Settings
-from toolkit.trees._tree import TrainingData, compact, recount, row_weights
+from toolkit.trees._tree import compact
 
 
 class RegressionTree(RegressorMixin, SingleTree):
@@ -92,10 +94,11 @@ class RegressionTree(RegressorMixin, SingleTree):
             check_number("max_depth", self.max_depth, 1, whole=True)
             settings = settings._replace(max_depth=int(self.max_depth))
         one_class = np.zeros(len(targets), dtype=int)  # so that a node's count is its weight
-        data = TrainingData.presort(self.encoder_.columns, values, one_class, 1)
-        tree = compact(grow(data, settings, weights, targets=targets, group_levels=True))
+        data = TrainingData.prepare(self.encoder_.columns, values, one_class, 1)
+        grower = Grower(data, settings, targets=targets, group_levels=True)
+        tree = compact(grower.grow(all_rows(weights)))
         move_thresholds([tree], self.encoder_.columns, values, "readable")
-        sums = recount(tree, values, one_class, weights, targets)
+        sums = recount(tree, all_rows(weights), values, data.classes, targets)
         self._store_tree(tree, sums[:, None])
         return self
 
