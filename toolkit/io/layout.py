@@ -103,13 +103,16 @@ class Grid:
 
     def without(self, row: list[str]) -> "Grid":
         """Leave out every row that equals this one."""
-        # Only a first value that starts like the row's, or with a space, can be equal to it.
-        (first_bytes,) = leading_bytes(self.columns[0], 1)
-        equal = (first_bytes <= ord(" ")) | (first_bytes == f"{row[0]} ".encode()[0])
+        # Only a value that starts like the row's, or with a space, can be equal to it.
+        equal = np.ones(len(self), bool)
         for column, value in zip(self.columns, row, strict=True):
-            candidates = column.filter(equal)
-            same = pc.equal(pc.ascii_trim_whitespace(candidates), value).fill_null(not value)
-            equal[equal.copy()] = same.to_numpy()
+            (first_bytes,) = leading_bytes(column, 1)
+            equal &= (first_bytes <= ord(" ")) | (first_bytes == f"{value} ".encode()[0])
+            if not equal.any():
+                return self
+        for column, value in zip(self.columns, row, strict=True):
+            candidates = pc.ascii_trim_whitespace(column.filter(equal))
+            equal[equal.copy()] = pc.equal(candidates, value).fill_null(not value).to_numpy()
             if not equal.any():
                 return self
         return self[~equal]
