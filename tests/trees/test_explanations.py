@@ -21,7 +21,7 @@ from toolkit.trees import (
     ID3Classifier,
     RegressionTree,
     RiskTreeClassifier,
-    _predict,
+    _match,
 )
 from toolkit.trees._tree import Condition
 
@@ -214,4 +214,4 @@ def test_the_first_rule_met_by_brute_force(n_rules):
         )
         for row in values.T.tolist()
     ]
-    assert _predict.RuleMatcher(rules).first_match(values).tolist() == expected
+    assert _match.RuleMatcher(rules).first_match(values).tolist() == expected

@@ -127,7 +127,7 @@ def _few_values(n_rows: int, n_classes: int) -> int:
 
 def ensemble_bins(n_rows: int, n_columns: int) -> int:
     """About how many bins a column gets: more in a long table, and in one with few columns."""
-    return int(np.clip(max(n_rows**0.5, 1000 / n_columns), 60, 250))
+    return int(np.clip(max(3 * n_rows ** (1 / 3), 1000 / n_columns), 60, 250))
 
 
 def _choose_bins(

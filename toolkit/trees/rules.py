@@ -27,10 +27,11 @@ from toolkit.tables.thresholds import move_thresholds
 from toolkit.tables.types import ColumnLike, RowLike, TableLike
 from toolkit.tables.wording import percent
 from toolkit.trees._explain import positive_index, risk_text, rule_text, tests_of, warn_of_one_group
-from toolkit.trees._predict import RuleMatcher
-from toolkit.trees._prune import (
-    Confidence,
+from toolkit.trees._match import RuleMatcher
+from toolkit.trees._prune import Confidence
+from toolkit.trees._simplify import (
     RuleTarget,
+    SortedColumn,
     drop_conditions,
     from_bitset,
     select_rules,
@@ -104,16 +105,23 @@ def simplify_rules(
     coverage = np.empty((len(rules), len(all_rows)), dtype=np.int64)
     error_rates = np.empty(len(rules))
 
+    tested = list({condition.column for rule in rules for condition in rule.conditions})
+    sorted_columns = {}
+    most_conditions = max((len(rule.conditions) for rule in rules), default=0)
+
+    def sort(start: int, stop: int) -> None:
+        for column in tested[start:stop]:
+            sorted_columns[column] = SortedColumn(values[column])
+
     def simplify(start: int, stop: int) -> None:
-        satisfied: dict[Condition, np.ndarray] = {}
+        failing = np.empty((most_conditions, len(all_rows)), dtype=np.int64)
+        found_for: list[Condition | None] = [None] * most_conditions
         for i in range(start, stop):
             conditions, label = rules[i]
-            # A rule shares most of its conditions with the one before, so their rows are reused.
-            satisfied = {
-                c: satisfied[c] if c in satisfied else to_bitset(c.holds(values[c.column]))
-                for c in conditions
-            }
-            failing = all_rows & ~np.array(list(satisfied.values()))
+            for position, condition in enumerate(conditions):
+                if condition != found_for[position]:  # most are the same as in the rule before
+                    sorted_columns[condition.column].find_failing(condition, failing[position])
+                    found_for[position] = condition
             target = RuleTarget(label, classes, problem.cost_weights)
             kept = np.ones(len(conditions), dtype=bool)
             error_rates[i] = drop_conditions(
@@ -121,7 +129,8 @@ def simplify_rules(
             )
             simplified[i] = Rule(tuple(compress(conditions, kept)), label)
 
-    parallel.in_chunks("Simplifying rules", simplify, len(rules), cost=5 * len(classes))
+    parallel.in_chunks("Sorting", sort, len(tested), cost=20 * len(classes))
+    parallel.in_chunks("Simplifying rules", simplify, len(rules), cost=len(classes))
     return simplified, coverage, error_rates
 
 
