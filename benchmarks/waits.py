@@ -1,5 +1,6 @@
 """What a person waits for. `python -m benchmarks.waits controls memory` runs those parts alone."""
 
+import compileall
 import os
 import shutil
 import subprocess
@@ -83,6 +84,7 @@ def imports() -> Waits:
 
 
 def first_calls() -> Waits:
+    compileall.compile_dir(ROOT / "toolkit", quiet=1)  # to Python's bytecode, as pip does
     for name, call in _FIRST_CALLS.items():
         call = f"from toolkit import {call.split('.')[0]}; {call}"
         with tempfile.TemporaryDirectory() as cache:
@@ -210,36 +212,63 @@ def memory() -> Waits:
 
 
 def workbench() -> Waits:
-    """From a real file, through every view, to the report."""
+    """From a real file, through every view, to the report.
+
+    Each step is timed in the page, from the key or click to the painted answer. That leaves out the
+    time that Playwright takes to find a control and to notice that the page has changed.
+    """
     if not (folder := data_folder("physionet2012")):
         return
     with _notebook() as lab:
-        page, start = lab.page, time.perf_counter()
         lab.show("widgets.Workbench()")
-
-        def press(label: str) -> None:
-            page.get_by_role("button", name=label, exact=True).click()
-
+        page = lab.page
         path = page.get_by_label("Or type its path")
         path.fill(str(folder.resolve() / "PhysionetChallenge2012-set-a.csv.gz"))
-        path.press("Enter")
-        press("Go on to 2 Columns")
-        lab.choose("Outcome", "In-hospital_death")
+
+        def button(label: str) -> Callable[[], None]:
+            return page.get_by_role("button", name=label, exact=True).click
+
+        steps = {
+            "the file": partial(path.press, "Enter"),
+            "its columns": button("Go on to 2 Columns"),
+            "the outcome": partial(lab.choose, "Outcome", "In-hospital_death"),
+        }
         for name in ("Length_of_stay", "Survival"):
-            lab.choose(f"Role of {name}", "left out")
-        lab.milliseconds_to_redraw(partial(press, "3 Explore"))
-        for title in ("Complexity", "Trees and rules", "Map", "Fuzzy clusters", "WOWA"):
-            lab.milliseconds_to_redraw(partial(press, title))
-            assert page.locator(".toolkit-chart:visible svg").count(), title
-        press("5 Use")
-        press("Write the report")
-        page.get_by_text("The report is report-1.html").wait_for(timeout=300_000)
-        yield "PhysioNet set A, from the file to the report", time.perf_counter() - start, 120
+            steps[f"without {name}"] = partial(lab.choose, f"Role of {name}", "left out")
+        views = ["3 Explore", "Complexity", "Trees and rules", "Map", "Fuzzy clusters", "WOWA"]
+        steps |= {label: button(label) for label in (*views, "5 Use", "Write the report")}
+
+        start = time.perf_counter()
+        seconds = {}
+        for name, step in steps.items():
+            seconds[name] = lab.milliseconds_to_redraw(step, shown=".toolkit-page") / 1000
+            assert name not in views or page.locator(".toolkit-chart:visible svg").count(), name
+        with_driver = time.perf_counter() - start
+        page.get_by_text("The report is report-1.html").wait_for(timeout=1000)
+        laps = ", ".join(f"{name} {took:.2f}" for name, took in seconds.items())
+        print(f"Workbench, in seconds: {laps}. With Playwright's own: {with_driver:.1f}.")
+        yield "PhysioNet set A, from the file to the report", sum(seconds.values()), 10
+
+
+def validation() -> Waits:
+    """Each target is a quarter of the time that the same three models took at commit e488abf."""
+    same = "dict(tree=trees.C45Classifier(min_cases=10), forest=trees.ForestClassifier(200))"
+    tables = {"200,000 × 20, mixed": ("200_000, 20, 'mixed'", 120)}
+    if data_folder("physionet2012"):
+        tables = {"PhysioNet set A": ("4000, 200, 'PhysioNet'", 1.75)} | tables
+    for name, (shape, target) in tables.items():
+        for which, models in [("a C4.5 tree and a forest", same), ("the default models", None)]:
+            setup = (
+                "from benchmarks.tables import table; from toolkit import studies, trees\n"
+                f"X, y = table({shape}); studies.validate(X[:400], y[:400], models={models})"
+            )
+            seconds = _in_a_new_process(setup, f"studies.validate(X, y, models={models})")
+            yield f"`validate` on {name}, {which}", seconds, target
 
 
 PARTS = {
     part.__name__: part
-    for part in (imports, first_calls, learning, notebooks, controls, memory, workbench)
+    for part in (imports, first_calls, learning, validation, notebooks, controls, memory, workbench)
 }
 
 

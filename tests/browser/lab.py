@@ -31,16 +31,25 @@ _KERNEL = "jupyterapp.shell.currentWidget.sessionContext.session.kernel"
 _KERNEL_IS_IDLE = (
     "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status == 'idle'"
 )
-# Resolves once no widget is working or drawing, and the page has been painted.
-_SETTLED = """async () => {
+_CHART_OR_MESSAGE = ".toolkit-chart, .toolkit-message"
+# Resolves once no widget is working or drawing, and what is wanted has been painted.
+_SETTLED = """async (wanted) => {
     const shown = (selector) => [...document.querySelectorAll(selector)].some(
         (element) => element.checkVisibility());
     const busy = ".jp-OutputArea .progress, .toolkit-chart[aria-busy=true]";
     const deadline = performance.now() + 120000;
-    do {
-        if (performance.now() > deadline) throw new Error("The widget never came to rest.");
+    const change = () => new Promise((resolve) => {
+        const observer = new MutationObserver(done);
+        const timer = setTimeout(done, 100);
+        function done() { observer.disconnect(); clearTimeout(timer); resolve(); }
+        observer.observe(document.body, { subtree: true, childList: true, attributes: true });
+    });
+    for (;;) {
         await new Promise(requestAnimationFrame);
-    } while (shown(busy) || !shown(".toolkit-chart, .toolkit-message"));
+        if (!shown(busy) && shown(wanted)) break;
+        if (performance.now() > deadline) throw new Error("The widget never came to rest.");
+        await change();  // to ask at every frame would take a core from the kernel
+    }
     await new Promise(setTimeout);
 }"""
 
@@ -95,7 +104,7 @@ class Lab:
         self.page.evaluate(f"(source) => {cell}.setSource(source)", source)
         self.run_all()
         assert not self.page.locator("[data-mime-type$='.stderr']").all_inner_texts()
-        self.page.evaluate(_SETTLED)
+        self.page.evaluate(_SETTLED, _CHART_OR_MESSAGE)
 
     def ask(self, expression):
         """Its value in the kernel, which must be one that JSON can hold."""
@@ -120,7 +129,7 @@ class Lab:
         tools.detach()
         return {figure["name"]: figure["value"] for figure in figures}
 
-    def milliseconds_to_redraw(self, act):
+    def milliseconds_to_redraw(self, act, shown=_CHART_OR_MESSAGE):
         """From a key press, a choice or a click until the kernel's answer has been painted."""
         self.page.evaluate(
             f"""() => {{
@@ -141,7 +150,7 @@ class Lab:
                     kernel.anyMessage.disconnect(sent);
                     for (const kind of kinds) removeEventListener(kind, begin, true);
                     window.answered = performance.now() - start;
-                    await ({_SETTLED})();
+                    await ({_SETTLED})({shown!r});
                     window.took = performance.now() - start;
                 }});
             }}"""

@@ -119,6 +119,16 @@ def test_nothing_is_cut_off_on_a_small_screen(lab, chart, widget):
     assert len({round(track["x"]) for track in tracks}) <= 1
 
 
+def test_many_weights_come_to_the_page_when_they_are_unfolded(lab, chart):
+    lab.show("(tuner := widgets.WeightTuner(icu))")
+    handles = lab.page.locator(".toolkit-compact .noUi-handle")
+    expect(handles).to_have_count(0)
+    lab.page.get_by_text("Weights of").click()
+    expect(handles).to_have_count(lab.ask("len(tuner.importance)"))
+    lab.milliseconds_to_redraw(lambda: handles.first.press("Home"))
+    assert lab.ask("list(tuner.importance.values())[0]") == 0
+
+
 def test_a_click_on_the_complexity_map_opens_that_problem(lab, chart):
     study = "studies.competence(datasets.make_problems(2), trees.C45Classifier())"
     lab.show(f"widgets.ComplexityMap({study})")

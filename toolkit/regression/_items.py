@@ -65,8 +65,13 @@ def is_unknown(column: Column, values: np.ndarray) -> np.ndarray:
 class Candidates(NamedTuple):
     """The items that a score may use. Each is a column of the design, after the intercept's."""
 
-    items: list[Item]
+    questions: list[tuple[Item, bool]]  # each with its answer for a missing value
     design: Design
+
+    def item(self, column: int) -> Item:
+        """Give the item of one of the design's columns."""
+        question, if_missing = self.questions[column - 1]
+        return replace(question, if_missing=if_missing)
 
 
 def candidates(
@@ -75,7 +80,7 @@ def candidates(
     """List the items for the variables of an additive model."""
     n_rows = values.shape[1]
     fewest = min(FEWEST_SHOWN, n_rows // 10) or 1  # patients who give each answer
-    items: list[Item] = []
+    items: list[tuple[Item, bool]] = []
     locations = [np.zeros(n_rows)]
     bases = [np.ones((1, 1))]
     for curve in curves:
@@ -92,18 +97,20 @@ def candidates(
         questions.append(Item(position, is_yes_no=curve.term.is_yes_no))
         answers = np.vstack([answers, np.zeros(answers.shape[1])])
 
-        shapes = []
-        for question, if_known in zip(questions, answers, strict=True):
-            # Where training says little of missing values, they take the more common answer.
-            more_common = bool(counts[:-1] @ if_known > counts[:-1].sum() / 2)
-            for if_missing in (False, True) if counts[-1] >= fewest else (more_common,):
-                shape = np.append(if_known, if_missing)
-                if fewest <= counts @ shape <= n_rows - fewest:
-                    items.append(replace(question, if_missing=if_missing))
-                    shapes.append(shape)
-        if shapes:
+        # Each question is offered with either answer for a missing value. Where training says
+        # little of missing values, they take only the more common answer.
+        n_known_yes = answers @ counts[:-1]
+        is_yes_common = n_known_yes > counts[:-1].sum() / 2
+        n_yes = n_known_yes[:, None] + [0, counts[-1]]
+        is_offered = (fewest <= n_yes) & (n_yes <= n_rows - fewest)
+        if counts[-1] < fewest:
+            is_offered &= is_yes_common[:, None] == [False, True]
+        numbers, if_missing = np.nonzero(is_offered)
+        if len(numbers):
+            pairs = zip(numbers.tolist(), if_missing.tolist(), strict=True)
+            items += [(questions[number], bool(answer)) for number, answer in pairs]
             locations.append(slots)
-            bases.append(np.transpose(shapes))
+            bases.append(np.vstack([answers[numbers].T, if_missing]))
     return Candidates(items, Design(np.array(locations, dtype=float), bases))
 
 
@@ -159,11 +166,16 @@ def _roundest(low: float, high: float) -> float:
     """
     if low < 0 <= high:
         return 0.0
-    largest = math.floor(math.log10(max(abs(low), abs(high))))
+    size = max(abs(low), abs(high))
+    slack = 1e-6 * size
+    largest = math.floor(math.log10(size))
     for exponent in range(largest, max(largest - 16, -300), -1):
         for digit in (5, 1):
-            middle = round((low / 2 + high / 2) / (digit * 10.0**exponent))
+            step = digit * 10.0**exponent
+            middle = round((low / 2 + high / 2) / step)
             for multiple in (middle, middle + 1):
+                if not low - slack <= multiple * step <= high + slack:  # a quick first look
+                    continue
                 number = float(f"{multiple * digit}e{exponent}")
                 if low < lower_edge(number) <= high:
                     return number

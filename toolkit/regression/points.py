@@ -121,11 +121,11 @@ class PointsClassifier(OneAgainstRest):
         self.cards_ = []
         with serial_algebra():
             for outcome, log_odds in enumerate(teacher.predictor(values)):
-                items, design = candidates(teacher.curves, columns, values, outcome)
-                imitation = Imitation(design, log_odds)
+                offered = candidates(teacher.curves, columns, values, outcome)
+                imitation = Imitation(offered.design, log_odds)
                 chosen = sorted(imitation.choose(self.n_items))
                 points = imitation.whole_points(chosen)
-                card = _positive_card([items[number - 1] for number in chosen], points)
+                card = _positive_card([offered.item(number) for number in chosen], points)
                 totals = card.totals(columns, values)
                 counts = np.bincount(totals, minlength=card.points.sum() + 1)
                 expected = np.bincount(totals, expit(log_odds), len(counts))

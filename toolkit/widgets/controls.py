@@ -45,10 +45,17 @@ class PercentSlider(Slider):
 
 
 def slider(
-    label: str, value: float, low: float, high: float, step: float = 1, help: str = ""
+    label: str,
+    value: float,
+    low: float,
+    high: float,
+    step: float = 1,
+    help: str = "",
+    **traits: Any,
 ) -> ipywidgets.ValueWidget:
     """Make a slider. It holds whole numbers if `step` is an int."""
     settings = {"min": low, "max": high, "step": step, "description": label, "tooltip": help}
+    settings |= traits
     if isinstance(step, int):
         return ipywidgets.IntSlider(value, **settings)
     decimals = max(0, -math.floor(math.log10(step) + 1e-9))
@@ -84,9 +91,9 @@ def _options(values: Iterable[Any]) -> list[tuple[str, Any]]:
     return [(str(value), value) for value in values]
 
 
-def choice(label: str, values: Iterable[Any], help: str = "") -> Dropdown:
+def choice(label: str, values: Iterable[Any], help: str = "", **traits: Any) -> Dropdown:
     """Make a dropdown of values, or of a mapping from the words to show to the values."""
-    return Dropdown(options=_options(values), description=label, tooltip=help)
+    return Dropdown(options=_options(values), description=label, tooltip=help, **traits)
 
 
 def ordered_choice(

@@ -4,8 +4,8 @@ import operator
 import threading
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from html import escape
 from importlib.metadata import version
@@ -103,12 +103,26 @@ class SavedPicture:
             self._outputs.append(output)
 
     def update(self, spec: dict[str, Any]) -> None:
+        self._waiting.append(spec)
+        self._draw_after_a_rest()
+
+    @contextmanager
+    def postponed(self) -> Iterator[None]:
+        """A context for work that the page waits for, and that a drawing would only slow down."""
         if self._timer:
             self._timer.cancel()
-        self._waiting.append(spec)
-        self._timer = threading.Timer(_REST, self._replace, [in_worker])
-        self._timer.daemon = True
-        self._timer.start()
+        try:
+            yield
+        finally:
+            self._draw_after_a_rest()
+
+    def _draw_after_a_rest(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        if self._waiting:
+            timer = self._timer = threading.Timer(_REST, self._replace, [in_worker])
+            timer.daemon = True
+            timer.start()
 
     def flush(self, _: object = None) -> None:
         self._replace(operator.call)

@@ -225,7 +225,8 @@ class Explorer(ipywidgets.VBox):
         """Do what the page asked for, in place of whatever it asked for before."""
 
         def work() -> None:
-            errors, warnings = attempt(act)
+            with self._saved_picture.postponed():
+                errors, warnings = attempt(act)
             if errors or warnings:
                 self._say(errors + warnings)
 

@@ -8,7 +8,8 @@ from typing import Any
 import altair as alt
 import numpy as np
 import pandas as pd
-from ipywidgets import Accordion, GridBox
+from ipywidgets import Accordion, GridBox, Layout, SliderStyle, VBox
+from ipywidgets.widgets.widget_description import DescriptionStyle
 from sklearn.base import clone
 
 from toolkit import charts, fuzzy
@@ -24,9 +25,10 @@ from toolkit.tables.checks import check_choice, warn
 from toolkit.tables.flags import ANSWERS
 from toolkit.tables.wording import counted
 from toolkit.widgets.controls import choice, grid, help_line, percent_slider, slider
-from toolkit.widgets.explorer import Explorer
+from toolkit.widgets.explorer import Explorer, close_whole
 from toolkit.widgets.summary import Metric, Summary, metrics_of
 
+_MOST_UNFOLDED = 30  # with more variables, the weights start folded
 _CURVES = {
     "E: all alike": "E",
     "L: low values": "L",
@@ -200,10 +202,13 @@ class WeightTuner(Explorer):
             ),
             "orness": slider("Orness", 0.5, 0, 1, 0.01, "How much the worst answers count."),
         }
+        # A layout and a style are widgets too, which the page must be sent, so the rows share them.
+        of_sliders = {"layout": Layout(), "style": SliderStyle()}
+        of_curves = {"layout": Layout(), "style": DescriptionStyle()}
         for n, name in enumerate(self._variables):
             label = in_words(name, self._dictionary)
-            controls[f"importance_{n}"] = slider(label, 0, 0, 1, 0.01)
-            controls[f"curve_{n}"] = choice(f"Curve of {label}", _CURVES)
+            controls[f"importance_{n}"] = slider(label, 0, 0, 1, 0.01, **of_sliders)
+            controls[f"curve_{n}"] = choice(f"Curve of {label}", _CURVES, **of_curves)
         return controls
 
     def _arrange(self, controls: dict[str, Any], folded: Collection[str]) -> list[Any]:
@@ -221,10 +226,19 @@ class WeightTuner(Explorer):
         weights = GridBox([*headings, *rows])
         weights.add_class("toolkit-controls").add_class("toolkit-compact")
         title = f"Weights of {counted(len(self._variables), 'variable')}"
-        return [
-            grid([threshold, orness_slider, button]),
-            Accordion([weights], titles=[title], selected_index=0),
-        ]
+        self._weights = weights
+        if len(self._variables) <= _MOST_UNFOLDED:
+            fold = Accordion([weights], titles=[title], selected_index=0)
+        else:  # the page takes long to make so many sliders, so it waits until they are wanted
+            holder = VBox()
+            fold = Accordion([holder], titles=[title])
+            fold.observe(lambda _: setattr(holder, "children", [weights]), "selected_index")
+        return [grid([threshold, orness_slider, button]), fold]
+
+    def close(self) -> None:
+        """Free the explorer and its controls. Its results stay readable."""
+        super().close()
+        close_whole(self._weights)
 
     def _fit(self, model: WOWAClassifier) -> WOWAClassifier:
         X, y, _ = self._holdout.parts[0]

@@ -13,6 +13,7 @@ from toolkit.datasets import Dataset
 from toolkit.evaluation import Evaluation
 from toolkit.evaluation.calibration import calibration_by_tenths
 from toolkit.regression import AdditiveClassifier, PointsClassifier
+from toolkit.regression._curves import SharedFits
 from toolkit.studies.preparing import as_dataset
 from toolkit.studies.validation import Holdout
 from toolkit.tables.wording import counted, is_simulated
@@ -89,6 +90,7 @@ class RiskExplorer(Explorer):
         self._positive = self._holdout.positive
         self._names = data.dictionary
         self._roles = roles_note(data)
+        self._fits = SharedFits()
         self._additive_settings: object = None
         self._points_settings: object = None
         self.evaluations: dict[str, Evaluation] = {}
@@ -148,7 +150,8 @@ class RiskExplorer(Explorer):
         Altair chart
             The chart on show.
         """
-        self._fit()
+        with self._fits.in_use():  # a slider then only chooses again among variables or items
+            self._fit()
         parts: list[Any] = []
         if self.show in ("card", "all"):
             parts.append(charts.points_card(self.points, self._names))

@@ -220,7 +220,8 @@ class Workbench(Settings, Explorer):
 
     def _respond(self, act: Callable[[], object]) -> None:
         def work() -> None:
-            errors, warnings = attempt(act)
+            with self._saved_picture.postponed():
+                errors, warnings = attempt(act)
             if errors or warnings:
                 self._show_pages()  # which puts a refused control back
                 self._say([*errors, *warnings, *self._messages])
