@@ -42,7 +42,7 @@ def run_fits(task: str, fits: Sequence[Fit], n_jobs: int | None) -> list[Predict
             results = run(task, _fit_together, jobs, n_workers)
     else:
         results = run(task, _fit_together, jobs, n_jobs)
-    by_index = {}
+    by_index: dict[int, Predicted] = {}
     for indices, predictions in zip(members.values(), results, strict=True):
         by_index.update(zip(indices, predictions, strict=True))
     return [by_index[index] for index in range(len(fits))]

@@ -95,7 +95,7 @@ class Design:
         """For each variable, the rows of each block in the order of their slots."""
         order = np.empty(self.locations.shape, dtype=np.uint16)
         small = np.min_scalar_type(np.diff(self.first_slot).max())  # small types sort faster
-        for start in range(0, order.shape[1], _BLOCK_SIZE):
+        for start in range(0, self.locations.shape[1], _BLOCK_SIZE):
             rows = slice(start, start + _BLOCK_SIZE)
             order[:, rows] = np.argsort(self.locations[:, rows].astype(small), kind="stable")
         return order

@@ -38,7 +38,7 @@ class Term:
         """Give each value's slot, with a fraction if the value lies between two knots."""
         locations = np.empty(len(values))
         knots = np.array(self.knots, dtype=float)
-        _locate(np.require(values, float, "CW"), knots, self.is_nominal, locations)
+        _locate(np.require(values, float, ["C", "W"]), knots, self.is_nominal, locations)
         return locations
 
     def slot_counts(self, locations: np.ndarray) -> np.ndarray:

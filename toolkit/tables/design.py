@@ -227,7 +227,7 @@ class DesignMatrix(TransformerMixin, TableEstimator):
             deviations[output] = deviation
             if has_missing:
                 marked[output + 1] = np.nan
-        pooled = np.require(self._pool_rare_levels(values), float, "CW")
+        pooled = np.require(self._pool_rare_levels(values), float, ["C", "W"])
         matrix = np.empty((n_rows, len(sources)))
         arguments = pooled, sources.astype(np.intp), marked, medians, deviations, matrix
         in_chunks("Preparing", _expand, n_rows, *arguments, cost=len(sources))
