@@ -51,7 +51,7 @@ def test_neither_the_future_nor_order_nor_spelling_changes_a_feature(seed):
 
 
 def test_categories_give_what_text_gives_and_unused_ones_no_column():
-    table = results()
+    table = results(n=300_000)  # enough for the text to be read in several parts
     tests = pd.Categorical(table["test"], ["urea", "never measured", "Na", "K"])
     pd.testing.assert_frame_equal(flat(table.assign(test=tests)), flat(table), check_exact=True)
 

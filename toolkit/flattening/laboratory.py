@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Hashable, Sequence
 
 import numpy as np
@@ -11,8 +12,9 @@ from toolkit.flattening import _kernels
 from toolkit.flattening._kernels import STATISTICS
 from toolkit.flattening.patients import Patients, Window
 from toolkit.runtime.budget import check_memory
+from toolkit.runtime.parallel import in_chunks
 from toolkit.tables.checks import check_columns, check_finite, warn
-from toolkit.tables.encoding import factorize, kind_of
+from toolkit.tables.encoding import kind_of
 from toolkit.tables.flags import plain
 from toolkit.tables.wording import listed
 
@@ -26,7 +28,7 @@ def summarise_tests(
     units: list,
 ) -> pd.DataFrame:
     """Give a row for each patient, with six statistics of each test's results in the window."""
-    spelling_codes, spellings = factorize(frame[variable])
+    spelling_codes, spellings = _spellings(frame[variable])
     counts = _kernels.count_codes(spelling_codes, window.used, len(spellings))
     test_of_spelling, tests = _test_names(spellings, counts)
     if units:
@@ -50,20 +52,44 @@ def summarise_tests(
     return pd.DataFrame(table.reshape(len(patients.ids), -1), patients.ids, names, copy=False)
 
 
-def _test_names(spellings: pd.Index, counts: np.ndarray) -> tuple[np.ndarray, pd.Index]:
-    """Give each spelling's test as a code, or -1 if no row has it, and the tests' sorted names.
+def _spellings(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Give each row's text as a code, and the texts, among which one may come several times.
+
+    The code of a missing value has no meaning.
+    """
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.array.codes, column.dtype.categories.astype("str").tolist()
+    texts = column.astype("str").array
+
+    # Each thread numbers the texts of its own rows, and the lists are then put end to end.
+    def factorize(start: int, stop: int) -> tuple[np.ndarray, pd.api.extensions.ExtensionArray]:
+        return texts[start:stop].factorize()
+
+    parts = in_chunks("Flattening", factorize, len(texts), cost=10)
+    codes = np.empty(len(texts), np.int64)
+    spellings: list[str] = []
+    start = 0
+    for own_codes, own_spellings in parts:
+        np.add(own_codes, len(spellings), out=codes[start : start + len(own_codes)])
+        spellings += own_spellings.tolist()
+        start += len(own_codes)
+    return codes, spellings
+
+
+def _test_names(spellings: list[str], counts: np.ndarray) -> tuple[np.ndarray, pd.Index]:
+    """Give each spelling's test as a code, and the sorted names of the tests that have rows.
 
     Names that differ only in case or outer spaces are one test, under its most frequent spelling.
     """
-    texts = spellings.astype("str").tolist()
-    present = np.flatnonzero(counts).tolist()
+    totals: Counter[str] = Counter()
+    for index in np.flatnonzero(counts):
+        totals[spellings[index]] += counts[index]
     names: dict[str, str] = {}
-    for index in sorted(present, key=lambda index: (-counts[index], texts[index])):
-        names.setdefault(texts[index].strip().casefold(), texts[index].strip())
+    for spelling in sorted(totals, key=lambda spelling: (-totals[spelling], spelling)):
+        names.setdefault(spelling.strip().casefold(), spelling.strip())
     codes = {key: code for code, key in enumerate(sorted(names))}
-    test_of_spelling = np.full(len(texts), -1)
-    test_of_spelling[present] = [codes[texts[index].strip().casefold()] for index in present]
-    return test_of_spelling, pd.Index([names[key] for key in codes])
+    test_of_spelling = [codes.get(spelling.strip().casefold(), -1) for spelling in spellings]
+    return np.array(test_of_spelling), pd.Index([names[key] for key in codes])
 
 
 def _as_numbers(column: pd.Series) -> np.ndarray:
