@@ -1,16 +1,19 @@
-"""Times the whole product, then prints its gaps, worst first. docs/speed.md has the method."""
+"""Times the whole product, and lists its shortfalls, worst first. See docs/speed.md."""
 
 import argparse
 import warnings
+from collections.abc import Callable, Iterator
 
+from benchmarks.growth import growth
 from benchmarks.measuring import apart, cost
 from benchmarks.r import InR
 from benchmarks.races import RACES
 from benchmarks.sweep import sweep
 from benchmarks.tables import table
+from benchmarks.tree_peers import accuracies
 from benchmarks.waits import waits
 
-PARTS = ["peers", "calls", "waits"]
+PARTS = ["peers", "accuracy", "growth", "calls", "waits"]
 
 
 def run(place: int) -> tuple[str, float, float]:
@@ -35,20 +38,27 @@ def run(place: int) -> tuple[str, float, float]:
         )
 
     best, name = min((timed(call), name) for name, call in peers.items())
-    verdict = f"{target}×" + ", missed" * (best / seconds < target)
+    verdict = f"{target}×" if target else ""
+    if best / seconds < target:
+        verdict += ", missed"
     return (
-        f"{row} {name}, {best:.3g} | {best / seconds:.1f}× | {verdict} {peak}",
+        f"{row} {name}, {best:.3g} | {best / seconds:.3g}× | {verdict} {peak}",
         target * seconds / best,
         first.deaf,
     )
 
 
+def all_rows(rows: Callable[[], Iterator[str]]) -> list[str]:
+    warnings.simplefilter("ignore")
+    return list(rows())
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument("words", nargs="*", help="run only the rows whose name has one of these")
-    parser.add_argument("--part", choices=PARTS, action="append", help="by default, all three")
+    parser.add_argument("--part", choices=PARTS, action="append", help="by default, all of them")
     parser.add_argument("--limit", type=float, default=20, help="seconds before a call is stopped")
-    asked, gaps = parser.parse_args(), []
+    asked, shortfalls = parser.parse_args(), []
 
     def wanted(name: str) -> bool:
         return not asked.words or any(word.lower() in name.lower() for word in asked.words)
@@ -60,15 +70,18 @@ if __name__ == "__main__":
             row, shortfall, deaf = apart(run, place)
             print(row, flush=True)
             text = row.strip("| ").replace(" |", ";")
-            gaps += [(shortfall, text), (deaf / 2, f"Deaf for {deaf:.1f} s: {text}")]
+            shortfalls += [(shortfall, text), (deaf / 2, f"Deaf for {deaf:.1f} s: {text}")]
+    for part, rows in {"accuracy": accuracies, "growth": growth}.items():
+        if part in parts and (asked.part or not asked.words):
+            print("", *apart(all_rows, rows), sep="\n", flush=True)
     if "calls" in parts:
-        sweep(wanted, asked.limit, gaps)
+        sweep(wanted, asked.limit, shortfalls)
     if "waits" in parts and (asked.part or not asked.words):
         print("\n| Wait | Measured | Target |\n|---|---|---|")
         for name, took, target in waits():
             print(f"| {name} | {took:.2g} | {target}{', missed' * (took > target)} |", flush=True)
-            gaps.append((took / target, f"{name}: {took:.2g} against {target}"))
-    print("\nGaps, worst first, each with how many times over its mark it is\n")
-    for excess, text in sorted(gaps, reverse=True):
+            shortfalls.append((took / target, f"{name}: {took:.2g} against {target}"))
+    print("\nShortfalls, worst first, each with how many times over its mark it is\n")
+    for excess, text in sorted(shortfalls, reverse=True):
         if excess > 1:
             print(f"- {excess:.1f}: {text}")

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import AdaBoostClassifier
 from sklearn.model_selection import RepeatedStratifiedKFold, cross_validate
 from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from benchmarks.r import InR
 from benchmarks.tables import as_numbers
+from benchmarks.tree_peers import intelex_forest, lightgbm_boosting, lightgbm_tree
 from toolkit import (
     aggregation,
     association,
@@ -32,6 +32,12 @@ Race = tuple[Callable[[], Any], dict[str, Callable[[], Any]]]
 def c45(X: pd.DataFrame, y: np.ndarray) -> Race:
     numbers, peer = as_numbers(X), DecisionTreeClassifier(criterion="entropy", random_state=0)
     return lambda: trees.C45Classifier().fit(X, y), {"scikit-learn": lambda: peer.fit(numbers, y)}
+
+
+def c45_and_binned_tree(X: pd.DataFrame, y: np.ndarray) -> Race:
+    numbers, peer = as_numbers(X), lightgbm_tree(X, y)
+    ours, peers = c45(X, y)
+    return ours, peers | {"LightGBM": lambda: peer.fit(numbers, y)}
 
 
 def rules(X: pd.DataFrame, y: np.ndarray) -> Race:
@@ -100,10 +106,9 @@ def ibk(X: pd.DataFrame, y: np.ndarray) -> Race:
 
 
 def boosting(X: pd.DataFrame, y: np.ndarray) -> Race:
-    stump = DecisionTreeClassifier(criterion="entropy", max_depth=3)
-    numbers, peer = as_numbers(X, filled=True), AdaBoostClassifier(stump, n_estimators=100)
+    numbers, peer = as_numbers(X), lightgbm_boosting(X, y)
     return lambda: trees.BoostedC45Classifier().fit(X, y), {
-        "scikit-learn": lambda: peer.fit(numbers, y)
+        "LightGBM": lambda: peer.fit(numbers, y)
     }
 
 
@@ -202,30 +207,41 @@ def suite(X: pd.DataFrame, y: np.ndarray) -> Race:
 
 
 def forest(X: pd.DataFrame, y: np.ndarray) -> Race:
-    """500 trees and their out-of-bag error."""
-    numbers = np.c_[y, as_numbers(X, filled=True)]
+    """500 trees. Ours and ranger's also give their out-of-bag error."""
+    numbers, peer = as_numbers(X, filled=True), intelex_forest(X, y)
     call = "ranger(x = X[, -1], y = factor(X[, 1]), num.threads = 2, verbose = FALSE)"
-    return lambda: trees.ForestClassifier().fit(X, y), {"ranger": InR("ranger", call, numbers)}
+    return lambda: trees.ForestClassifier().fit(X, y), {
+        "ranger": InR("ranger", call, np.c_[y, numbers]),
+        "scikit-learn-intelex": lambda: peer.fit(numbers, y),
+    }
 
 
 # The work, its race, the table, and how many times as fast as the fastest peer we aim to be.
 RACES = [
-    ("C4.5 fit", c45, (1_000, 100), 3),
-    ("C4.5 fit", c45, (100_000, 20), 5),
-    ("C4.5 fit", c45, (100_000, 20, "mixed"), 2),
-    ("C4.5 fit", c45, (30_000, 40, "10 classes"), 2),
-    ("C4.5 fit", c45, (200_000, 8, "rounded"), 2),
-    ("C4.5 fit", c45, (1_000, 2_000, "wide"), 2),
-    ("C4.5 fit", c45, (30_000, 20, "20 classes"), 2),
-    ("C4.5 fit", c45, (30_000, 20, "1,000 levels"), 2),
-    ("C4.5 fit", c45, (30_000, 20, "half missing"), 2),
-    ("C4.5 fit", c45, (100_000, 20, "duplicates"), 2),
-    ("C4.5 fit", c45, (50_000, 20, "sorted"), 2),
-    ("C4.5 fit", c45, (4_000, 200, "PhysioNet"), 2),
+    ("C4.5 fit", c45_and_binned_tree, (1_000, 100), 2),
+    ("C4.5 fit", c45_and_binned_tree, (100_000, 20), 2),
+    ("C4.5 fit", c45_and_binned_tree, (100_000, 20, "mixed"), 2),
+    ("C4.5 fit", c45_and_binned_tree, (200_000, 8, "rounded"), 2),
+    ("C4.5 fit", c45_and_binned_tree, (4_000, 200, "PhysioNet"), 2),
+    ("C4.5 fit, beside exact trees", c45, (1_000, 100), 3),
+    ("C4.5 fit, beside exact trees", c45, (100_000, 20), 5),
+    ("C4.5 fit, beside exact trees", c45, (100_000, 20, "mixed"), 2),
+    ("C4.5 fit, beside exact trees", c45, (30_000, 40, "10 classes"), 2),
+    ("C4.5 fit, beside exact trees", c45, (200_000, 8, "rounded"), 3),
+    ("C4.5 fit, beside exact trees", c45, (1_000, 2_000, "wide"), 2),
+    ("C4.5 fit, beside exact trees", c45, (30_000, 20, "20 classes"), 2),
+    ("C4.5 fit, beside exact trees", c45, (30_000, 20, "1,000 levels"), 2),
+    ("C4.5 fit, beside exact trees", c45, (30_000, 20, "half missing"), 2),
+    ("C4.5 fit, beside exact trees", c45, (100_000, 20, "duplicates"), 3),
+    ("C4.5 fit, beside exact trees", c45, (50_000, 20, "sorted"), 2),
+    ("C4.5 fit, beside exact trees", c45, (4_000, 200, "PhysioNet"), 3),
     ("C4.5 fit", alone(trees.C45Classifier().fit), (1_000_000, 20), 0),
     ("C4.5 fit", alone(trees.C45Classifier().fit), (1_000_000, 20, "mixed"), 0),
     ("Boosted C4.5 fit", boosting, (5_000, 20), 2),
     ("Boosted C4.5 fit", boosting, (4_000, 200, "PhysioNet"), 2),
+    ("Boosted C4.5 fit", boosting, (100_000, 20), 2),
+    ("Boosted C4.5 fit", boosting, (100_000, 20, "mixed"), 2),
+    ("Boosted C4.5 fit", boosting, (30_000, 40, "10 classes"), 2),
     ("Rules fit", rules, (100_000, 20), 1),
     ("Rules fit", rules, (100_000, 20, "mixed"), 1),
     ("Regression tree fit", regression, (100_000, 20), 1),
