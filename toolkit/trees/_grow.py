@@ -106,17 +106,18 @@ def grow_subtree(
             values = sampler.imputed
         child_counts = tree.counts[first_child:n_nodes]
         parts = partition(tree, NodeRows(number, rows, weights), values, data.classes, child_counts)
-        largest = _most_rows(parts)
+        largest = _branch_with_most_rows(parts)
         if depth + 1 >= settings.max_depth:
             continue
 
         # 3. Hand down what spares the children work: sorted records, or histograms.
-        histograms = (not_tallied, not_tallied)
+        of_largest = not_tallied
+        of_others = not_tallied
         if sampler is None:
             is_own = depth > 0  # the root's records belong to the table
             child_records = _divide_records(node, parts, largest, is_own, workspace.branch_of)
             if settings.subtract_histograms and is_two_way(parts):
-                histograms = _child_histograms(data, node, parts, largest)
+                of_largest, of_others = _child_histograms(data, node, parts, largest)
 
         # 4. Do the same for each child that can be split. The largest child waits longest, so that
         #    a small one does not keep the arrays of all its siblings in memory.
@@ -132,7 +133,7 @@ def grow_subtree(
                     parts.rows[part],
                     parts.weights[part],
                     records,
-                    histograms[0] if branch == largest else histograms[1],
+                    of_largest if branch == largest else of_others,
                 )
                 if branch == largest and len(stack) > bottom:
                     child, stack[bottom] = stack[bottom], child
@@ -175,14 +176,14 @@ def choose_split(
 
 
 @kernel(inner=True)
-def _most_rows(parts: Partition) -> int:
+def _branch_with_most_rows(parts: Partition) -> int:
     largest = 0
+    most_rows = 0
     for branch in range(len(parts.starts)):
-        if (
-            parts.stops[branch] - parts.starts[branch]
-            > parts.stops[largest] - parts.starts[largest]
-        ):
+        n_rows = parts.stops[branch] - parts.starts[branch]
+        if n_rows > most_rows:
             largest = branch
+            most_rows = n_rows
     return largest
 
 

@@ -340,7 +340,8 @@ def either_side(data: TrainingData, node: Node, column: int, last_bin: int) -> t
     """The bins, or the ranks, of the node's values just below and just above a cut."""
     if data.sorted_index[column] == NOT_SORTED:
         next_bin = last_bin + 1
-        while not total(node.histogram[:, next_bin]):
+        missing_bin = data.first_bins[column + 1] - 1
+        while next_bin < missing_bin and not total(node.histogram[:, next_bin]):
             next_bin += 1
         return last_bin, next_bin
     records = node.records[_span_of(data, node, column)]
