@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -142,6 +143,61 @@ def mean(X: pd.DataFrame, y: np.ndarray) -> Race:
     return lambda: flattening.flatten(long), {"pandas": lambda: long.groupby("patient").mean()}
 
 
+def laboratory(per_patient: int, text: bool, shuffled: bool) -> Callable[..., Race]:
+    """30 tests over 48 hours. With `text`, ids and tests are text and the times are dates."""
+
+    def race(X: pd.DataFrame, y: np.ndarray) -> Race:
+        import polars as pl
+
+        random = np.random.default_rng(0)
+        n_patients = len(y) // per_patient + 1
+        patients, tests, minutes = random.integers([[n_patients], [30], [2880]], size=(3, len(y)))
+        test = pd.Categorical.from_codes(tests, [f"test {number}" for number in range(30)])
+        long = pd.DataFrame({"patient": patients, "test": test, "time": minutes / 60})
+        long["value"] = X.iloc[:, 0].round(3).to_numpy()
+        options: dict[str, Any] = {"window": (0, 48)}
+        hour = pl.col("time")
+        value = pl.col("value")
+        if text:
+            long = long.astype({"patient": "str", "test": "str"})
+            long["admitted"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(7 * patients, "min")
+            long["time"] = long["admitted"] + pd.to_timedelta(minutes, "min")
+            options = {"window": ("0h", "48h"), "since": "admitted"}
+            hour = (hour - pl.col("admitted")).dt.total_seconds() / 3600
+        if not shuffled:
+            long = long.sort_values(["patient", "time"], ignore_index=True)
+        frame = pl.from_pandas(long).lazy().with_columns(hour=hour)  # converted outside the timing
+        hour = pl.col("hour")
+
+        def polars(engine: str) -> object:
+            """The slope comes from plain means, which polars groups faster than a covariance."""
+            series = frame.filter(hour.is_between(0, 48)).group_by("patient", "test")
+            statistics = series.agg(
+                first=value.min_by(hour),
+                last=value.max_by(hour),
+                lowest=value.min(),
+                highest=value.max(),
+                count=pl.len(),
+                t=hour.mean(),
+                v=value.mean(),
+                tv=(hour * value).mean(),
+                tt=(hour * hour).mean(),
+            )
+            means = ["t", "v", "tv", "tt"]
+            t, v, tv, tt = map(pl.col, means)
+            statistics = statistics.with_columns(slope=(tv - t * v) / (tt - t * t)).drop(means)
+            return statistics.collect(engine=engine).pivot("test", index="patient").sort("patient")
+
+        ours = partial(
+            flattening.flatten, long, label=None, time="time", variable="test", **options
+        )
+        return ours, {
+            f"polars, {name}": partial(polars, name) for name in ("in-memory", "streaming")
+        }
+
+    return race
+
+
 def kohonen(X: pd.DataFrame, y: np.ndarray) -> Race:
     side, numbers = 10 if len(y) <= 1000 else 20, as_numbers(X, filled=True)
 
@@ -166,8 +222,14 @@ def cmeans(m: float) -> Callable[[pd.DataFrame, np.ndarray], Race]:
             as_numbers(X, filled=True),
             clustering.FuzzyCMeans(5, m, max_iter=50, tol=0, n_init=1),
         )
+
+        def fcmeans() -> None:
+            peer = FCM(n_clusters=5, m=m, max_iter=50)
+            peer.error = 0  # or it could stop early. Its constructor refuses 0.
+            peer.fit(numbers)
+
         return lambda: ours.fit(X), {
-            "fuzzy-c-means": lambda: FCM(n_clusters=5, m=m, max_iter=50, error=1e-9).fit(numbers),
+            "fuzzy-c-means": fcmeans,
             "scikit-fuzzy": lambda: cmeans(numbers.T, 5, m, 0, 50, seed=0),
         }
 
@@ -273,6 +335,11 @@ RACES = [
     ("Flatten by mean", mean, (1_000_000, 20), 1),
     ("Flatten by mean", mean, (5_000_000, 20), 1),
     ("Flatten by medoid", medoids, (5_000_000, 20), 0),
+    ("Laboratory table, 60 results each", laboratory(60, False, False), (3_000_000, 4), 2),
+    ("Laboratory table, 60 each, text, shuffled", laboratory(60, True, True), (3_000_000, 4), 2),
+    ("Laboratory table, 600 results each", laboratory(600, False, False), (3_000_000, 4), 2),
+    ("Laboratory table, 600 each, text, shuffled", laboratory(600, True, True), (3_000_000, 4), 2),
+    ("Laboratory table, 60 each, text", laboratory(60, True, False), (3_000, 4), 2),
     ("Kohonen map, 10 × 10", kohonen, (1_000, 30), 4),
     ("Kohonen map, 20 × 20", kohonen, (100_000, 30), 15),
     ("Kohonen map, 20 × 20", kohonen, (20_000, 60, "mixed"), 2),
@@ -281,6 +348,8 @@ RACES = [
     ("Fuzzy c-means, m = 2", cmeans(2), (200_000, 20), 6),
     ("Fuzzy c-means, m = 1.2", cmeans(1.2), (200_000, 20), 6),
     ("Fuzzy c-means, m = 1.2", cmeans(1.2), (20_000, 100, "mixed"), 2),
+    ("Fuzzy c-means, m = 1.2", cmeans(1.2), (2_000, 30, "mixed"), 2),
+    ("Fuzzy c-means, m = 1.2", cmeans(1.2), (4_000, 200, "PhysioNet"), 2),
     ("Association matrix", correlations, (20_000, 200), 2),
     ("WOWA", wowa, (1_000_000, 19), 5),
     ("WOWA", wowa, (50_000, 300), 2),
