@@ -5,7 +5,7 @@ import pandas as pd
 from hypothesis import strategies as st
 
 
-def mixed_table(seed, n, n_numeric=3, n_nominal=2, gaps=0.1, n_classes=2, steps=None):
+def mixed_table(seed, n, n_numeric=3, n_nominal=2, missing=0.1, n_classes=2, steps=None):
     rng = np.random.default_rng(seed)
     numbers = (
         rng.normal(size=(n, n_numeric))
@@ -17,7 +17,7 @@ def mixed_table(seed, n, n_numeric=3, n_nominal=2, gaps=0.1, n_classes=2, steps=
         X[f"text {column}"] = rng.choice(list("abcd"), n)
     y = rng.integers(n_classes, size=n)
     y[:4] = 0, 0, 1, 1
-    return X.mask(rng.random(X.shape) < gaps), y
+    return X.mask(rng.random(X.shape) < missing), y
 
 
 def tables(**fixed):
@@ -26,7 +26,7 @@ def tables(**fixed):
         "n": st.integers(6, 150),
         "n_numeric": st.integers(1, 4),
         "n_nominal": st.integers(0, 3),
-        "gaps": st.sampled_from([0, 0.1, 0.4]),
+        "missing": st.sampled_from([0, 0.1, 0.4]),
         "n_classes": st.integers(2, 5),
         "steps": st.sampled_from([None, 2, 5]),
     }

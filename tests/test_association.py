@@ -51,7 +51,7 @@ def test_the_books_table_6_22():
     assert distance == pytest.approx(sum(cells))
 
 
-@given(tables(n=60, n_numeric=3, n_nominal=2, gaps=0.1))
+@given(tables(n=60, n_numeric=3, n_nominal=2, missing=0.1))
 def test_the_matrix_against_scipy(data):
     X = data[0].assign(**{"number 2": pd.Categorical(data[0]["number 2"], ordered=True)})
     matrix = association.matrix(X)
@@ -81,7 +81,7 @@ def test_the_matrix_against_scipy(data):
 
 
 def test_crisp_memberships_give_the_nominal_figures():
-    X = mixed_table(0, 90, gaps=0)[0]
+    X = mixed_table(0, 90, missing=0)[0]
     X["text 0"] = X["text 1"].where(X["number 0"] > 0, "a")
     columns = pd.get_dummies(X[["text 0", "text 1"]], dtype=float)
     sets = {"text 0": columns.columns[:4], "text 1": columns.columns[4:]}
@@ -114,7 +114,7 @@ def test_what_cannot_be_measured_is_nan():
 
 
 def test_a_wide_matrix_has_each_pairs_own_figure():
-    X = mixed_table(1, 40, n_numeric=260, n_nominal=3, gaps=0.2)[0].iloc[:, ::-1]
+    X = mixed_table(1, 40, n_numeric=260, n_nominal=3, missing=0.2)[0].iloc[:, ::-1]
     X["text 0"] = pd.Categorical(X["text 0"], ordered=True)
     matrix, ends = association.matrix(X), X.columns[[0, 1, 2, 3, -1]]
     np.testing.assert_allclose(matrix.iloc[3:, 3:], X.iloc[:, 3:].corr(), atol=1e-9)

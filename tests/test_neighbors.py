@@ -17,7 +17,7 @@ from toolkit.neighbors import IBkClassifier
 def test_votes_follow_the_definition(table, k):
     X, y = table
     n_numeric = sum(name.startswith("number") for name in X)
-    new, _ = mixed_table(99, 70, n_numeric, X.shape[1] - n_numeric, gaps=0.2, steps=7)
+    new, _ = mixed_table(99, 70, n_numeric, X.shape[1] - n_numeric, missing=0.2, steps=7)
     new = new.replace("d", "unseen")
     matrix = distances(X, new, farthest=1e30)
     voters = matrix <= np.sort(matrix)[:, [min(k, len(X)) - 1]] * (1 + 1e-11) + 1e-13

@@ -57,7 +57,7 @@ def test_relieff_by_brute_force(data, k, rows_each):
 
 
 def test_a_sample_comes_close_whatever_the_order():
-    X = mixed_table(0, 1500, gaps=0)[0]
+    X = mixed_table(0, 1500, missing=0)[0]
     y = (X["number 0"] > 0) ^ (X["number 1"] > 0)
     sampled = relevance.relieff(X, y, sample=300)
     pd.testing.assert_series_equal(sampled, relevance.relieff(X[::-1], y[::-1], sample=300))

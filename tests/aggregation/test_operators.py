@@ -24,10 +24,10 @@ P = [0.14, 0.14, 0.12, 0.11, 0.11, 0.12, 0.13, 0.13]
 
 
 @st.composite
-def cases(draw, gaps=0.2):
+def cases(draw, missing=0.2):
     random, n = np.random.default_rng(draw(st.integers(0, 9999))), draw(st.integers(1, 40))
     values = random.random((35, n)).round(draw(st.sampled_from([1, 9])))
-    values[:, 1:][random.random((35, n - 1)) < gaps] = np.nan
+    values[:, 1:][random.random((35, n - 1)) < missing] = np.nan
     p, w = random.random((2, n)) * (random.random((2, n)) < 0.8)
     p[0] = w[n // 2] = 0.5
     return values, p, w / w.sum(), random.choice(list(CURVES), n)
@@ -83,7 +83,7 @@ def test_it_is_bounded_monotone_and_free_of_order(case, smooth):
     )
 
 
-@given(cases(gaps=0), st.booleans())
+@given(cases(missing=0), st.booleans())
 def test_it_reduces_to_owa_and_to_the_weighted_mean(case, smooth):
     values, p, w, _ = case
     np.testing.assert_allclose(
@@ -92,7 +92,7 @@ def test_it_reduces_to_owa_and_to_the_weighted_mean(case, smooth):
     np.testing.assert_allclose(wowa(values, p, smooth=smooth), np.average(values, 1, p), atol=1e-12)
 
 
-@given(cases(gaps=0))
+@given(cases(missing=0))
 def test_the_literal_form_by_hand_and_with_ties_treated_alike(case):
     values, p, _, curves = case
     scores, order = wowa(values, p, curves=curves, literal=True), np.arange(len(p))[::-1]

@@ -47,7 +47,7 @@ def test_the_books_indices(norm, figures):
 
 
 @pytest.mark.filterwarnings("ignore:With m", "ignore:overflow")
-@given(tables(steps=None, n=70, n_numeric=3, gaps=0.05), st.integers(2, 4), st.floats(1.02, 4))
+@given(tables(steps=None, n=70, n_numeric=3, missing=0.05), st.integers(2, 4), st.floats(1.02, 4))
 def test_each_iteration_follows_the_definition(data, n_clusters, m):
     before, after = (
         FuzzyCMeans(n_clusters, m, max_iter=n, tol=0, n_init=1).fit(data[0]) for n in (2, 3)
@@ -158,10 +158,10 @@ def test_the_symptoms_of_a_hidden_disease_are_selected():
     assert set(ranked.index[:3]) == {"a", "b", "c = y"} and "age" not in ranked.index
 
 
-@pytest.mark.parametrize("gaps", [0, 0.1])
+@pytest.mark.parametrize("missing", [0, 0.1])
 @pytest.mark.parametrize("method", ["gustafson-kessel", 1, 2, 3, 4])
-def test_fuzzy_covariances_by_their_definitions(method, gaps):
-    X = mixed_table(0, 60, 4, 0, gaps)[0] * [1, 10, 100, 0.1]
+def test_fuzzy_covariances_by_their_definitions(method, missing):
+    X = mixed_table(0, 60, 4, 0, missing)[0] * [1, 10, 100, 0.1]
     model = FuzzyCMeans(2, 1.5).fit(X)
     u, apart = model.memberships_[:, 1], X - model.cluster_centers_[1]
     squares, weights = (apart / X.std(ddof=0)) ** 2, u**1.5

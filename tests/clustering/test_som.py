@@ -33,7 +33,7 @@ def places(shape, grid):
     return np.array(pairs)
 
 
-@given(tables(steps=None, n=40, n_numeric=3, gaps=0.05), shapes, grids)
+@given(tables(steps=None, n=40, n_numeric=3, missing=0.05), shapes, grids)
 def test_batch_training_is_kohonens_rule(data, shape, grid):
     som = SOM(shape, 3, grid=grid, radius=(2, 0.5)).fit(data[0])
     points, apart = coordinates(data[0]), cdist(*[places(shape, grid)] * 2)
@@ -67,7 +67,7 @@ def test_one_online_step_by_hand():
 
 
 @given(
-    tables(steps=None, n=40, n_numeric=3, gaps=0.05), grids, st.sampled_from(["batch", "online"])
+    tables(steps=None, n=40, n_numeric=3, missing=0.05), grids, st.sampled_from(["batch", "online"])
 )
 def test_the_figures_follow_their_definitions(data, grid, training):
     X, som = data[0], SOM((3, 4), grid=grid, training=training).fit(data[0])
@@ -128,7 +128,7 @@ def test_an_empty_row_has_no_cell_and_changes_nothing():
 
 
 def test_an_unseen_level_is_treated_as_missing():
-    X = mixed_table(0, 80, gaps=0)[0]
+    X = mixed_table(0, 80, missing=0)[0]
     som = SOM().fit(X)
     with pytest.warns(DataWarning, match="'text 0' has 'z'"):
         cells = som.predict(X.assign(**{"text 0": "z"}))
@@ -178,7 +178,7 @@ def test_one_thread_and_two_give_the_same_bits():
     assert hash(one) == hash(two)
 
 
-@given(tables(steps=None, n=40, n_numeric=3, gaps=0.05), shapes)
+@given(tables(steps=None, n=40, n_numeric=3, missing=0.05), shapes)
 def test_transform_gives_the_distance_to_every_prototype(data, shape):
     X = data[0]
     som = SOM(shape).fit(X)

@@ -15,14 +15,14 @@ from toolkit.tables.checks import DataWarning
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 KINDS = {
-    "numbers": {"n": 150, "n_nominal": 0, "gaps": 0},
-    "mixed": {"n": 70, "gaps": 0},
-    "gaps": {"n": 70, "gaps": 0.15},
-    "half missing": {"n": 50, "gaps": 0.5},
-    "ties": {"n": 80, "n_nominal": 0, "gaps": 0, "steps": 5},
-    "duplicates": {"n": 70, "n_numeric": 2, "n_nominal": 1, "gaps": 0.1, "steps": 2},
-    "nominal": {"n": 60, "n_numeric": 0, "n_nominal": 3, "gaps": 0},
-    "wide": {"n": 12, "n_numeric": 14, "n_nominal": 1, "gaps": 0.05},
+    "numbers": {"n": 150, "n_nominal": 0, "missing": 0},
+    "mixed": {"n": 70, "missing": 0},
+    "missing": {"n": 70, "missing": 0.15},
+    "half missing": {"n": 50, "missing": 0.5},
+    "ties": {"n": 80, "n_nominal": 0, "missing": 0, "steps": 5},
+    "duplicates": {"n": 70, "n_numeric": 2, "n_nominal": 1, "missing": 0.1, "steps": 2},
+    "nominal": {"n": 60, "n_numeric": 0, "n_nominal": 3, "missing": 0},
+    "wide": {"n": 12, "n_numeric": 14, "n_nominal": 1, "missing": 0.05},
 }
 
 
@@ -109,7 +109,7 @@ def test_the_plane_is_as_good_as_libsvms(n, columns, shift, share):
 
 
 def test_a_made_up_row_lies_between_two_of_its_class():
-    X, y = mixed_table(0, 30, gaps=0, n_classes=3)
+    X, y = mixed_table(0, 30, missing=0, n_classes=3)
     numbers, levels = X.iloc[:, :3].to_numpy(), X.iloc[:, 3:].to_numpy()
     for row, label in zip(made_up_rows(Geometry(X, y)).to_numpy(), y, strict=True):
         assert any(
@@ -143,7 +143,7 @@ def test_range_order_units_and_names(kind, seed):
 
 
 def test_a_column_that_few_rows_have_does_not_make_noise_easy():
-    X, y = mixed_table(0, 200, gaps=0)
+    X, y = mixed_table(0, 200, missing=0)
     sparse = X.assign(troponin=pd.Series({0: 0.1, 2: 5.0}))
     names = ["f1", "f1v", "f2", "f3", "f4"]
     assert (measure(sparse, y, names) - measure(X, y, names)).abs().max() < 0.1
@@ -180,7 +180,7 @@ def test_an_undefined_measure_carries_its_reason(X, y, names, reason):
 
 
 def test_past_5000_rows_two_measures_say_that_they_are_sampled():
-    X, y = mixed_table(0, 5001, gaps=0)
+    X, y = mixed_table(0, 5001, missing=0)
     values = measure(X, y, ["density", "clscoef", "hubs"])
     assert values.name == "complexity (clscoef and hubs from a sample of 5,000 of the 5,001 rows)"
     assert list(values.attrs["sampled"]) == ["clscoef", "hubs"]

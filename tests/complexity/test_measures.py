@@ -97,7 +97,7 @@ def test_a_rare_class_looks_easy_and_shuffling_shows_it():
 
 
 def test_shuffled_labels_get_their_own_friends_and_patients_stay_whole():
-    X, _ = mixed_table(3, 200, gaps=0)
+    X, _ = mixed_table(3, 200, missing=0)
     groups = np.arange(200) // 4
     geometry = Geometry(X, groups % 5, groups)
     shuffled = geometry.shuffled(np.random.default_rng(0))

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 
 def cohort(n=120, shift=3, **options):
-    X, y = mixed_table(0, n, **{"n_nominal": 1, "gaps": 0.02} | options)
+    X, y = mixed_table(0, n, **{"n_nominal": 1, "missing": 0.02} | options)
     X["number 0"] += shift * y
     return X, y
 
@@ -105,15 +105,15 @@ def test_hard_rows_by_brute_force(grouped, steps):
 
 
 def test_a_wrong_label_is_the_hardest_row():
-    X, y = cohort(shift=9, n_numeric=1, n_nominal=0, gaps=0)
+    X, y = cohort(shift=9, n_numeric=1, n_nominal=0, missing=0)
     y[17] = 1 - y[17]
     assert hard_rows(X, y).index[0] == 17
 
 
 @pytest.mark.parametrize("grouped", [False, True])
-@pytest.mark.parametrize("n_numeric, gaps", [(3, 0.1), (14, 0), (14, 0.1), (14, 0.7)])
-def test_a_columns_harm_is_the_fall_in_n2_without_it(n_numeric, gaps, grouped):
-    X, y = cohort(50, n_numeric=n_numeric, gaps=gaps)
+@pytest.mark.parametrize("n_numeric, missing", [(3, 0.1), (14, 0), (14, 0.1), (14, 0.7)])
+def test_a_columns_harm_is_the_fall_in_n2_without_it(n_numeric, missing, grouped):
+    X, y = cohort(50, n_numeric=n_numeric, missing=missing)
     X, ids, y[-1] = X.assign(constant=1), np.arange(50) // 2 if grouped else None, 2
     X.iloc[1] = X.iloc[0]
     columns, whole = hard_columns(X, y, ids), measure(X, y, "n2", ids).item()

@@ -85,7 +85,7 @@ def test_a_gap_is_not_a_no():
 
 @pytest.mark.parametrize("n", [8, 25])
 def test_names_stay_out_of_the_pictures_of_a_small_table_too(n):
-    X = mixed_table(0, n, gaps=0)[0].assign(name=[f"Private {k}" for k in range(n)])
+    X = mixed_table(0, n, missing=0)[0].assign(name=[f"Private {k}" for k in range(n)])
     pictures = [
         charts.distributions(studies.profile(X)),
         charts.component_planes(clustering.SOM().fit(X)),

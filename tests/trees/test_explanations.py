@@ -55,7 +55,7 @@ def with_signal(table):
     return X, y
 
 
-@given(tables(gaps=0), st.sampled_from(TREES))
+@given(tables(missing=0), st.sampled_from(TREES))
 def test_following_the_text_gives_the_prediction(table, model):
     X, y = with_signal(table)
     model = clone(model).fit(X, y)
@@ -106,7 +106,7 @@ def test_rules_recover_a_concept_that_a_tree_must_repeat():
 @pytest.mark.parametrize("model", MODELS, ids=repr)
 def test_explanations_agree_with_predict_through_missing_values_and_new_levels(model):
     X, y = with_signal(mixed_table(0, 300))
-    model, new = clone(model).fit(X, y), mixed_table(1, 25, gaps=0.4)[0].replace("d", "unseen")
+    model, new = clone(model).fit(X, y), mixed_table(1, 25, missing=0.4)[0].replace("d", "unseen")
     for (_, row), predicted in zip(new.iterrows(), model.predict(new), strict=True):
         explanation = model.explain(row[::-1])
         assert explanation.prediction == predicted and explanation == model.explain(row.to_dict())

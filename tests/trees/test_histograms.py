@@ -107,7 +107,7 @@ def test_an_ensembles_bins_are_even_and_a_common_value_has_its_own(seed, proport
 @pytest.mark.parametrize("model", [C45Classifier(prune=False), ForestClassifier(5)], ids=repr)
 def test_a_prediction_does_not_depend_on_the_other_rows(model):
     model.fit(*mixed_table(0, 1500, n_classes=3))
-    new, _ = mixed_table(1, 20_000, gaps=0.4)
+    new, _ = mixed_table(1, 20_000, missing=0.4)
     together = model.predict_proba(new)
     for row in range(0, 20_000, 500):
         np.testing.assert_array_equal(model.predict_proba(new[row : row + 1])[0], together[row])

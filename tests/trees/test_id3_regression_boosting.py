@@ -21,7 +21,7 @@ from toolkit.trees import (
 )
 
 
-@given(tables(gaps=0, n_nominal=3))
+@given(tables(missing=0, n_nominal=3))
 def test_id3_takes_the_column_of_most_gain_at_every_node(table):
     X, y = table[0].filter(like="text"), table[1]
     model = ID3Classifier().fit(X, y)

@@ -92,7 +92,7 @@ def test_windowing_learns_a_clean_concept_whatever_the_row_order():
 
 @pytest.mark.parametrize("most", [1, 2, 3, 5, 8])
 def test_max_leaves_keeps_the_subtree_of_least_entropy(most):
-    X, y = mixed_table(2, 70, gaps=0)
+    X, y = mixed_table(2, 70, missing=0)
     full = C45Classifier(max_leaves=1000).fit(X, y).tree_
 
     def loss(counts):

@@ -65,8 +65,8 @@ def test_smoothing_changes_no_class_and_gives_no_certainty(seed, n_classes, smoo
     X, y = mixed_table(seed, 80, n_classes=n_classes)
     y = pd.Categorical(y, categories=range(n_classes)[::-1])  # so that ties do not follow argmax
     model.set_params(smoothing=0).fit(X, y)
-    incomplete = mixed_table(seed + 1, 80, gaps=0.3)[0]
-    complete = mixed_table(seed + 2, 80, gaps=0)[0]
+    incomplete = mixed_table(seed + 1, 80, missing=0.3)[0]
+    complete = mixed_table(seed + 2, 80, missing=0)[0]
     tables = [incomplete, complete, complete.replace("d", "unseen")]
     text = model.export_text()
     textbook = [model.decide(model.predict_proba(table)) for table in tables]
