@@ -1,6 +1,7 @@
 """Sharing a fit between models, and running folds in threads, change no result."""
 
 import threading
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from toolkit import datasets, evaluation, studies
 from toolkit.evaluation import scheduling
 from toolkit.evaluation.cohort import Cohort
 from toolkit.regression import AdditiveClassifier, PointsClassifier, _curves
+from toolkit.runtime import progress
 from toolkit.trees import RiskTreeClassifier
 
 ICU = datasets.make_icu(300)
@@ -77,3 +79,23 @@ def test_a_large_tables_folds_of_our_models_run_in_threads(
     result = evaluation.evaluate(model, X, ICU.y, n_repeats=1, n_jobs=n_jobs)
     assert result.predictions.equals(expected.predictions)
     assert (threads != {threading.current_thread()}) == uses_threads
+
+
+@pytest.mark.parametrize("is_for_a_widget", [False, True])
+def test_a_fold_in_a_thread_says_that_it_compiles_unless_a_widget_waits(
+    monkeypatch, capsys, is_for_a_widget
+):
+    held_out = Cohort.held_out
+
+    def announcing(*arguments):
+        progress.StatusLine(is_notice=True).write("Compiling")
+        progress.StatusLine().write("A bar of its own")
+        return held_out(*arguments)
+
+    monkeypatch.setattr(Cohort, "held_out", announcing)
+    monkeypatch.setattr(scheduling, "_n_useful_threads", lambda *_: 2)
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    with progress.followed_by(lambda *_: None) if is_for_a_widget else nullcontext():
+        evaluation.evaluate(evaluation.logistic_regression(), X, ICU.y, n_repeats=1)
+    written = capsys.readouterr().err
+    assert ("Compiling" in written) != is_for_a_widget and "of its own" not in written

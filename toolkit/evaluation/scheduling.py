@@ -1,6 +1,7 @@
 """Which fits of a cross-validation share a job, and how many jobs run at once."""
 
 from collections.abc import Hashable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import joblib
@@ -11,6 +12,7 @@ from toolkit.evaluation.folds import Split
 from toolkit.regression import AdditiveClassifier, PointsClassifier
 from toolkit.regression._curves import SharedFits
 from toolkit.runtime.parallel import n_threads, run
+from toolkit.runtime.progress import is_followed, notices_shown
 from toolkit.trees import RiskTreeClassifier
 
 Predicted = tuple[np.ndarray, np.ndarray]  # as from `Cohort.held_out`
@@ -38,8 +40,9 @@ def run_fits(task: str, fits: Sequence[Fit], n_jobs: int | None) -> list[Predict
 
     is_left_to_us = n_jobs is None and joblib.effective_n_jobs(None) == 1
     if is_left_to_us and (n_workers := _n_useful_threads(fits, len(jobs))) > 1:
+        work = partial(_fit_together, shows_notices=not is_followed())
         with joblib.parallel_config("threading"):
-            results = run(task, _fit_together, jobs, n_workers)
+            results = run(task, work, jobs, n_workers)
     else:
         results = run(task, _fit_together, jobs, n_jobs)
     by_index: dict[int, Predicted] = {}
@@ -48,8 +51,8 @@ def run_fits(task: str, fits: Sequence[Fit], n_jobs: int | None) -> list[Predict
     return [by_index[index] for index in range(len(fits))]
 
 
-def _fit_together(*fits: Fit) -> list[Predicted]:
-    with SharedFits().in_use():
+def _fit_together(*fits: Fit, shows_notices: bool = False) -> list[Predicted]:
+    with SharedFits().in_use(), notices_shown(shows_notices):
         return [cohort.held_out(model, split.test, split.train) for cohort, model, split in fits]
 
 

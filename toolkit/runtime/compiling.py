@@ -138,7 +138,7 @@ class _CompileNotice(event.Listener):
         if event.data["dispatcher"].py_func.__module__.startswith("toolkit."):
             self.depth += 1
             if self.depth == 1:
-                self.line = StatusLine()
+                self.line = StatusLine(is_notice=True)
                 self.line.write("Compiling for this machine. This happens only once.")
 
     def on_end(self, event: Any) -> None:

@@ -25,16 +25,32 @@ def followed_by(follow: Callable[[str, float], None]) -> Iterator[None]:
         del _following.follow
 
 
+def is_followed() -> bool:
+    """Tell whether this thread works for a widget or a parallel call, and so writes no line."""
+    return hasattr(_following, "follow")
+
+
+@contextmanager
+def notices_shown(when: bool) -> Iterator[None]:
+    """Let a followed thread write notices, because a running cell is waiting for it."""
+    _following.shows_notices = when
+    try:
+        yield
+    finally:
+        _following.shows_notices = False
+
+
 class StatusLine:
     """One line that is rewritten in place: under the running cell, or on a terminal."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_notice: bool = False) -> None:
+        self._is_notice = is_notice
         self._shown: Any = None
         self._width = 0
 
     def write(self, text: str) -> None:
         ipython = sys.modules.get("IPython")
-        if hasattr(_following, "follow"):  # no cell is running
+        if is_followed() and not (self._is_notice and getattr(_following, "shows_notices", False)):
             return
         if ipython and hasattr(ipython.get_ipython(), "kernel"):
             if self._shown is None:
@@ -72,7 +88,7 @@ class Progress:
         self._done = min(self._done + amount, self._total or float("inf"))
         now = time.monotonic()
         bar = getattr(self._outermost, "bar", self)
-        if hasattr(_following, "follow"):
+        if is_followed():
             _following.follow(bar._task, bar._done / (bar._total or float("inf")))
         if now >= self._due and bar is self:
             self._due = now + 0.2
