@@ -15,7 +15,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from toolkit.runtime import parallel
+from toolkit.runtime import parallel, simd
 from toolkit.runtime.compiling import kernel
 from toolkit.tables.encoding import Column
 from toolkit.tables.outcomes import one_a_row
@@ -127,7 +127,9 @@ def _few_values(n_rows: int, n_classes: int) -> int:
 
 def ensemble_bins(n_rows: int, n_columns: int) -> int:
     """About how many bins a column gets: more in a long table, and in one with few columns."""
-    return int(np.clip(max(3 * n_rows ** (1 / 3), 1000 / n_columns), 60, 250))
+    wanted = max(3 * n_rows ** (1 / 3), 1000 / n_columns)
+    n_vectors = np.clip(round(wanted / simd.WIDTH), 2, 8)  # bins are scanned a vector at a time
+    return int(n_vectors * simd.WIDTH) - 4  # ties can add a few
 
 
 def _choose_bins(

@@ -53,7 +53,7 @@ class FittedTree(NamedTuple):
     def add_predictions(self, values: np.ndarray, totals: np.ndarray) -> None:
         """Add what `predict` would give to an array of rows × outputs."""
         arguments = (self, _ONE_ROOT, None, values, _ALL_TREES, totals[None])
-        cost = 2 * math.log2(len(self.shares) + 1)
+        cost = 5 * math.log2(len(self.shares) + 1)
         parallel.in_chunks(
             "Predicting", _add_votes, len(totals), *arguments, cost=cost, multiple=_BLOCK
         )

@@ -134,13 +134,13 @@ def exceeds(value: float, other: float) -> bool:
 @kernel(inner=True)
 def branch_for(value: float, threshold: float, groups: np.ndarray, node: int) -> int:
     """The branch that a value takes at a node, or MISSING for a missing value or unseen level."""
-    if not np.isnan(threshold):  # a sum, since an `if` on the value would be slow
+    # These are sums and products, since an `if` on the value would be slow.
+    if not np.isnan(threshold):
         return int(exceeds(value, threshold)) + MISSING * int(np.isnan(value))
-    if np.isnan(value):
-        return MISSING
-    if groups.shape[1] and value >= 0:
-        return groups[node, int(value)]
-    return int(value)  # the code of an unseen level equals MISSING
+    is_level = int(value >= 0)
+    level = int(value if value >= 0 else 0.0)
+    branch = groups[node, np.uint32(level)] if groups.shape[1] else level
+    return branch * is_level + MISSING * (1 - is_level)
 
 
 class Condition(NamedTuple):

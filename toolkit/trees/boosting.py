@@ -45,7 +45,8 @@ from toolkit.trees.c45 import C45Family, ClassWeights, Costs, Problem
 _N_FOLDS = 3
 _FEWEST_ROWS = 30  # distinct ones, below which none can be spared for holding out
 _MANY_PATIENTS = 20_000  # beyond which it is enough to hold out one fifth of them, once
-_SAMPLE_SIZE = 12_000  # rows, which are plenty for the few splits of one small tree
+_SMALLEST_SAMPLE = 1000
+_LARGEST_SAMPLE = 12_000  # rows, which are plenty for the few splits of one small tree
 # Calibration repairs the overconfidence of later rounds, and the ranking still gains from them.
 _EXTRA_ROUNDS = 1.5
 _PATIENCE = 3
@@ -95,7 +96,7 @@ class Fold(Booster):
         # would therefore count as many, and could get a leaf to itself.
         class_sizes = np.bincount(self.data.classes[self.training.rows])
         n_rare = class_sizes.sum() - class_sizes.max()
-        self._sample_size = float(np.clip(4 * n_rare, 1000, _SAMPLE_SIZE))
+        self._sample_size = float(np.clip(4 * n_rare, _SMALLEST_SAMPLE, _LARGEST_SAMPLE))
 
     def add_round(self) -> None:
         super().add_round()
@@ -103,7 +104,7 @@ class Fold(Booster):
 
     def weighted_rows(self, total_weight: float) -> NodeRows:
         """Take a new sample in each round, if there are many rows."""
-        if len(self.training.rows) <= _SAMPLE_SIZE:
+        if len(self.training.rows) <= self._sample_size:
             return super().weighted_rows(total_weight)
         weighted = super().weighted_rows(self._sample_size)
         sample = weighted._replace(rows=self._sampled_rows)
@@ -196,7 +197,7 @@ class BoostedC45Classifier(C45Family):
     gives a probability. By default, held-out patients choose the number of trees and calibrate that
     probability. Missing values and unseen levels are treated as in `C45Classifier`.
 
-    For speed, a numeric column is cut only between 60 to 250 bins of about equally many rows.
+    For speed, a numeric column is cut only between bins of its values, 60 to 250 of them.
 
     Parameters
     ----------

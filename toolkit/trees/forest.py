@@ -56,7 +56,7 @@ class ForestClassifier(TableClassifier):
     a tree may divide its vote, as it also does at a leaf with several classes.
 
     By default the out-of-bag rows calibrate the probabilities, so that they can be used as risks.
-    For speed, a numeric column is cut only between 60 to 250 bins of about equally many rows.
+    For speed, a numeric column is cut only between bins of its values, 60 to 250 of them.
 
     Parameters
     ----------
