@@ -158,6 +158,51 @@ def test_a_first_patient_is_not_a_header(row):
     assert len(read(f"{HEADER}{row}\n{ROWS}")) == 5
 
 
+@pytest.mark.parametrize(
+    "row, what",
+    [
+        (",,2019,2020", "headings"),
+        ("Year,,19,19", "headings"),
+        ("id,sex,60,80", "headings"),
+        (",,18-65,50–90", "reference limits"),
+        ("Normal range,,18 - 65,50-90 kg", "reference limits"),
+        ("-,-,<65,50.5-90", "reference limits"),
+        (",,1,kg", "units"),
+    ],
+)
+def test_years_and_limits_under_the_names_are_not_a_patient(row, what):
+    with pytest.warns(DataWarning, match=f"Line 2 holds {what}"):
+        assert_frame_equal(read(f"{HEADER}{row}\n{ROWS}"), PATIENTS)
+
+
+@pytest.mark.parametrize("header", ["id,sex,pain,pain", "id,sex,pain,"])
+@pytest.mark.parametrize("row", [",,1,2", ",,0,6", ",,2019,2020", "Visit,,3,4", "id,sex,3,4"])
+def test_visit_numbers_complete_the_names(header, row):
+    with pytest.warns(DataWarning, match="second row of the header"):
+        table = read(f"{header}\n{row}\n7,f,0,1\n8,m,5,3\n9,f,2,2\n")
+    first, second = (f"pain {visit}" for visit in row.split(",")[2:])
+    expected = {"id": [7, 8, 9], "sex": ["f", "m", "f"], first: [0, 5, 2], second: [1, 3, 2]}
+    assert table.to_dict("list") == expected
+
+
+@pytest.mark.parametrize("row", [",,65,90", ",,-999,-999", ",,<65,", ",,104,250"])
+def test_numbers_with_no_id_that_a_patient_could_have_are_kept_aloud(row):
+    warnings.filterwarnings("ignore", "Column.*mostly numbers|Some numbers look")
+    with pytest.warns(DataWarning, match="Line 2 .* may be a second row of the header"):
+        assert len(read(f"{HEADER}{row}\n{ROWS}")) == 5
+
+
+@given(st.integers(0, 10_000), st.permutations(["id", "group", "age", "k"]), st.integers(2, 4))
+def test_a_first_patient_with_missing_values_is_never_dropped(seed, names, width):
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame({"id": np.arange(12), "group": ["Normal", *random.choice(["a", "b"], 11)]})
+    table = table.assign(age=random.integers(18, 90, 12), k=random.lognormal(1, 1, 12).round(2))
+    table = table[names[:width]].astype(object)
+    table.iloc[0, random.permutation(width)[: random.integers(width)]] = None
+    with warnings.catch_warnings(action="ignore"):
+        assert len(read(table.to_csv(index=False))) == 12
+
+
 def test_na_is_sodium_among_tests_and_missing_elsewhere():
     assert column(["NA", "K", "", "NA"]) == ["NA", "K", None, "NA"]
     assert column(["NA", "CREA", "XYZ", "TROP"], "test")[0] == "NA"

@@ -12,14 +12,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from toolkit.io.columns import (
-    DATE,
-    MISSING_AMONG_NUMBERS,
     NUMBER,
-    NUMBER_WITH_SIGNS,
     TEXT,
     convert_columns,
     leading_bytes,
     matches,
+)
+from toolkit.io.second_header import (
+    SecondHeader,
+    as_float,
+    has_number,
+    is_missing,
+    may_be_second_header,
 )
 from toolkit.io.sources import ReadOptions, check_limit
 from toolkit.runtime.progress import Progress
@@ -27,13 +31,6 @@ from toolkit.tables.checks import SettingError, warn
 from toolkit.tables.wording import listed
 
 _is_number = re.compile(NUMBER).fullmatch
-_is_measurement = re.compile(f"{NUMBER_WITH_SIGNS}|{DATE}").fullmatch
-_is_missing = re.compile(MISSING_AMONG_NUMBERS).fullmatch
-_is_filler = re.compile(r"(?i)[-–—]*|units?|[(\[].*[)\]]").fullmatch
-_is_unit = re.compile(
-    r"(?i)[(\[].*|(?!n/a$).*[/%°].*|[kmµμnpcd]?(g|l|m|mol|s)[23²³]?|fl|mmhg|kpa|bpm|i?u|lbs?|in"
-    r"|y|yrs?|years?|months?|weeks?|d|days?|h|hours?|min|sec|points|units?"
-).fullmatch
 _STATISTIC = (
     r"(grand |sub)?totals?|sum|mean|average|avg|median|std?\.? ?dev\w*|standard deviation|std"
     r"|minimum|maximum|count|summe|gesamt|mittelwert|moyenne|somme|totale|promedio|media|suma"
@@ -118,11 +115,6 @@ class Grid:
         return self[~equal]
 
 
-def has_number(values: Iterable[str]) -> bool:
-    """Tell whether any of the values is a number or a date."""
-    return any(_is_measurement(value.strip()) for value in values)
-
-
 def table_from_grid(
     names: list[str], grid: Grid, options: ReadOptions, stored_numbers: Set[float] = frozenset()
 ) -> pd.DataFrame:
@@ -204,47 +196,29 @@ def _header_index(rows: list[Row]) -> int:
 
 
 def _read_second_header(names: list[str], grid: Grid) -> tuple[list[str], Grid]:
-    """Recognise a first row that has only words above the numbers: units, or more names."""
-    (first,) = grid[:1].rows()
-    if len(grid) < 2 or len(names) < 2 or has_number(first):
+    """Leave out a first row of units or limits, or join a first row of names to the header."""
+    if len(grid) < 2 or len(names) < 2:
         return names, grid
-    below = zip(*grid[1:21].rows(), strict=True)
-    known = [[value for value in values if not _is_missing(value)] for values in below]
-    is_numeric = [bool(values) and all(map(_is_measurement, values)) for values in known]
-    above_numbers = [value for value, numeric in zip(first, is_numeric, strict=True) if numeric]
-    words = [value for value in above_numbers if not _is_missing(value)]
-    if not words and not (above_numbers and all(map(_is_filler, first))):
+    first, second = grid[:2].rows()
+    if not may_be_second_header(names, first, second):
         return names, grid
-
-    # A heading spans the columns to its right that have no heading of their own.
-    headings = list(names)
-    for index in range(1, len(names)):
-        if first[index] and not names[index]:
-            headings[index] = headings[index - 1]
-    spanned = [i for i in range(1, len(names)) if first[i] and headings[i] == headings[i - 1] != ""]
-
-    n_units = sum(bool(_is_unit(word)) for word in words)
-    has_no_id = _is_filler(first[0]) or first[0] == names[0]
-    like_a_patient = any(
-        value in values and not _is_filler(value)
-        for value, values in zip(first, known, strict=True)
-    )
-    all_labelled = len(words) == len(above_numbers) and (
-        spanned or (is_numeric[0] and len(set(words)) >= 3)
-    )
-    is_header = has_no_id or all_labelled or n_units > len(above_numbers) / 2
-    if like_a_patient or not is_header:
+    row = SecondHeader(names, first, grid[1:21].rows())
+    line = grid.lines[0]
+    verdict = row.verdict()
+    if verdict == "unclear":
+        warn(
+            f"Line {line} has numbers but no id or other text, so it may be a second row of the "
+            "header, such as visit numbers or reference limits. It was read as a patient. If it "
+            "is not one, remove it from the file."
+        )
+    if verdict in ("patient", "unclear"):
         return names, grid
-    if not spanned and (n_units or not words):
-        warn(f"Line {grid.lines[0]} holds units and was left out.")
-        return names, grid[1:].without(first)
-
-    joined = []
-    for heading, name in zip(headings, first, strict=True):
-        adds_nothing = name == heading or not name.strip("-–—")
-        joined.append(heading if adds_nothing else f"{heading} {name}".strip())
-    warn(f"Line {grid.lines[0]} was read as a second row of the header, giving {listed(joined)}.")
-    return joined, grid[1:].without(first)
+    if verdict == "names":
+        names = row.joined_names()
+        warn(f"Line {line} was read as a second row of the header, giving {listed(names)}.")
+    else:
+        warn(f"Line {line} holds {verdict} and was left out.")
+    return names, grid[1:].without(first)
 
 
 def _name_columns(names: list[str], grid: Grid) -> dict[str, pa.ChunkedArray]:
@@ -293,10 +267,10 @@ def _may_be_footer(row: list[str], patient: list[str]) -> bool:
     if _is_note(row):
         return True
     label, *others = list(filter(None, row)) or [""]
-    if any(re.search(r"[^\W\d]{2}", value) and not _is_missing(value) for value in others):
+    if any(re.search(r"[^\W\d]{2}", value) and not is_missing(value) for value in others):
         return False
     if _is_number(label):
-        return not row[0] or _as_number(label) > _as_number(patient[0])
+        return not row[0] or as_float(label) > as_float(patient[0])
     is_unlike_id = re.search(r"\d", patient[0]) and not re.search(r"\d", label)
     return bool(is_unlike_id) or _names_statistic(label, _ANY_STATISTIC)
 
@@ -340,9 +314,9 @@ def _names_statistic(label: str, statistics: str) -> bool:
 
 def _exceeds_sums(row: list[str], last_patients: list[list[str]]) -> bool:
     """A quick test that spares most files the arithmetic, and rules out small chance sums."""
-    if _as_number(row[0]) < 0.99 * np.nansum([_as_number(each[0]) for each in last_patients]):
+    if as_float(row[0]) < 0.99 * np.nansum([as_float(each[0]) for each in last_patients]):
         return False
-    numbers = np.array([list(map(_as_number, each)) for each in [*last_patients, row]])
+    numbers = np.array([list(map(as_float, each)) for each in [*last_patients, row]])
     total = numbers[-1]
     is_large = total > np.nan_to_num(numbers[:-1]).max(axis=0).clip(9)
     return is_large.sum() >= 2 and not (total < 0.99 * np.nansum(numbers[:-1], axis=0)).any()
@@ -350,7 +324,7 @@ def _exceeds_sums(row: list[str], last_patients: list[list[str]]) -> bool:
 
 def _is_total_or_mean(row: list[str], body: Grid) -> bool:
     """Test a row with no label that we know. A patient can equal a mean by chance."""
-    filled = {index: value for index, value in enumerate(row) if not _is_missing(value)}
+    filled = {index: value for index, value in enumerate(row) if not is_missing(value)}
     is_one_integer = len(filled) == 1 and "".join(filled.values()).isdigit()
     accepted = {"sum"} if is_one_integer else {"sum", "mean", "std"}
     if not accepted & _equal_statistics(row, body):
@@ -360,7 +334,7 @@ def _is_total_or_mean(row: list[str], body: Grid) -> bool:
 
 def _equal_statistics(row: list[str], body: Grid) -> set[str]:
     """Find the statistics of the columns above that equal all of a row's numbers, when rounded."""
-    filled = {index: value for index, value in enumerate(row) if not _is_missing(value)}
+    filled = {index: value for index, value in enumerate(row) if not is_missing(value)}
     if len(body) < 3 or not filled or not all(map(_is_number, filled.values())):
         return set()
     statistics = {"sum", "mean", "median", "std", "min", "max", "count"}
@@ -370,15 +344,8 @@ def _equal_statistics(row: list[str], body: Grid) -> set[str]:
         n_decimals = len(re.sub(r"^[^.,]*[.,]?", "", value))
         for name in list(statistics):
             actual = text.count() if name == "count" else numbers.agg(name)
-            if not np.isclose(actual, _as_number(value), rtol=1e-9, atol=0.51 * 10.0**-n_decimals):
+            if not np.isclose(actual, as_float(value), rtol=1e-9, atol=0.51 * 10.0**-n_decimals):
                 statistics.remove(name)
         if not statistics:
             break
     return statistics
-
-
-def _as_number(text: str) -> float:
-    try:
-        return float(text.replace(",", "."))
-    except ValueError:
-        return np.nan
