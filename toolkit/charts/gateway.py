@@ -29,6 +29,7 @@ MOST_ROWS = 5000
 _SHARPNESS = 2  # pixels of a picture for each one on the page
 _is_draft = ContextVar("is_draft", default=False)
 _data_transformer_lock = threading.Lock()
+_worker_lock = threading.Lock()
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻", "0123456789+−")
 _SUBSCRIPTS = str.maketrans("₀₁₂₃₄₅₆₇₈₉₊₋", "0123456789+−")
 
@@ -237,7 +238,8 @@ def to_svg(chart: alt.TopLevelMixin | dict) -> str:
 
 
 @cache
-def _worker() -> ProcessPoolExecutor:
+def _worker(function: Callable[..., Any]) -> ProcessPoolExecutor:
+    """Each step has a process, so that one chart is laid out while another becomes pixels."""
     return ProcessPoolExecutor(max_workers=1, timeout=120)  # its process ends when it is idle
 
 
@@ -246,7 +248,9 @@ def in_worker(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     if multiprocessing.current_process().daemon:  # a pool's own worker may not start one
         return function(*args, **kwargs)
     try:
-        return _worker().submit(function, *args, **kwargs).result()
+        with _worker_lock:  # or two threads could each start one
+            job = _worker(function).submit(function, *args, **kwargs)
+        return job.result()
     except BrokenProcessPool:  # an interrupt of the kernel reaches the worker too
         _worker.cache_clear()
         return function(*args, **kwargs)

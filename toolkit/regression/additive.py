@@ -51,11 +51,18 @@ class _AdditiveModel(TableEstimator):
         """Each variable's mean absolute effect on the training patients, the largest first."""
         check_is_fitted(self)
         names = pd.Index(self.used_columns_, name="variable", tupleize_cols=False)
-        sizes = [curve.importance for curve in self.fit_.curves]
-        importances = pd.Series(sizes, names, dtype=float, name="importance")
+        if "importances" not in self._cache:
+            self._cache["importances"] = [curve.importance for curve in self.fit_.curves]
+        importances = pd.Series(self._cache["importances"], names, dtype=float, name="importance")
         return importances.sort_values(ascending=False, kind="stable")
 
     def _effects(self, outcome: int) -> pd.DataFrame:
+        key = f"effects {outcome}"  # a report asks again for each picture
+        if key not in self._cache:
+            self._cache[key] = self._list_effects(outcome)
+        return mark_simulated(self._cache[key].copy(), self)
+
+    def _list_effects(self, outcome: int) -> pd.DataFrame:
         rows = []
         for curve in self.fit_.curves:
             column = self.encoder_.columns[curve.term.position]
@@ -70,7 +77,7 @@ class _AdditiveModel(TableEstimator):
                 rows.append((column.name, kind, value, effect, *band, curve.counts[slot]))
         types = {"effect": float, "low": float, "high": float, "patients": int}
         table = pd.DataFrame(rows, columns=["variable", "kind", "value", *types], dtype=object)
-        return mark_simulated(table.astype(types), self)
+        return table.astype(types)
 
     def _contributions(self, row: TableLike, values: np.ndarray, outcome: int) -> pd.DataFrame:
         """List one patient's values and their effects, the largest first."""

@@ -97,8 +97,8 @@ _drawings: ContextVar[_Drawings] = ContextVar("drawings")
 
 
 def with_pictures(write: Callable[[], str]) -> str:
-    """Give the HTML of `write`, whose pictures another process draws while it goes on."""
-    drawings = _Drawings(ThreadPoolExecutor(3), [])  # they keep that process busy, and compress
+    """Give the HTML of `write`, whose pictures other processes draw while it goes on."""
+    drawings = _Drawings(ThreadPoolExecutor(4), [])  # they feed those processes, and compress
     token = _drawings.set(drawings)
     try:
         with drafting():
