@@ -15,6 +15,7 @@ from toolkit.flattening.patients import Patients, Window, with_column
 from toolkit.io import read_table
 from toolkit.io.columns import bare_numbers
 from toolkit.io.sources import Source
+from toolkit.tables.blood_pressure import pressure_names, split_blood_pressures
 from toolkit.tables.checks import DataWarning, as_frame, warn
 from toolkit.tables.encoding import kind_of
 from toolkit.tables.estimators import columns_used_by
@@ -44,6 +45,7 @@ class Preparation:
 
     def with_ranges(self, table: pd.DataFrame) -> Self:
         """Record the range of each measurement of the training table."""
+        table = split_blood_pressures(table, self.blood_pressures_in(table))
         times = [(self.flattening or {}).get(role) for role in ("time", "since")]
         ranges = {}
         for name, kind in self.kinds.items():
@@ -54,6 +56,11 @@ class Preparation:
             if len(values) and values.min() < values.max():
                 ranges[name] = _rounded_outward(values.min(), values.max())
         return replace(self, ranges=ranges)
+
+    def blood_pressures_in(self, table: pd.DataFrame) -> list[Hashable]:
+        """Name the columns such as "120/80" that were read as two numbers in training."""
+        names = [name for name in table if self.kinds.keys() & set(pressure_names(name))]
+        return [name for name in names if not any(part in table for part in pressure_names(name))]
 
     def new_codes(self, name: Hashable) -> list[float]:
         """List the usual codes for unknown that lie far outside a column's training range."""
@@ -82,6 +89,7 @@ class Preparation:
         frame = as_frame(table)
         if self.by is not None and self.by in frame.index.names:
             frame = with_column(frame, self.by)
+        frame = self._with_blood_pressures(frame)
         required = self.columns_for(needed)
         lacking = [name for name in required if name not in frame]
         if lacking:
@@ -97,6 +105,17 @@ class Preparation:
                 frame[name] = self._without_new_codes(frame[name])
         flat = self._by_id(frame) if self.flattening is None else self._flattened(frame)
         return flat.reindex(columns=list(self.sources))
+
+    def _with_blood_pressures(self, frame: pd.DataFrame) -> pd.DataFrame:
+        names = self.blood_pressures_in(frame)
+        split = split_blood_pressures(frame, names)
+        for name in names:
+            if n_lost := frame[name].count() - split[pressure_names(name)[0]].count():
+                warn(
+                    f"{name!r} has {counted(n_lost, 'value')} not written like 120/80, which "
+                    "became missing."
+                )
+        return split
 
     def _settled(self, values: pd.Series) -> pd.Series:
         """Read one column as the training table's was read."""

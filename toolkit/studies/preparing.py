@@ -23,6 +23,11 @@ from toolkit.studies.prepared import (
     without_codes,
     without_summaries,
 )
+from toolkit.tables.blood_pressure import (
+    find_blood_pressures,
+    pressure_names,
+    split_blood_pressures,
+)
 from toolkit.tables.checks import DataWarning, SettingError, as_frame, check_columns, warn
 from toolkit.tables.encoding import Column, kind_of
 from toolkit.tables.identifiers import holds_numbers, name_hint
@@ -85,7 +90,8 @@ def column_roles(
     frame = as_frame(table)
     check_columns(frame, *frame.columns, *([] if label is None else [label]))
     given = given_roles(frame, roles)
-    found = _examine(frame, label, by, given)
+    pressures = find_blood_pressures(frame, [label, *given])
+    found = _examine(frame, label, by, given | dict.fromkeys(pressures, PREDICTOR))
     ids = found.named(PATIENT_ID, OTHER_ID)
     cleaned, codes = _without_unknown_codes(frame, [*ids, *given])
     if codes:  # a code may have hidden that a column is filled in for one outcome only
@@ -105,7 +111,10 @@ def column_roles(
         elif name in codes:
             role = "predictor with a code for unknown"
             reason = f"{listed(codes[name])} is taken to mean that the value is missing."
-        rows.append((_kind(cleaned[name]), role, reason))
+        elif name in pressures:
+            reason = f"It is read as two numbers, {listed(pressure_names(name))}."
+        kind = "blood pressure" if name in pressures else _kind(cleaned[name])
+        rows.append((kind, role, reason))
     return pd.DataFrame(rows, frame.columns, ["kind", "role", "reason"])
 
 
@@ -229,7 +238,8 @@ def prepare(
 
     As `column_roles` decides, it leaves out ids, names and columns that are known only after the
     outcome, makes codes for "unknown" missing, and reads a measurement with entries such as "<0.5"
-    as numbers. Patients with no outcome are left out, and counted.
+    as numbers. A blood pressure such as "120/80" becomes a systolic and a diastolic column.
+    Patients with no outcome are left out, and counted.
 
     Parameters
     ----------
@@ -343,9 +353,10 @@ def _prepare(
     flattening = {key: setting for key, setting in flattening.items() if setting is not None}
     given = given_roles(frame, roles)
     structure = [name for name in _structure(label, flattening) if name in frame]
+    named = [*structure, *given, *leave_out, *categories, *numbers, *(unknown or {})]
+    frame, steps = _read_blood_pressures(frame, [by, *named, flattening.get("column")])
     found = _examine(frame, label, by, given | dict.fromkeys(structure, PREDICTOR))
     found.check_clear("by")
-    steps = []
     if by is None and found.patient_id is not None:
         if found.patient_id in leave_out:
             raise _repeats(found.patient_id)
@@ -525,6 +536,21 @@ def _warn_of_passing_time(frame: pd.DataFrame, by: Hashable, flattening: dict[st
                 "Rows from after the moment of prediction give the outcome away: remove them, or "
                 "give the time of each row and a window."
             )
+
+
+def _read_blood_pressures(
+    frame: pd.DataFrame, exempt: list[Hashable]
+) -> tuple[pd.DataFrame, list[str]]:
+    """Turn each column of "120/80" into two. Gives the table, and what was done."""
+    names = find_blood_pressures(frame, exempt)
+    split = split_blood_pressures(frame, names)
+    steps = []
+    for name in names:
+        systolic, diastolic = pressure_names(name)
+        steps.append(f"{name!r} was read as blood pressures: {systolic!r} and {diastolic!r}.")
+        if n_lost := frame[name].count() - split[systolic].count():
+            steps.append(f"Other text in it became missing ({counted(n_lost, 'value')}).")
+    return split, steps
 
 
 def _read_numbers(

@@ -32,6 +32,8 @@ def roles_in(study: Study) -> dict[Hashable, tuple[str, str]]:
     """Give each column's role and the reason, after the study's own choices."""
     left_out = set(study.left_out)
     used = set(study.preparation.sources.values()) if study.has("preparation") else None
+    if used is not None:
+        used.update(study.preparation.blood_pressures_in(study.table))
     settled = {study.site: ("site", AS_GIVEN), study.period: ("period", AS_GIVEN)}
     settled[study.rival] = "existing score", "The models are compared with it."
     if study.test is not None or study.has_several_rows:
@@ -56,7 +58,10 @@ def roles_in(study: Study) -> dict[Hashable, tuple[str, str]]:
         elif used is not None and name not in used:
             roles[name] = "left out", "See “What was done to the table”, below."
         else:
-            roles[name] = "predictor", reason if found == "unclear" else ""
+            roles[name] = (
+                "predictor",
+                reason if found == "unclear" or kind == "blood pressure" else "",
+            )
     return roles
 
 
@@ -100,7 +105,7 @@ def with_role(study: Study, names: Iterable[Hashable], role: str) -> Study:
 def kinds_of(study: Study, name: Hashable) -> tuple[str, list[str]]:
     """Give the kind that a column is read as, and the kinds that it could be read as."""
     found = study.roles.at[name, "kind"]
-    if found in ("date", "duration", "empty"):
+    if found in ("date", "duration", "empty", "blood pressure"):
         return found, [found]
     if name == study.outcome:
         is_number = study.has("is_numeric") and study.is_numeric

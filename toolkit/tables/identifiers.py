@@ -13,6 +13,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from toolkit.tables.blood_pressure import are_blood_pressures
 from toolkit.tables.encoding import Column
 from toolkit.tables.flags import plain
 
@@ -43,6 +44,8 @@ _NAME_HINTS: dict[NameHint, str] = {
 _CENTRE = r"hosp|cent(re|er|ro)|zentrum|site"
 _VISIT_CODE = r"(.*\d.*)[-_/. ][^-_/. ]{1,12}"
 _NUMBER_AS_TEXT = re.compile(r"\s*([<>≤≥]=?)?\s*-?\d+([.,]\d+)*\s*%?\s*")
+
+AS_PRESSURES = "It holds blood pressures as text, which studies.prepare turns into numbers."
 
 _FEWEST_VALUES = 10  # a column with fewer distinct values is a category, unless it is named an id
 _MOST_COMPARISONS = 256  # enough to know a proportion to within a few percentage points
@@ -122,6 +125,8 @@ def _why_identifier(column: Column, values: np.ndarray) -> str:
     is_rare = counts <= (4 if len(distinct) >= 60 else 2)
     is_uneven = len(distinct) < min(60, 0.8 * len(known)) and np.mean(counts == 1) > 0.3
     if column.kind == "nominal" and counts[is_rare].sum() >= 0.85 * len(known) and not is_uneven:
+        if are_blood_pressures(column.name, column.levels):
+            return AS_PRESSURES
         return "It is text whose values are mostly distinct, as names, ids and notes are."
     if column.kind == "number" and hint != "measurement" and _are_serial(distinct, counts):
         return "It holds whole numbers that do not repeat, as serial numbers do."

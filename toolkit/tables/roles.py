@@ -11,6 +11,7 @@ from toolkit.tables.checks import SettingError, as_frame, check_choice, check_co
 from toolkit.tables.encoding import Column, Encoder, factorize, kind_of
 from toolkit.tables.flags import plain
 from toolkit.tables.identifiers import (
+    AS_PRESSURES,
     Candidate,
     find_hidden_patient_id,
     find_identifiers,
@@ -120,6 +121,8 @@ class Roles:
         others = [name for name in self.named(PATIENT_ID, OTHER_ID) if name != self.patient_id]
         if others:
             sentences.append(f"Left out as ids, names or free text: {listed(others)}.")
+        if pressures := [name for name in others if self.left_out[name][1] == AS_PRESSURES]:
+            sentences.append(f"studies.prepare reads {listed(pressures)} as two numbers.")
         return " ".join(sentences)
 
 
