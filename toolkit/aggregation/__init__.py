@@ -9,7 +9,7 @@ Examples
 (0.1, 0.1, 0.2, 0.3, 0.3)
 """
 
-from toolkit.aggregation.estimators import WOWAClassifier, WOWARegressor
+from toolkit.aggregation.classifier import WOWAClassifier
 from toolkit.aggregation.learning import Genetic
 from toolkit.aggregation.operators import (
     CURVES,
@@ -21,6 +21,7 @@ from toolkit.aggregation.operators import (
     weighted_mean,
     wowa,
 )
+from toolkit.aggregation.regressor import WOWARegressor
 
 __all__ = [
     "CURVES",

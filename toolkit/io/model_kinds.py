@@ -191,7 +191,7 @@ KINDS = {
     "whitening": Kind(".clustering._base.Whitening", "axes spreads precision"),
     "flattening": Kind(".flattening.Flattening", "method column columns random_state"),
     "genetic": Kind(".aggregation.Genetic", "population generations crossover mutation"),
-    "wowa_fit": Kind(".aggregation.estimators.Fit", "scaling weights line history"),
+    "wowa_fit": Kind(".aggregation.model.Fit", "scaling weights line history"),
     "wowa_reading": Kind(".aggregation.learning.Reading", "column levels ordered"),
     "wowa_scaling": Kind(".aggregation.learning.Scaling", "zero one risks"),
     "wowa_weights": Kind(".aggregation.learning.Weights", "importance ranks curves"),
