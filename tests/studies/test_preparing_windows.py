@@ -33,7 +33,7 @@ def test_the_window_holds_when_each_patient_has_one_row():
     np.testing.assert_array_equal(data.X["value"], [1.0, 1.5, np.nan])
     assert data.X["age"].tolist() == [50, 61, 72] and data.X["sex"].tolist() == ["F", "M", "F"]
     assert data.X.loc["c", ["smoker", "dialysis"]].isna().all()
-    assert "patients with no result: 1" in data.description
+    assert "1 patient with no result." in data.description
     named = prepare(table, "died", "patient", constant=["smoker"], **WINDOW)
     assert named.X["smoker"].tolist() == [True, False, True]
 
@@ -81,3 +81,18 @@ def test_two_units_are_refused_in_cyrillic_or_where_one_is_blank(units):
     long["value"], long["x"] = [1.0] * 4 + [88.0] * 4, [units[0]] * 4 + [units[1]] * 4
     with pytest.raises(ValueError, match="one unit"):
         prepare(long, "died", "patient", variable="test", time="hour", window=(0, 24))
+
+
+def test_the_description_is_in_plain_sentences():
+    data = prepare(visits(), "died", "patient", method="highest", column="value", **WINDOW)
+    assert (
+        "7 rows were flattened to one for each patient. The row with the highest 'value' was kept. "
+        "Only the rows in which 'hour' is no earlier than 0 and no later than 24 were used. "
+        "The table has 4 rows outside the window and 1 patient with no result."
+    ) in data.description
+    admitted = pd.Timestamp("2020-01-01 10:00")
+    dated = visits().assign(
+        admitted=admitted, hour=admitted + pd.to_timedelta(visits()["hour"], "h")
+    )
+    data = prepare(dated, "died", "patient", time="hour", since="admitted", window=(None, "24h"))
+    assert "'hour' is no later than 24 hours after 'admitted' were used." in data.description

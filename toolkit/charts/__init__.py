@@ -18,6 +18,7 @@ if "rfc3987_syntax" not in sys.modules:
 from toolkit.charts.clustering import component_planes, dendrogram, fuzzy_clusters, som_map
 from toolkit.charts.cohort import associations, contrast, distributions
 from toolkit.charts.complexity import class_geometry, competence_map, complexity_profile
+from toolkit.charts.diagram import tree_diagram
 from toolkit.charts.evaluation import (
     calibration,
     comparison,
@@ -39,7 +40,7 @@ from toolkit.charts.gateway import Plot, to_png, to_svg
 from toolkit.charts.risk import contributions, effect_curves, forest_plot, points_card
 from toolkit.charts.sites import by_site
 from toolkit.charts.survival import incidence_curves, survival_curves
-from toolkit.charts.trees import rules, tree, tree_diagram
+from toolkit.charts.trees import rules, tree
 
 __all__ = [
     "Plot",

@@ -21,7 +21,8 @@ from toolkit.studies.flattenings import (
 )
 from toolkit.studies.forest import ForestStudy, compare_forest
 from toolkit.studies.prepared import PreparedModel
-from toolkit.studies.preparing import column_roles, prepare
+from toolkit.studies.preparing import prepare
+from toolkit.studies.roles import column_roles
 from toolkit.studies.study import Study
 from toolkit.studies.validation import Validation, validate
 

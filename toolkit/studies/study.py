@@ -18,7 +18,8 @@ from toolkit.studies import model_choices
 from toolkit.studies.description import is_measurement
 from toolkit.studies.model_choices import ModelChoice
 from toolkit.studies.prepared import Preparation, PreparedModel, read_for_preparing, without_codes
-from toolkit.studies.preparing import column_roles, learn_preparation, recording_warnings
+from toolkit.studies.preparing import learn_preparation, recording_warnings
+from toolkit.studies.roles import column_roles
 from toolkit.studies.source_code import call, imports_for
 from toolkit.studies.validation import Validation, validate
 from toolkit.tables.checks import SettingError, as_frame, check_choice, check_columns, check_number
@@ -386,27 +387,14 @@ class Study:
             decimal=self.decimal,
             **options,
         )
-        description = " ".join([data.description + story, *self._explanations(preparation)])
+        description = " ".join([data.description + story, *self._explanations()])
         warnings = (*self._reading_warnings(preparation), *data.warnings)
         data = replace(data, description=description, warnings=warnings)
         return data, preparation.with_ranges(table), positive
 
-    def _explanations(self, preparation: Preparation) -> list[str]:
-        """Say what the summary and the window are, and what the columns set aside are for."""
-        options = preparation.flattening or {}
+    def _explanations(self) -> list[str]:
+        """Say what the columns that were set aside are for."""
         sentences = []
-        if options.get("method") == "summary":
-            sentences.append(
-                "The summary of a number that changes is its minimum, mean, maximum and standard "
-                "deviation, and that of a category is its most frequent value."
-            )
-        if "window" in options:
-            is_number = kind_of(self.table[self.time]) == "number"
-            unit = "in that column's own unit" if is_number else "hours"
-            start = "" if self.since is None else f", counted from {self.since!r}"
-            sentences.append(
-                f"The window ends where {self.time!r} is {self.until:g} {unit}{start}."
-            )
         for setting, purpose in _SET_ASIDE.items():
             if getattr(self, setting) is not None:
                 name = getattr(self, setting)

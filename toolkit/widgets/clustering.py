@@ -15,7 +15,7 @@ from toolkit.clustering import SOM, FuzzyCMeans, Joining, principal_components
 from toolkit.clustering.cmeans import NORMS
 from toolkit.datasets import Dataset
 from toolkit.studies import exploring
-from toolkit.studies.preparing import as_dataset
+from toolkit.studies.roles import as_dataset
 from toolkit.tables.checks import check_number
 from toolkit.tables.wording import counted, simulated_note
 from toolkit.widgets.cohort import Selector

@@ -15,7 +15,7 @@ from toolkit.charts.theme import in_words
 from toolkit.datasets import Dataset
 from toolkit.studies import exploring
 from toolkit.studies.description import Contrasts, bins
-from toolkit.studies.preparing import as_dataset
+from toolkit.studies.roles import as_dataset
 from toolkit.tables.checks import FEWEST_SHOWN
 from toolkit.tables.encoding import Column
 from toolkit.tables.outcomes import one_a_row

@@ -19,7 +19,7 @@ from toolkit.charts.theme import in_words
 from toolkit.datasets import Dataset
 from toolkit.evaluation import Evaluation, evaluate_fitted
 from toolkit.studies import exploring
-from toolkit.studies.preparing import as_dataset
+from toolkit.studies.roles import as_dataset
 from toolkit.studies.validation import Holdout
 from toolkit.tables.checks import check_choice, warn
 from toolkit.tables.flags import ANSWERS

@@ -14,7 +14,7 @@ from toolkit.evaluation import Evaluation
 from toolkit.evaluation.calibration import calibration_by_tenths
 from toolkit.regression import AdditiveClassifier, PointsClassifier
 from toolkit.regression._curves import SharedFits
-from toolkit.studies.preparing import as_dataset
+from toolkit.studies.roles import as_dataset
 from toolkit.studies.validation import Holdout
 from toolkit.tables.wording import counted, is_simulated
 from toolkit.widgets.controls import choice, columns, slider

@@ -10,10 +10,10 @@ from ipywidgets import SelectMultiple
 
 from toolkit import charts
 from toolkit.charts.forest import votes_and_importances
-from toolkit.charts.trees import ancestors, unfolded_at_first
+from toolkit.charts.tree_nodes import ancestors, unfolded_at_first
 from toolkit.datasets import Dataset
 from toolkit.studies import exploring
-from toolkit.studies.preparing import as_dataset
+from toolkit.studies.roles import as_dataset
 from toolkit.studies.validation import Holdout
 from toolkit.tables.checks import check_choice
 from toolkit.tables.outcomes import split_groups
