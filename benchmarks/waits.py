@@ -27,6 +27,8 @@ _FIRST_CALLS = {
     "rules": "trees.C45RulesClassifier().fit(X, y).predict(X)",
     "regression tree": "trees.RegressionTree().fit(X[:, 2:], X[:, 1]).predict(X[:, 2:])",
     "forest": "trees.ForestClassifier().fit(X, y).predict(X)",
+    "additive model": "regression.AdditiveClassifier().fit(X, y).predict(X)",
+    "points score": "regression.PointsClassifier().fit(X, y).predict(X)",
     "ReliefF": "relevance.relieff(X, y)",
     "LVQ": "evaluation.LVQClassifier().fit(X, y).predict(X)",
     "Kohonen map": "clustering.SOM().fit(X)",

@@ -17,6 +17,7 @@ from toolkit.datasets import Dataset
 from toolkit.studies import exploring
 from toolkit.studies.roles import as_dataset
 from toolkit.tables.checks import check_number
+from toolkit.tables.encoding import Encoded
 from toolkit.tables.wording import counted, simulated_note
 from toolkit.widgets.cohort import Selector
 from toolkit.widgets.controls import (
@@ -199,7 +200,7 @@ class FuzzyExplorer(Explorer):
         **state: object,
     ) -> None:
         data = as_dataset(table, outcomes)
-        self._X = data.X
+        self._X = Encoded.of(data.X)  # once, and not at every move
         self._names = data.dictionary
         self._components = principal_components(self._X)
         controls = {
