@@ -357,6 +357,31 @@ def test_another_population_is_not_a_change(name, population):
     assert len(transform(name, measurements(name, 500, 0), new)) == len(new)
 
 
+@pytest.mark.parametrize("ascending", [True, False])
+def test_one_end_of_a_sorted_table_draws_a_warning_and_a_sorted_unit_is_refused(ascending):
+    training = measurements("creatinine", 300, 0)
+    on_dialysis = pd.Series(np.linspace(8, 11, 20)).sort_values(ascending=ascending)
+    with pytest.warns(DataWarning, match="'creatinine' has a median of 9.5.*Check its unit"):
+        assert len(transform("creatinine", training, on_dialysis)) == 20
+    for n_rows, factor in [(6, 88.4), (20, 88.4), (200, 88.4), (200, 10)]:
+        new = measurements("creatinine", n_rows, 1).sort_values(ascending=ascending)
+        with pytest.raises(ValueError, match="'creatinine' seems to have changed its unit"):
+            transform("creatinine", training, new * factor)
+
+
+@pytest.mark.parametrize(
+    "name, median, sigma, factor",
+    [("Hb", 12, 0.17, 0.6206), ("haemoglobin_min", 7.5, 0.17, 1.611), ("BUN", 20, 0.6, 0.357)],
+)
+def test_a_known_small_factor_draws_a_warning(name, median, sigma, factor):
+    training, new = np.random.default_rng(0).lognormal(np.log(median), sigma, (2, 300))
+    with pytest.warns(DataWarning, match=f"'{name}' has a median of .*Check its unit"):
+        transform(name, training, new * factor)
+    with warnings.catch_warnings(action="error"):
+        transform(name, training, new)
+        transform("HbA1c", training, new * factor)
+
+
 def test_a_model_of_the_young_takes_the_old():
     random = np.random.default_rng(0)
     assert len(transform("x", random.uniform(18, 35, 300), random.uniform(50, 95, 300))) == 300

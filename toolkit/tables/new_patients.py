@@ -25,8 +25,15 @@ _NEW_SAMPLE = 600  # evenly spaced new rows that are examined
 _FEWEST_TRAINING_VALUES = 20  # fewer do not show what is usual in a column
 _FEWEST_NEW_VALUES = 5  # fewer may be extreme patients, so they draw a warning at most
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
+_LARGEST_FACTOR_OF_AN_END = 14  # safely below the 18 between the units of glucose
 _POUNDS_PER_KILOGRAM = 2.2046
 _WEIGHT = re.compile(r"weight|gewicht|peso|poids|(?<![a-z])(wt|kg|lbs?)(?![a-z])", re.IGNORECASE)
+# Tests whose units differ by no more than sick patients do, with the factors between the units.
+_SMALL_FACTORS = (
+    (re.compile(r"(?i)h[aä]?e?moglobin(?!.?a1c)|(?<![a-z])hg?b(?![a-z]|.?a1c)"), (1.611,)),
+    (re.compile(r"(?i)harnstoff|(?<![a-z])(urea|bun)(?![a-z])"), (2.801, 6.006)),
+)
+_HIGHEST_MEDIAN_IN_MMOL = 12  # of either test, in mmol/L
 
 # The columns that may change, where () stands for all of them.
 _allowed: ContextVar[tuple[tuple[Hashable, ...], ...]] = ContextVar("allowed", default=())
@@ -188,6 +195,7 @@ class NewRowCheck:
                 if change:
                     changes[name] = change
                 doubts += _describe_stray_values(name, sample[usual.position], usual)
+                doubts += _describe_shift(name, sample[usual.position], usual)
         if changes:
             raise SettingError(_describe_changes(changes), settings=["allow_changed_columns"])
         for doubt in doubts:
@@ -209,8 +217,11 @@ class _Screen:
         self.code_columns, code_indices = np.nonzero(is_watched)
         self.codes = CODES[code_indices, None]
         self.code_limits = np.maximum(0.01, 5 * summary.codes[is_watched])
-        is_weight = [_is_weight(names[position]) for position in summary.position]
-        self.is_weight = np.array(is_weight, dtype=bool)
+        # In these columns another unit stays within the training range.
+        overlaps = [
+            _is_weight(names[i]) or bool(_small_factors(names[i])) for i in summary.position
+        ]
+        self.units_overlap = np.array(overlaps, dtype=bool)
 
     def suspects(self, sample: np.ndarray) -> list[TrainingSummary]:
         """Give the columns in which over 1% of the values are outside the range, or are a code."""
@@ -218,14 +229,14 @@ class _Screen:
         is_outside = (values < self.lowest) | (values > self.highest)
         is_outside |= (values > 0) & (values < self.smallest)
         is_code = values[self.code_columns] == self.codes
-        may_be_pounds = self.is_weight & (sample.shape[1] >= _FEWEST_NEW_VALUES)
-        if not (is_outside.any() or is_code.any() or may_be_pounds.any()):
+        always_examined = self.units_overlap & (sample.shape[1] >= _FEWEST_NEW_VALUES)
+        if not (is_outside.any() or is_code.any() or always_examined.any()):
             return []
         n_values = _count_by_row(values == values)
         is_suspect = _count_by_row(is_outside) > 0.01 * n_values
         has_code = _count_by_row(is_code) > self.code_limits * n_values[self.code_columns]
         is_suspect[self.code_columns[has_code]] = True
-        is_suspect |= may_be_pounds & (n_values > 0)
+        is_suspect |= always_examined & (n_values > 0)
         return [self.summary.select(index) for index in np.flatnonzero(is_suspect).tolist()]
 
 
@@ -270,13 +281,17 @@ def _is_recoded(unseen: UnseenLevels) -> bool:
 
 def _numeric_change(name: Hashable, values: np.ndarray, usual: TrainingSummary) -> str | None:
     """Say how one numeric column has changed, if it plainly has."""
-    known = np.sort(values[~np.isnan(values)])
+    in_order = values[~np.isnan(values)]
+    known = np.sort(in_order)
+    is_sorted = known[0] < known[-1] and (
+        (in_order == known).all() or (in_order[::-1] == known).all()
+    )
     positive = known[known > 0]
     return (
         _other_temperature_scale(known, usual)
         or _new_missing_code(known, len(values), usual)
         or _renumbered(known, usual)
-        or _other_unit(name, positive, usual)
+        or _other_unit(name, positive, usual, is_sorted)
         or _mixed_units(positive, usual)
     )
 
@@ -380,51 +395,93 @@ def _renumbered(values: np.ndarray, usual: TrainingSummary) -> str | None:
     return None
 
 
-def _other_unit(name: Hashable, values: np.ndarray, usual: TrainingSummary) -> str | None:
+class _Scaling(NamedTuple):
+    """How a batch's positive values compare with the training values multiplied by one factor."""
+
+    median: float
+    factor: float  # by which the median has risen or fallen
+    same_spread: bool  # whether the interquartile range has been multiplied by it too
+    same_shape: bool  # whether both tails have as well
+    is_out_of_range: bool  # whether it is too far from the training values for a subgroup
+
+    @classmethod
+    def of(cls, values: np.ndarray, usual: TrainingSummary) -> Self | None:
+        """Compare sorted values, if there are enough of them."""
+        if len(values) < _FEWEST_NEW_VALUES or usual.median <= 0:
+            return None
+        ranks = np.rint(np.array([0.05, 0.25, 0.5, 0.75, 0.95]) * (len(values) - 1)).astype(int)
+        low, first_quartile, median, third_quartile, high = values[ranks]
+        ratio = median / usual.median
+        factor = max(ratio, 1 / ratio)
+        if ratio > 1:
+            n_outside = np.count_nonzero(values > usual.largest)
+            n_rare = np.count_nonzero(values > usual.large)
+        elif usual.low >= 0:
+            n_outside = np.count_nonzero(values < usual.smallest)
+            n_rare = np.count_nonzero(values < usual.small)
+        else:
+            return None
+
+        # A subgroup can have a very different median, above all in a skewed column such as
+        # troponin, but it stays within the training range.
+        skew = usual.iqr / usual.median
+        is_large_factor = factor >= max(6, 6 * skew**2, usual.high / usual.median)
+        by_chance = 0.04 + 12 / usual.n_values  # a small training table has a narrow range
+        many_outside = n_outside >= max(5, by_chance * len(values))
+        leaves_range = many_outside or n_rare >= max(4, 0.7 * len(values))
+
+        # With a smaller factor, the spread must have been multiplied by it too.
+        spread = (third_quartile - first_quartile) / ratio
+        same_spread = len(values) >= 10 and usual.iqr / 1.6 <= spread <= usual.iqr * 1.6
+        could_be_older = usual.median >= 15 and ratio > 1 and median <= 110
+        is_disjoint = factor >= 2 and n_rare >= 0.8 * len(values) and not could_be_older
+        is_out_of_range = (is_large_factor and leaves_range) or (same_spread and is_disjoint)
+
+        # Unlike the highest or the lowest patients, values in another unit keep both tails.
+        has_lower_tail = (median - low) / ratio >= (usual.median - usual.low) / 2
+        has_upper_tail = (high - median) / ratio >= (usual.high - usual.median) / 3
+        same_shape = same_spread and has_lower_tail and has_upper_tail
+        return cls(median, factor, same_spread, same_shape, is_out_of_range)
+
+    def is_near(self, factor: float) -> bool:
+        return bool(abs(np.log(self.factor / factor)) < 0.15)
+
+
+def _other_unit(
+    name: Hashable, values: np.ndarray, usual: TrainingSummary, is_sorted: bool
+) -> str | None:
     """Look for sorted positive values that have all been multiplied by one factor."""
-    if len(values) < _FEWEST_NEW_VALUES or usual.median <= 0:
+    scaling = _Scaling.of(values, usual)
+    if scaling is None:
         return None
-    ranks = np.rint(np.array([0.05, 0.25, 0.5, 0.75, 0.95]) * (len(values) - 1)).astype(int)
-    low, first_quartile, median, third_quartile, high = values[ranks]
-    ratio = median / usual.median
-    factor = max(ratio, 1 / ratio)
-    if ratio > 1:
-        n_outside = np.count_nonzero(values > usual.largest)
-        n_rare = np.count_nonzero(values > usual.large)
-    elif usual.low >= 0:
-        n_outside = np.count_nonzero(values < usual.smallest)
-        n_rare = np.count_nonzero(values < usual.small)
-    else:
-        return None
-
-    # A subgroup can have a very different median, above all in a skewed column such as troponin,
-    # but it stays within the training range.
-    skew = usual.iqr / usual.median
-    is_large_factor = factor >= max(6, 6 * skew**2, usual.high / usual.median)
-    by_chance = 0.04 + 12 / usual.n_values  # a small training table has a narrow range
-    leaves_range = n_outside >= max(5, by_chance * len(values)) or n_rare >= max(
-        4, 0.7 * len(values)
+    # Pounds and kilograms overlap, so only the column's name and the shape can tell.
+    is_adult_weight = _is_weight(name) and 45 <= min(scaling.median, usual.median) <= 120
+    in_pounds = is_adult_weight and scaling.is_near(_POUNDS_PER_KILOGRAM) and scaling.same_shape
+    # A batch that comes in order may be one end of a sorted table, which has another shape.
+    may_be_one_end = (
+        is_sorted and scaling.factor < _LARGEST_FACTOR_OF_AN_END and not scaling.same_shape
     )
-
-    # With a smaller factor, the spread must have been multiplied by it too.
-    spread = (third_quartile - first_quartile) / ratio
-    same_spread = len(values) >= 10 and usual.iqr / 1.6 <= spread <= usual.iqr * 1.6
-    could_be_older = usual.median >= 15 and ratio > 1 and median <= 110
-    is_disjoint = factor >= 2 and n_rare >= 0.8 * len(values) and not could_be_older
-
-    # Pounds and kilograms overlap. Unlike the heaviest patients, they keep both tails.
-    is_adult_weight = _is_weight(name) and 45 <= min(median, usual.median) <= 120
-    in_pounds = is_adult_weight and abs(np.log(factor / _POUNDS_PER_KILOGRAM)) < 0.15
-    has_lower_tail = (median - low) / ratio >= (usual.median - usual.low) / 2
-    has_upper_tail = (high - median) / ratio >= (usual.high - usual.median) / 3
-
-    if (
-        (is_large_factor and leaves_range)
-        or (same_spread and is_disjoint)
-        or (same_spread and in_pounds and has_lower_tail and has_upper_tail)
-    ):
-        return f"unit: its median is {median:.4g}, against about {usual.median:g} in training"
+    if in_pounds or (scaling.is_out_of_range and not may_be_one_end):
+        return (
+            f"unit: its median is {scaling.median:.4g}, against about {usual.median:g} in training"
+        )
     return None
+
+
+def _describe_shift(name: Hashable, values: np.ndarray, usual: TrainingSummary) -> list[str]:
+    """Word a warning for values that are either in another unit or those of unusual patients."""
+    scaling = _Scaling.of(np.sort(values[values > 0]), usual)
+    if scaling is None:
+        return []
+    could_be_mmol = min(scaling.median, usual.median) <= _HIGHEST_MEDIAN_IN_MMOL
+    is_near = any(map(scaling.is_near, _small_factors(name)))
+    is_known_factor = is_near and could_be_mmol and scaling.same_spread
+    if not (scaling.is_out_of_range or is_known_factor):
+        return []
+    return [
+        f"Column {name!r} has a median of {scaling.median:.4g}, against about {usual.median:g} in "
+        "training. Check its unit, unless these patients are that unusual. It is used as it is."
+    ]
 
 
 def _mixed_units(values: np.ndarray, usual: TrainingSummary) -> str | None:
@@ -467,3 +524,7 @@ def _describe_stray_values(name: Hashable, values: np.ndarray, usual: TrainingSu
 
 def _is_weight(name: Hashable) -> bool:
     return _WEIGHT.search(str(name)) is not None
+
+
+def _small_factors(name: Hashable) -> tuple[float, ...]:
+    return next((factors for test, factors in _SMALL_FACTORS if test.search(str(name))), ())
