@@ -174,7 +174,7 @@ def test_the_editor_uses_the_widths_that_it_shows():
 
 def test_the_flattened_row_is_written_out_but_not_saved():
     table = pd.DataFrame({"patient": 1, "a": [1.0, 2], "b": [3.0, 5], "c": [70.0, 85]})
-    explorer = widgets.FlatteningExplorer(table, label=None)
+    explorer = widgets.FlatteningExplorer(table, label=None, patient=1)
     assert "77.5" in explorer._row_view.value and "77.5" not in json.dumps(explorer._saved_spec())
     explorer.method = "summary"
     assert "c_max" in explorer._row_view.value and "The box runs from" in explorer._view.spec

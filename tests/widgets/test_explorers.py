@@ -54,7 +54,7 @@ def test_a_refused_value_changes_nothing(state, cause):
 
 def test_an_error_shows_in_place_as_text_and_the_widget_recovers():
     table = pd.DataFrame({"patient": [1, 1], "<b>": [1.0, 2], "diagnosis": "ill"})
-    explorer = widgets.FlatteningExplorer(table)
+    explorer = widgets.FlatteningExplorer(table, patient=1)
     explorer._features.iloc[0, 0] = np.inf
     explorer.method = "medoid"
     assert "infinite" in explorer.message and "&lt;b&gt;" in explorer._notice.value

@@ -441,7 +441,7 @@ class _Scaling(NamedTuple):
         has_lower_tail = (median - low) / ratio >= (usual.median - usual.low) / 2
         has_upper_tail = (high - median) / ratio >= (usual.high - usual.median) / 3
         same_shape = same_spread and has_lower_tail and has_upper_tail
-        return cls(median, factor, same_spread, same_shape, is_out_of_range)
+        return cls(median, factor, same_spread, same_shape, bool(is_out_of_range))
 
     def is_near(self, factor: float) -> bool:
         return bool(abs(np.log(self.factor / factor)) < 0.15)
@@ -455,7 +455,7 @@ def _other_unit(
     if scaling is None:
         return None
     # Pounds and kilograms overlap, so only the column's name and the shape can tell.
-    is_adult_weight = _is_weight(name) and 45 <= min(scaling.median, usual.median) <= 120
+    is_adult_weight = _is_weight(name) and 45 <= min(scaling.median, float(usual.median)) <= 120
     in_pounds = is_adult_weight and scaling.is_near(_POUNDS_PER_KILOGRAM) and scaling.same_shape
     # A batch that comes in order may be one end of a sorted table, which has another shape.
     may_be_one_end = (
@@ -473,7 +473,7 @@ def _describe_shift(name: Hashable, values: np.ndarray, usual: TrainingSummary) 
     scaling = _Scaling.of(np.sort(values[values > 0]), usual)
     if scaling is None:
         return []
-    could_be_mmol = min(scaling.median, usual.median) <= _HIGHEST_MEDIAN_IN_MMOL
+    could_be_mmol = min(scaling.median, float(usual.median)) <= _HIGHEST_MEDIAN_IN_MMOL
     is_near = any(map(scaling.is_near, _small_factors(name)))
     is_known_factor = is_near and could_be_mmol and scaling.same_spread
     if not (scaling.is_out_of_range or is_known_factor):

@@ -29,13 +29,13 @@ from toolkit.widgets.display import (
 )
 from toolkit.widgets.summary import Summary, saved_spec, summary_html
 
-_NO_CHART = json.dumps(
-    {
-        "data": {"values": [{}]},
-        "mark": {"type": "text", "text": "No chart was on show.", "fontSize": 12},
-        "view": {"stroke": None},
-    }
-)
+_PATIENT_WITHHELD = "One patient's values were on show. They are not saved with the notebook."
+
+
+def _notice_spec(text: str) -> str:
+    """The JSON of a chart that is only a sentence."""
+    mark = {"type": "text", "text": text, "fontSize": 12}
+    return json.dumps({"data": {"values": [{}]}, "mark": mark, "view": {"stroke": None}})
 
 
 class Explorer(ipywidgets.VBox):
@@ -80,6 +80,7 @@ class Explorer(ipywidgets.VBox):
     hint = ""
     _label_width = "180px"
     _selects_regions = False  # whether a drag over the chart selects all the marks in a rectangle
+    _draws_one_patient = False  # whether the chart is of one patient's own values
     _positive: Any = None
     _after_redraw: Callable[[], None] | None = None  # set by a widget that holds this one
 
@@ -275,11 +276,17 @@ class Explorer(ipywidgets.VBox):
             if control.layout.display != "none" and not control.disabled
         }
 
+    def _shows_unasked_patient(self) -> bool:
+        """Whether a patient is on show whom the notebook's own code did not give at the start."""
+        return False
+
     def _saved_spec(self) -> dict[str, Any]:
+        if self._shows_unasked_patient() and self._draws_one_patient:
+            return saved_spec(_notice_spec(_PATIENT_WITHHELD), Summary(), "")
         settings = "  ·  ".join(f"{label}: {text}" for label, text in self._settings().items())
         spec = self._twin()
         if not spec:
-            return saved_spec(_NO_CHART, Summary(), settings)
+            return saved_spec(_notice_spec("No chart was on show."), Summary(), settings)
         return saved_spec(spec, self._summary, settings)
 
     def _save_picture(self) -> None:
@@ -290,7 +297,8 @@ class Explorer(ipywidgets.VBox):
 
     def _ipython_display_(self) -> None:
         live = self._repr_mimebundle_() if self.comm else {}
-        display(live | {"text/plain": repr(self)}, raw=True)
+        text = type(self).__name__ if self._shows_unasked_patient() else repr(self)
+        display(live | {"text/plain": text}, raw=True)
         self._saved_picture.show(self._saved_spec())
 
     def __repr__(self) -> str:

@@ -25,7 +25,8 @@ from toolkit.widgets.explorer import Explorer
 class FlatteningExplorer(Explorer):
     """One patient's rows, and the flattened row that stands for them.
 
-    The flattened row is written out below the chart. It is not in the saved picture.
+    The flattened row is written out below the chart. It is not in the saved picture, which shows
+    the rows only of a `patient` who is named here.
 
     Parameters
     ----------
@@ -52,6 +53,8 @@ class FlatteningExplorer(Explorer):
     (216, 21)
     """
 
+    _draws_one_patient = True
+
     def __init__(
         self,
         table: pd.DataFrame | Dataset,
@@ -75,6 +78,7 @@ class FlatteningExplorer(Explorer):
         if not numbers:
             raise ValueError("The table has no numeric column to draw a patient's rows on.")
         self._flattened: tuple[Flattening, pd.DataFrame] | None = None
+        self._given_patient = state.get("patient")
         self._row_view = HTML()
         options = columns(numbers, self._names)
         controls = {
@@ -121,6 +125,9 @@ class FlatteningExplorer(Explorer):
             note=f"{counted(len(rows), 'row')}, on two of {counted(rows.shape[1], 'attribute')}.",
             names=self._names,
         )
+
+    def _shows_unasked_patient(self) -> bool:
+        return bool(self.patient != self._given_patient)
 
     def _row_html(self, flat: pd.DataFrame) -> str:
         if self.method == "all":

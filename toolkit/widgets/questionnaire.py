@@ -123,7 +123,7 @@ class Questionnaire(Explorer):
     It asks for the columns that the model uses, and any can be left blank. A number outside the
     training range draws a warning. One that is negative where none was, or ten times the largest,
     is not scored. The form is for teaching and research, and is not a medical device. A saved
-    notebook's picture shows the answers that it last had.
+    notebook's picture shows the `answers` that are given here, and none that are entered later.
 
     Parameters
     ----------
@@ -160,6 +160,7 @@ class Questionnaire(Explorer):
     """
 
     _label_width = "245px"
+    _draws_one_patient = True
 
     def __init__(
         self,
@@ -190,7 +191,12 @@ class Questionnaire(Explorer):
             self._positive = model.classes_.tolist()[-1]
         controls = {key: question.control() for key, question in self._questions.items()}
         super().__init__(controls, list(controls)[_MOST_UNFOLDED:])
+        self._harmless_states = [self.state]  # the blank form, and the one that the code asks for
         self.answers = answers
+        self._harmless_states.append(self.state)
+
+    def _shows_unasked_patient(self) -> bool:
+        return self.state not in self._harmless_states
 
     def _arrange(self, controls: dict[str, Any], folded: Any) -> list[Any]:
         panels = super()._arrange(controls, folded)

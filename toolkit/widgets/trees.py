@@ -101,6 +101,7 @@ class TreeExplorer(Explorer):
         self._fitted_with: dict[str, Any] = {}
         self._selected: int | None = None
         self._unfolded: set[int] = set()
+        self._given_patient = state.get("patient")
         folded = ["outcome", "variables", "chosen", "patient"]
         super().__init__(self._make_controls(), folded, **state)
 
@@ -239,6 +240,15 @@ class TreeExplorer(Explorer):
             caption += f" Left out for a missing outcome: {counted(holdout.n_left_out, 'row')}."
         metrics = metrics_of(result.metrics, *names)
         return Summary(metrics, caption, result.confusion, self._positive, self._selection_text())
+
+    def _shows_unasked_patient(self) -> bool:
+        return self.patient not in (None, self._given_patient)
+
+    def _settings(self) -> dict[str, str]:
+        settings = super()._settings()
+        if self._shows_unasked_patient():
+            settings[self._controls["patient"].description] = "(the id is not saved)"
+        return settings
 
     @property
     def _unit(self) -> str:
