@@ -253,7 +253,10 @@ def workbench() -> Waits:
 
 
 def validation() -> Waits:
-    """Each target is a quarter of the time that the same three models took at commit e488abf."""
+    """Each target is a quarter of the 7 s and the 8 minutes that were recorded at commit e488abf.
+
+    Its models were a C4.5 tree and a forest. Today's default models are held to the same targets.
+    """
     same = "dict(tree=trees.C45Classifier(min_cases=10), forest=trees.ForestClassifier(200))"
     tables = {"200,000 × 20, mixed": ("200_000, 20, 'mixed'", 120)}
     if data_folder("physionet2012"):
