@@ -121,14 +121,18 @@ class TableEstimator(ColumnsMixin, BaseEstimator):
         return values
 
     def _by_parts(
-        self, X: TableLike, work: Callable[[np.ndarray], np.ndarray], cost: float = 200
+        self,
+        X: TableLike,
+        work: Callable[[np.ndarray], np.ndarray],
+        cost: float = 200,
+        min_block: int = 2048,
     ) -> np.ndarray:
         """Apply `work` to the encoded rows, each of which costs about `cost` nanoseconds.
 
         A long table goes in blocks that fit in the processor's cache, so memory does not grow.
         """
         check_is_fitted(self)
-        block_size = max(80_000 // self.n_features_in_, 2048)
+        block_size = max(80_000 // self.n_features_in_, min_block)
         n_rows = len(as_frame(X))
         if n_rows <= 8 * block_size:
             return work(self._encode(X))

@@ -23,7 +23,8 @@ from toolkit.trees._partition import (
 )
 from toolkit.trees._tree import LEAF, MISSING, TOLERANCE, Tree, branch_for, total
 
-_BLOCK = 16_384  # the number of rows that set out down a tree together
+_SMALLEST_BLOCK = 8192  # of rows that set out down a tree together
+_LARGEST_BLOCK = 131_072
 _FEW_ROWS = 6  # fewer rows than this are faster one by one
 _ONE_ROOT = np.zeros(1, dtype=np.int64)
 _ALL_TREES = np.ones((0, 0), dtype=bool)  # as `voters`: every tree votes on every row
@@ -55,7 +56,7 @@ class FittedTree(NamedTuple):
         arguments = (self, _ONE_ROOT, None, values, _ALL_TREES, totals[None])
         cost = 5 * math.log2(len(self.shares) + 1)
         parallel.in_chunks(
-            "Predicting", _add_votes, len(totals), *arguments, cost=cost, multiple=_BLOCK
+            "Predicting", _add_votes, len(totals), *arguments, cost=cost, multiple=_SMALLEST_BLOCK
         )
 
     def visits(self, row: np.ndarray) -> Iterator[tuple[int, float]]:
@@ -117,6 +118,12 @@ class Ensemble(NamedTuple):
     def n_trees(self) -> int:
         return len(self.roots) - 1
 
+    @property
+    def block_size(self) -> int:
+        """How many rows it takes for most nodes of a tree to be reached by several."""
+        nodes_per_tree = len(self.fitted.shares) // self.n_trees
+        return min(max(8 * nodes_per_tree, _SMALLEST_BLOCK), _LARGEST_BLOCK)
+
     def votes(
         self, values: np.ndarray, voters: np.ndarray = _ALL_TREES, by_tree: bool = False
     ) -> np.ndarray:
@@ -130,7 +137,7 @@ class Ensemble(NamedTuple):
         votes = np.zeros(shape)
         arguments = (self.fitted, self.roots[:-1], self.grouping, values, voters, votes)
         cost = 40 * self.n_trees
-        together = min(max(math.ceil(n_rows / parallel.n_threads()), 256), _BLOCK)
+        together = min(max(math.ceil(n_rows / parallel.n_threads()), 256), self.block_size)
         parallel.in_chunks("Voting", _add_votes, n_rows, *arguments, cost=cost, multiple=together)
         return votes if by_tree else votes[0]
 
@@ -290,20 +297,21 @@ def _add_votes(
     """
     n_nodes = len(fitted.shares)
     stack = _Stack(np.empty(n_nodes, dtype=np.int64), np.empty(n_nodes))
-    room = 16 * min(_BLOCK, stop - start)
+    block_size = max(min(_LARGEST_BLOCK, stop - start), 1)
+    room = 16 * block_size
     groups = _Groups(
         np.empty(room, dtype=np.uint32),
         np.empty(room),
         np.empty(n_nodes, dtype=np.int64),
         np.empty(n_nodes, dtype=np.int64),
         np.empty(n_nodes, dtype=np.int64),
-        np.empty(_BLOCK, dtype=np.int32),
+        np.empty(block_size, dtype=np.int32),
     )
     all_vote = len(voters) == 0
-    for first_row in range(start, stop, _BLOCK):
+    for first_row in range(start, stop, block_size):
         for number in range(len(roots)):
             n_rows = 0
-            for row in range(first_row, min(first_row + _BLOCK, stop)):
+            for row in range(first_row, min(first_row + block_size, stop)):
                 groups.rows[np.uint64(n_rows)] = row
                 groups.fractions[np.uint64(n_rows)] = 1.0
                 n_rows += all_vote or voters[number, row]  # otherwise the next row overwrites it

@@ -17,6 +17,7 @@ risk: too extreme on a narrow table, and too timid on a wide one. So the out-of-
 
 from collections.abc import Hashable
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Literal, Self
 
@@ -262,7 +263,8 @@ class ForestClassifier(TableClassifier):
         return trees.votes(values[self.used_], by_tree=by_tree)
 
     def _total_votes(self, trees: Ensemble, X: TableLike) -> np.ndarray:
-        return self._by_parts(X, lambda values: self._votes(trees, values), 40 * self.n_estimators)
+        work = partial(self._votes, trees)
+        return self._by_parts(X, work, 40 * self.n_estimators, trees.block_size)
 
     def votes(self, X: TableLike) -> pd.DataFrame:
         """Count the trees that vote for each class.
