@@ -5,6 +5,7 @@ import io
 import json
 import multiprocessing
 import operator
+import os
 import re
 import textwrap
 import threading
@@ -23,10 +24,12 @@ from joblib.externals.loky import ProcessPoolExecutor
 from PIL import Image
 
 from toolkit.charts.theme import theme
+from toolkit.runtime.orphans import end_with
 from toolkit.tables.checks import check_columns
 
 MOST_ROWS = 5000
 _SHARPNESS = 2  # pixels of a picture for each one on the page
+_IDLE_SECONDS = 120  # after which a process that draws pictures ends
 _is_draft = ContextVar("is_draft", default=False)
 _data_transformer_lock = threading.Lock()
 _worker_lock = threading.Lock()
@@ -240,7 +243,9 @@ def to_svg(chart: alt.TopLevelMixin | dict) -> str:
 @cache
 def _worker(function: Callable[..., Any]) -> ProcessPoolExecutor:
     """Each step has a process, so that one chart is laid out while another becomes pixels."""
-    return ProcessPoolExecutor(max_workers=1, timeout=120)  # its process ends when it is idle
+    return ProcessPoolExecutor(
+        1, timeout=_IDLE_SECONDS, initializer=end_with, initargs=(os.getpid(),)
+    )
 
 
 def in_worker(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

@@ -1,0 +1,20 @@
+"""The process that draws pictures."""
+
+import subprocess
+import sys
+
+_DIES_WHILE_ITS_WORKER_IS_BUSY = """
+import os, time
+from toolkit.charts import gateway
+gateway.in_worker(time.sleep, 0)
+job = gateway._worker(time.sleep).submit(time.sleep, 600)
+time.sleep(0.2)
+print(job.done(), flush=True)
+os._exit(0)
+"""
+
+
+def test_a_busy_worker_ends_with_the_kernel():
+    # The worker holds the output pipe too, so this returns only once it has ended.
+    command = [sys.executable, "-c", _DIES_WHILE_ITS_WORKER_IS_BUSY]
+    assert subprocess.run(command, capture_output=True, timeout=300).stdout.strip() == b"False"
