@@ -18,6 +18,7 @@ from toolkit.regression._design import Design
 from toolkit.regression._solver import Likelihood, solve
 from toolkit.regression._terms import Term
 from toolkit.runtime.parallel import limit_threads
+from toolkit.trees import RiskTreeClassifier
 
 COHORT = cohort()
 X = COHORT[["age", "sodium", "lactate", "noise", "ward", "smoker"]]
@@ -326,3 +327,29 @@ def test_on_physionet_the_models_carry_over_from_set_a_to_set_b():
     days, later = a.frame["hospital_days"].dropna(), b.frame["hospital_days"].dropna()
     predicted = AdditiveRegressor().fit(a.X.loc[days.index], days).predict(b.X.loc[later.index])
     assert np.abs(later - predicted).mean() < 0.92 * np.abs(later - days.median()).mean()
+
+
+@pytest.mark.parametrize("kind", [AdditiveClassifier, AdditiveRegressor])
+def test_copies_of_a_patients_row_add_no_evidence(kind):
+    # Every level is a knot in both tables, so that only the likelihood can differ.
+    few_values = X[["ward", "smoker"]].assign(age=X["age"] // 20)[:400]
+    y = DIED[:400] if kind is AdditiveClassifier else COHORT["lactate"].fillna(2)[:400] + DIED[:400]
+    patients = np.arange(400).repeat(4)
+    copies = few_values.iloc[patients], y.iloc[patients]
+    once = kind().fit(few_values, y).effects_
+    grouped = kind().fit(*copies, groups=patients).effects_
+    columns = ["effect", "low", "high"]
+    np.testing.assert_allclose(grouped[columns], once[columns], atol=1e-3)
+    ungrouped = kind().fit(*copies).effects_
+    assert (ungrouped["high"] - ungrouped["low"]).mean() < 0.9 * (once["high"] - once["low"]).mean()
+
+
+@pytest.mark.parametrize("model", [AdditiveClassifier(), PointsClassifier(), RiskTreeClassifier()])
+def test_repeated_rows_of_noise_give_no_confident_risks(model):
+    noise, y = mixed_table(0, 300, n_numeric=8)
+    patients = np.arange(300).repeat(6)
+    copies = noise.iloc[patients], y[patients]
+    new, _ = mixed_table(1, 1000, n_numeric=8)
+    with_ids = model.fit(*copies, groups=patients).predict_proba(new)[:, 1].std()
+    without_ids = model.fit(*copies).predict_proba(new)[:, 1].std()
+    assert with_ids < without_ids

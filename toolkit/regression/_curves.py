@@ -59,6 +59,7 @@ def fit_curves(
     is_binary: bool,
     directions: dict[int, int],
     n_variables: int | None = None,
+    patients: np.ndarray | None = None,
 ) -> AdditiveFit:
     """Fit a model to each row of `outcomes`, all on the same variables and knots.
 
@@ -66,12 +67,13 @@ def fit_curves(
     """
     with serial_algebra():
         shared = _shared.get() or SharedFits()
-        problem, solutions = shared.fit(_Inputs(columns, is_binary, directions, outcomes, values))
+        inputs = _Inputs(columns, is_binary, directions, outcomes, values, patients)
+        problem, solutions = shared.fit(inputs)
         if n_variables is not None and n_variables < len(problem.terms):
             chosen = best_variables(problem.design, solutions, n_variables)
             terms = [problem.terms[variable - 1] for variable in chosen]
             problem = _Problem(terms, values, problem.n_bends)
-            solutions = problem.solve(outcomes, is_binary, directions)
+            solutions = problem.solve(inputs)
         intercepts = np.array([solution.coefficients[0] for solution in solutions])
         return AdditiveFit(intercepts, problem.curves(solutions, directions))
 
@@ -84,11 +86,13 @@ class _Inputs(NamedTuple):
     directions: dict[int, int]
     outcomes: np.ndarray
     values: np.ndarray
+    patients: np.ndarray | None
 
     def equals(self, other: "_Inputs") -> bool:
         return (
             self[:3] == other[:3]
             and np.array_equal(self.outcomes, other.outcomes)
+            and np.array_equal(np.asarray(self.patients), np.asarray(other.patients))
             and np.array_equal(self.values.view(np.int64), other.values.view(np.int64))  # NaN too
         )
 
@@ -127,7 +131,7 @@ _shared: ContextVar[SharedFits | None] = ContextVar("shared", default=None)
 
 
 def _solve_afresh(inputs: _Inputs) -> _Solved:
-    columns, is_binary, directions, outcomes, values = inputs
+    columns, values = inputs.columns, inputs.values
     # A step costs the cube of the number of coefficients, so a wide table gets simpler curves.
     n_varying = max(int(_varies(values).sum()), 1)
     n_knots = int(np.clip(900 // n_varying, 8, _MOST_KNOTS))
@@ -137,7 +141,7 @@ def _solve_afresh(inputs: _Inputs) -> _Solved:
         n_bends = 1
     learned = (learn_term(i, column, values[i], n_knots) for i, column in enumerate(columns))
     problem = _Problem([term for term in learned if term is not None], values, n_bends)
-    return _Solved(problem, problem.solve(outcomes, is_binary, directions))
+    return _Solved(problem, problem.solve(inputs))
 
 
 def _varies(values: np.ndarray) -> np.ndarray:
@@ -162,14 +166,16 @@ class _Problem:
             self.bases.append(basis_of(term, self.counts[-1], n_bends))
         self.design = Design(locations, [np.ones((1, 1)), *(basis.shapes for basis in self.bases)])
 
-    def solve(
-        self, outcomes: np.ndarray, is_binary: bool, directions: dict[int, int]
-    ) -> list[Solution]:
+    def solve(self, inputs: _Inputs) -> list[Solution]:
         kinds = np.array([kind for basis in self.bases for kind in basis.kinds], dtype=int)
-        constraints = self._constraints(directions)
+        constraints = self._constraints(inputs.directions)
         return [
-            solve(Likelihood(self.design, outcome, is_binary), kinds, constraints)
-            for outcome in outcomes
+            solve(
+                Likelihood(self.design, outcome, inputs.is_binary, inputs.patients),
+                kinds,
+                constraints,
+            )
+            for outcome in inputs.outcomes
         ]
 
     def _constraints(self, directions: dict[int, int]) -> np.ndarray:

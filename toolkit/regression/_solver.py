@@ -40,13 +40,23 @@ class Solution(NamedTuple):
 
 
 class Likelihood:
-    """The likelihood of a 0/1 outcome on the logit scale, or of a standardised normal outcome."""
+    """The likelihood of a 0/1 outcome on the logit scale, or of a standardised normal outcome.
 
-    def __init__(self, design: Design, outcome: np.ndarray, is_binary: bool) -> None:
+    If patients have several rows, it is divided by the `design_effect`.
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        outcome: np.ndarray,
+        is_binary: bool,
+        patients: np.ndarray | None = None,
+    ) -> None:
         self.design = design
         self.outcome = outcome
         self.is_binary = is_binary
-        self.dispersion = 1.0
+        self._design_effect = design_effect(outcome, patients)
+        self.dispersion = self._design_effect
         self._weights = np.ones(len(outcome))
         self._gram: np.ndarray | None = None
 
@@ -60,7 +70,7 @@ class Likelihood:
     def loss(self, predictor: np.ndarray) -> float:
         """Compute the negative log likelihood, up to a constant."""
         if self.is_binary:
-            return softplus(predictor).sum() - self.outcome @ predictor
+            return (softplus(predictor).sum() - self.outcome @ predictor) / self.dispersion
         return np.sum((self.outcome - predictor) ** 2) / self.dispersion / 2
 
     def score(self, predictor: np.ndarray) -> np.ndarray:
@@ -86,7 +96,7 @@ class Likelihood:
             return WideCovariance(self.design.matrix, self.weights, penalties)
         if self._gram is None:
             self._gram = self.design.gram(self._weights)
-        return Covariance(self._gram if self.is_binary else self._gram / self.dispersion, penalties)
+        return Covariance(self._gram / self.dispersion, penalties)
 
     def update_dispersion(self, predictor: np.ndarray, degrees_of_freedom: float) -> float:
         """Estimate the residual variance again, and give the change in its logarithm."""
@@ -94,8 +104,22 @@ class Likelihood:
             return 0.0
         before = self.dispersion
         squares = np.sum((self.outcome - predictor) ** 2)
-        self.dispersion = max(squares / max(len(predictor) - degrees_of_freedom, 1), 1e-6)
+        n_independent = len(predictor) / self._design_effect
+        self.dispersion = max(squares / max(n_independent - degrees_of_freedom, 1), 1e-6)
         return abs(np.log(self.dispersion / before))
+
+
+def design_effect(outcome: np.ndarray, patients: np.ndarray | None) -> float:
+    """Estimate how many rows it takes to say as much about the outcome as one independent row.
+
+    This is the variance of the outcome's total with each patient's rows added up first, divided by
+    its variance with the rows taken as independent.
+    """
+    if patients is None or np.ptp(outcome) == 0:
+        return 1.0
+    residuals = outcome - outcome.mean()
+    ratio = np.sum(np.bincount(patients, residuals) ** 2) / np.sum(residuals**2)
+    return max(round(float(ratio), 9), 1.0)
 
 
 def _binomial_variance(log_odds: np.ndarray) -> np.ndarray:

@@ -20,8 +20,13 @@ from toolkit.tables.encoding import Column
 from toolkit.tables.estimators import TableEstimator
 from toolkit.tables.explanation import Explanation, answer_text, one_row
 from toolkit.tables.leaks import warn_of_leaks
-from toolkit.tables.outcomes import has_usual_positive, numeric_outcome, positive_index
-from toolkit.tables.types import ColumnLike, RowLike, TableLike
+from toolkit.tables.outcomes import (
+    has_usual_positive,
+    numeric_outcome,
+    positive_index,
+    split_groups,
+)
+from toolkit.tables.types import ColumnLike, Groups, RowLike, TableLike
 from toolkit.tables.wording import counted, listed, mark_simulated, percent
 
 _Z = 1.959964  # standard errors to each side of a 95% band
@@ -36,12 +41,16 @@ class _AdditiveModel(TableEstimator):
     n_variables: int | None
     fit_: AdditiveFit
 
-    def _fit_curves(self, values: np.ndarray, outcomes: np.ndarray, is_binary: bool) -> AdditiveFit:
+    def _fit_curves(
+        self, values: np.ndarray, outcomes: np.ndarray, patients: np.ndarray | None, is_binary: bool
+    ) -> AdditiveFit:
         if self.n_variables is not None:
             check_number("n_variables", self.n_variables, 1, whole=True)
         columns = self.encoder_.columns
         directions = directions_by_position(self.directions, columns, len(outcomes))
-        return fit_curves(columns, values, outcomes, is_binary, directions, self.n_variables)
+        return fit_curves(
+            columns, values, outcomes, is_binary, directions, self.n_variables, patients
+        )
 
     def _used_positions(self) -> list[int]:
         return [curve.term.position for curve in self.fit_.curves]
@@ -160,7 +169,7 @@ class AdditiveClassifier(_AdditiveModel, OneAgainstRest):
         self.n_variables = n_variables
         self.positive = positive
 
-    def fit(self, X: TableLike, y: ColumnLike) -> Self:
+    def fit(self, X: TableLike, y: ColumnLike, groups: Groups = None) -> Self:
         """Fit the curves, and choose how smooth each is.
 
         Parameters
@@ -169,14 +178,19 @@ class AdditiveClassifier(_AdditiveModel, OneAgainstRest):
             The training table. It may hold text, categories, dates and missing values.
         y : array-like of shape (n_rows,)
             Each row's class.
+        groups : array-like of shape (n_rows,), column name or None, default=None
+            Each row's patient. A patient's similar rows then do not count as independent evidence.
 
         Returns
         -------
         AdditiveClassifier
             This model, fitted.
         """
+        X, patients = split_groups(X, groups)
         values, classes = self._learn_table(X, y)
-        self.fit_ = self._fit_curves(values, self._outcomes(classes.codes), is_binary=True)
+        self.fit_ = self._fit_curves(
+            values, self._outcomes(classes.codes), patients, is_binary=True
+        )
         return self
 
     def predict_proba(self, X: TableLike) -> np.ndarray:
@@ -302,7 +316,7 @@ class AdditiveRegressor(RegressorMixin, _AdditiveModel):
         self.n_variables = n_variables
         self.scale = scale
 
-    def fit(self, X: TableLike, y: ColumnLike) -> Self:
+    def fit(self, X: TableLike, y: ColumnLike, groups: Groups = None) -> Self:
         """Choose the scale, and fit the curves.
 
         Parameters
@@ -311,12 +325,15 @@ class AdditiveRegressor(RegressorMixin, _AdditiveModel):
             The training table. It may hold text, categories, dates and missing values.
         y : array-like of shape (n_rows,)
             Each row's outcome, a number.
+        groups : array-like of shape (n_rows,), column name or None, default=None
+            Each row's patient. A patient's similar rows then do not count as independent evidence.
 
         Returns
         -------
         AdditiveRegressor
             This model, fitted.
         """
+        X, patients = split_groups(X, groups)
         outcome = numeric_outcome(y, as_frame(X))
         scales = self._candidate_scales(outcome)
         values = self._learn_columns(X)
@@ -327,7 +344,7 @@ class AdditiveRegressor(RegressorMixin, _AdditiveModel):
         errors = {}
         for scale in scales:
             transformed = np.log(outcome + offset) if scale == "log" else outcome
-            fits[scale] = self._fit_normal(values, transformed)
+            fits[scale] = self._fit_normal(values, transformed, patients)
             errors[scale] = np.abs(transformed - fits[scale].predictor(values)[0]).mean()
             if scale == "log":  # times the geometric mean, it is in the outcome's unit again
                 errors[scale] *= np.exp(transformed.mean())
@@ -349,12 +366,14 @@ class AdditiveRegressor(RegressorMixin, _AdditiveModel):
         has_many_values = len(np.unique(outcome)) > 2  # a 0/1 outcome has no skew to remove
         return ["linear", "log"] if has_logarithm and has_many_values else ["linear"]
 
-    def _fit_normal(self, values: np.ndarray, outcome: np.ndarray) -> AdditiveFit:
+    def _fit_normal(
+        self, values: np.ndarray, outcome: np.ndarray, patients: np.ndarray | None
+    ) -> AdditiveFit:
         """Fit to the standardised outcome, so that its unit does not matter."""
         mean = outcome.mean()
         deviation = outcome.std()
         standardised = (outcome - mean) / (deviation or 1)
-        fit = self._fit_curves(values, standardised[None], is_binary=False)
+        fit = self._fit_curves(values, standardised[None], patients, is_binary=False)
         curves = [
             replace(curve, effects=curve.effects * deviation, errors=curve.errors * deviation)
             for curve in fit.curves

@@ -16,7 +16,8 @@ from toolkit.runtime.parallel import serial_algebra
 from toolkit.tables.checks import as_frame, check_number
 from toolkit.tables.encoding import Column
 from toolkit.tables.explanation import Explanation, answer_text, one_row
-from toolkit.tables.types import ColumnLike, RowLike, TableLike
+from toolkit.tables.outcomes import split_groups
+from toolkit.tables.types import ColumnLike, Groups, RowLike, TableLike
 from toolkit.tables.wording import counted, exact_percent, mark_simulated
 
 _YES_NO = ("no (0)", "yes (1)")
@@ -94,7 +95,7 @@ class PointsClassifier(OneAgainstRest):
         self.n_items = n_items
         self.positive = positive
 
-    def fit(self, X: TableLike, y: ColumnLike) -> Self:
+    def fit(self, X: TableLike, y: ColumnLike, groups: Groups = None) -> Self:
         """Choose the items and their points, and fit the risk of each total.
 
         Parameters
@@ -103,6 +104,8 @@ class PointsClassifier(OneAgainstRest):
             The training table. It may hold text, categories, dates and missing values.
         y : array-like of shape (n_rows,)
             Each row's class.
+        groups : array-like of shape (n_rows,), column name or None, default=None
+            Each row's patient. A patient's similar rows then do not count as independent evidence.
 
         Returns
         -------
@@ -110,9 +113,10 @@ class PointsClassifier(OneAgainstRest):
             This model, fitted.
         """
         check_number("n_items", self.n_items, 1, whole=True)
+        X, patients = split_groups(X, groups)
         values, classes = self._learn_table(X, y)
         outcomes = self._outcomes(classes.codes)
-        teacher = fit_curves(self.encoder_.columns, values, outcomes, True, {})
+        teacher = fit_curves(self.encoder_.columns, values, outcomes, True, {}, patients=patients)
         self._imitate(teacher, values)
         return self
 

@@ -165,11 +165,9 @@ class C45Family(TableClassifier):
             return weights
         return _scale_by_class(weights, codes, self.costs_.sum(axis=1))
 
-    def _with_soft_labels(
-        self, problem: Problem, teacher: BaseEstimator, X: TableLike, y: ColumnLike
-    ) -> Problem:
-        """Repeat each row once for each class, weighted by the teacher's probability of it."""
-        probabilities = class_probabilities(clone(teacher).fit(X, y), X, self.classes_)
+    def _with_soft_labels(self, problem: Problem, teacher: BaseEstimator, X: TableLike) -> Problem:
+        """Repeat each row once for each class, weighted by a fitted teacher's probability of it."""
+        probabilities = class_probabilities(teacher, X, self.classes_)
         n_rows, n_classes = probabilities.shape
         values = np.tile(problem.data.values, n_classes)
         codes = np.repeat(np.arange(n_classes), n_rows)
@@ -339,7 +337,7 @@ class C45Classifier(SingleTreeClassifier, C45Family):
         if self.teacher is not None:
             if sample_weight is not None or self.class_weight is not None:
                 raise ValueError("A teacher cannot be combined with weights. Use costs instead.")
-            training = self._with_soft_labels(problem, self.teacher, X, y)
+            training = self._with_soft_labels(problem, clone(self.teacher).fit(X, y), X)
 
         tree = best_of_trials(
             training, confidence, self.windows, self.random_state, self.prune, self.max_leaves

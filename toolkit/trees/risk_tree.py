@@ -15,9 +15,10 @@ from typing import Self
 from toolkit.regression import AdditiveClassifier
 from toolkit.tables.checks import check_number
 from toolkit.tables.leaks import already_checked
+from toolkit.tables.outcomes import split_groups
 from toolkit.tables.smoothing import Smoothing
 from toolkit.tables.thresholds import move_thresholds
-from toolkit.tables.types import ColumnLike, TableLike
+from toolkit.tables.types import ColumnLike, Groups, TableLike
 from toolkit.trees._explain import SingleTreeClassifier
 from toolkit.trees._prune import limit_leaves
 from toolkit.trees._tree import LEAF, compact
@@ -91,7 +92,7 @@ class RiskTreeClassifier(SingleTreeClassifier, C45Family):
         self.costs = costs
         self.positive = positive
 
-    def fit(self, X: TableLike, y: ColumnLike) -> Self:
+    def fit(self, X: TableLike, y: ColumnLike, groups: Groups = None) -> Self:
         """Fit the teacher, grow the tree on its risks, and count the patients in each leaf.
 
         Parameters
@@ -100,6 +101,8 @@ class RiskTreeClassifier(SingleTreeClassifier, C45Family):
             The predictors, which may include text, categories and missing values.
         y : array-like of shape (n_rows,)
             The class of each row.
+        groups : array-like of shape (n_rows,), column name or None, default=None
+            Each row's patient. A patient's similar rows then do not count as independent evidence.
 
         Returns
         -------
@@ -108,13 +111,14 @@ class RiskTreeClassifier(SingleTreeClassifier, C45Family):
         """
         check_number("max_leaves", self.max_leaves, 1, whole=True)
         check_number("min_share", self.min_share, 0, 0.5)
+        X, patients = split_groups(X, groups)
         problem = self._prepare(X, y, None)
         settings = problem.settings._replace(
             max_depth=max(int(self.max_leaves) - 1, 1),
             penalise_thresholds=False,  # the penalty is for noise, which the teacher has removed
         )
         with already_checked():
-            taught = self._with_soft_labels(problem, AdditiveClassifier(), X, y)
+            taught = self._with_soft_labels(problem, AdditiveClassifier().fit(X, y, patients), X)
 
         tree = compact(taught._replace(settings=settings).grow(taught.weights))
         limit_leaves(tree, self.max_leaves)
