@@ -27,7 +27,7 @@ def test_the_curves_are_the_models_effects_also_after_loading(tmp_path):
     for field in ("effect", "low", "high"):
         np.testing.assert_allclose(np.sort(drawn[field]), np.sort(ADDITIVE.effects_[field]))
     assert "Age (years)" in words(chart) and "Simulated" in words(chart)
-    assert "3 more variables" in words(charts.effect_curves(ADDITIVE, most=1))
+    assert "1 of the model's 4 variables" in words(charts.effect_curves(ADDITIVE, most=1))
     with pytest.raises(ValueError, match="Did you mean 'age'"):
         charts.effect_curves(ADDITIVE, variables=["Age"])
 

@@ -79,3 +79,12 @@ def test_the_workbench_uses_it_and_evaluate_says_how_to():
     model = evaluation.logistic_regression()
     result = evaluation.evaluate(model, CLINIC[["reading", "age"]], CLINIC["stroke"], n_repeats=1)
     assert "studies.prepare reads 'reading' as two numbers" in " ".join(repr(result).split())
+
+
+def test_pressures_that_many_patients_share_are_not_taken_for_levels():
+    random = np.random.default_rng(0)
+    readings = pairs(10 * random.integers(10, 18, 2000), 5 * random.integers(12, 19, 2000))
+    table = pd.DataFrame({"BP": readings, "age": random.normal(60, 9, 2000)})
+    model = evaluation.logistic_regression()
+    result = evaluation.evaluate(model, table, random.integers(2, size=2000), n_repeats=1)
+    assert "studies.prepare reads 'BP' as two numbers" in " ".join(repr(result).split())

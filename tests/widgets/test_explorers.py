@@ -109,3 +109,11 @@ def test_choosing_no_variable_is_said_in_place():
     assert "No variable is chosen" in explorer.message
     explorer.chosen = ["organ_failures"]
     assert not explorer.message
+
+
+@pytest.mark.parametrize("show", ["tree", "diagram", "rules"])
+def test_a_tree_of_one_leaf_says_why_and_what_to_try(show):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"age": random.normal(size=400), "died": random.random(400) < 0.1})
+    explorer = widgets.TreeExplorer(table, "died", show=show)
+    assert "Every patient gets the same risk" in explorer.chart().to_json()

@@ -16,7 +16,9 @@ from toolkit.tables.wording import p_text, simulated_note
 if TYPE_CHECKING:
     from toolkit.studies import Profile
 
-_ROW, _NAME_WIDTH = 17, 270  # pixels
+_ROW = 17  # pixels, like the next two
+_NAME_WIDTH = 270
+_LETTER_WIDTH = 8
 
 
 def distributions(
@@ -118,7 +120,9 @@ def difference_bars(
     base = plot.data(pd.DataFrame(rows, columns=fields), *fields)
     # The names are text marks, since an axis would change its width with them.
     base = base.encode(alt.Y("position:O", axis=None))
-    start = _NAME_WIDTH + 5
+    name_width = min(_LETTER_WIDTH * max(len(name) for name, *_ in rows), _NAME_WIDTH)
+    text_width += _NAME_WIDTH - name_width  # short names leave room for the rest
+    start = name_width + 5
     x = alt.X(
         "size:Q",
         title="Cramér's V",
@@ -127,7 +131,7 @@ def difference_bars(
     )
     return alt.layer(
         base.mark_bar().encode(x, alt.Color("colour:N", scale=None), tooltip=["name:N", "text:N"]),
-        base.mark_text(align="right", x=_NAME_WIDTH, limit=_NAME_WIDTH, fontSize=12).encode(
+        base.mark_text(align="right", x=name_width, limit=name_width, fontSize=12).encode(
             alt.Text("name:N")
         ),
         base.mark_text(align="left", x=start + 56, limit=text_width).encode(alt.Text("text:N")),

@@ -83,7 +83,7 @@ def effect_curves(
         f"Effect of each variable on {_scale_words(model, label)}",
         f"{simulated_note(model)}Bands and whiskers are 95% intervals, and 0 is the average. "
         "Grey shows where the training patients lie.",
-        f"The model has {counted(len(ranked) - len(shown), 'more variable')}."
+        f"This chart shows {len(shown)} of the model's {len(ranked)} variables."
         if len(shown) < len(ranked)
         else "",
     )

@@ -121,12 +121,12 @@ def _why_identifier(column: Column, values: np.ndarray) -> str:
         return "It is named like a patient's id or name, and has many distinct values."
     if len(distinct) < 2 * _FEWEST_VALUES:
         return ""
+    if column.kind == "nominal" and are_blood_pressures(column.name, column.levels):
+        return AS_PRESSURES
     # In a small table a diagnosis has many rare values too, but it also has some common ones.
     is_rare = counts <= (4 if len(distinct) >= 60 else 2)
     is_uneven = len(distinct) < min(60, 0.8 * len(known)) and np.mean(counts == 1) > 0.3
     if column.kind == "nominal" and counts[is_rare].sum() >= 0.85 * len(known) and not is_uneven:
-        if are_blood_pressures(column.name, column.levels):
-            return AS_PRESSURES
         return "It is text whose values are mostly distinct, as names, ids and notes are."
     if column.kind == "number" and hint != "measurement" and _are_serial(distinct, counts):
         return "It holds whole numbers that do not repeat, as serial numbers do."

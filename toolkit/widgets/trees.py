@@ -30,6 +30,10 @@ _VIEWS = {"Tree, as an outline": "tree", "Tree, as a diagram": "diagram", "Rules
 _MOST_LISTED = 10_000  # patients in the dropdown
 _FOREST_SIZES = [5, 10, 20, 50, 100, 150, 200, 300, 500]
 _OPTIMISTIC = "Choosing settings by these metrics makes them optimistic."
+_NO_SPLIT = (
+    "Every patient gets the same risk, because C4.5 keeps a split only if it should prevent "
+    "errors. With a rare outcome, few do. Raise the cost of a false negative, or use a risk tree."
+)
 
 
 def roles_note(data: Dataset) -> str:
@@ -198,6 +202,8 @@ class TreeExplorer(Explorer):
             "whom a missing value divides among branches.",
             roles_note(self._data),
         ]
+        if not self._holdout.numeric and self.model.note_:
+            notes.insert(0, _NO_SPLIT)
         if self._holdout.numeric and self.show == "rules":
             notes.append("A numeric outcome has no rules, so its tree is shown.")
         look: dict[str, Any] = {
@@ -256,7 +262,7 @@ class TreeExplorer(Explorer):
 
     def _selection_text(self) -> str:
         if self._selected is None:
-            return "Nothing is selected."
+            return "No rule is selected." if self._shows_rules else "No branch is selected."
         is_selected = self._reach() > 0
         has_outcome = self._data.frame[self.outcome].notna().to_numpy()
         is_training = self._holdout.train[is_selected[has_outcome]]
