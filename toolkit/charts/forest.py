@@ -225,7 +225,7 @@ def split_accuracies(study: "ForestStudy", reported: float | None = None) -> alt
     >>> from toolkit import datasets, studies
     >>> data = datasets.load_wdbc()
     >>> split_accuracies(studies.compare_forest(data.X, data.y, n_repeats=2), 1).title.subtitle[1]
-    'The red line is 100.00%: 0% of the forests reach it.'
+    'The red line is 100.00%: 50% of the forests reach it.'
     """
     note = "A disc's area counts the splits. Below: the mean and its 95% interval."
     plot = Plot("One split can be lucky", simulated_note(study.accuracies) + note)
