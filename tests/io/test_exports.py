@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from toolkit.io import read_table
-from toolkit.io.columns import bare_numbers, mostly_numbers
+from toolkit.io.numbers import bare_numbers, mostly_numbers
 from toolkit.tables.checks import DataWarning
 
 pytestmark = pytest.mark.filterwarnings("error::toolkit.tables.checks.DataWarning")

@@ -15,6 +15,7 @@ if "rfc3987_syntax" not in sys.modules:
     finally:
         del sys.modules["rfc3987_syntax"]
 
+from toolkit.charts.card import points_card
 from toolkit.charts.clustering import component_planes, dendrogram, fuzzy_clusters, som_map
 from toolkit.charts.cohort import associations, contrast, distributions
 from toolkit.charts.complexity import class_geometry, competence_map, complexity_profile
@@ -37,7 +38,7 @@ from toolkit.charts.flattening import (
 from toolkit.charts.forest import accuracy_by_trees, forest_votes, split_accuracies
 from toolkit.charts.fuzzy import answer_shares, genetic_progress, memberships, reliability_curves
 from toolkit.charts.gateway import Plot, to_png, to_svg
-from toolkit.charts.risk import contributions, effect_curves, forest_plot, points_card
+from toolkit.charts.risk import contributions, effect_curves, forest_plot
 from toolkit.charts.sites import by_site
 from toolkit.charts.survival import incidence_curves, survival_curves
 from toolkit.charts.trees import rules, tree

@@ -15,8 +15,9 @@ from toolkit.evaluation.baselines import (
 from toolkit.evaluation.calibration import Calibration, calibration, recalibrate
 from toolkit.evaluation.expected import Expectation, observed_against_expected
 from toolkit.evaluation.folds import PatientFolds
+from toolkit.evaluation.result import Evaluation
 from toolkit.evaluation.sample_size import patients_needed
-from toolkit.evaluation.validation import Evaluation, evaluate, evaluate_fitted, evaluate_risks
+from toolkit.evaluation.validation import evaluate, evaluate_fitted, evaluate_risks
 from toolkit.tables.design import DesignMatrix
 from toolkit.tables.new_patients import allow_changed_columns
 

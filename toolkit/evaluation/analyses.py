@@ -8,7 +8,7 @@ import pandas as pd
 
 from toolkit.evaluation import metrics
 from toolkit.evaluation.metrics import UNKNOWN, Estimate, Sample
-from toolkit.evaluation.validation import Evaluation, HeldOut
+from toolkit.evaluation.result import Evaluation, HeldOut
 from toolkit.tables.checks import check_number
 from toolkit.tables.outcomes import one_a_row
 from toolkit.tables.types import ColumnLike

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from toolkit.evaluation import metrics
 from toolkit.evaluation.analyses import held_out_classes
-from toolkit.evaluation.validation import Evaluation
+from toolkit.evaluation.result import Evaluation
 from toolkit.tables.binning import quantile_cuts
 from toolkit.tables.checks import as_frame
 from toolkit.tables.estimators import columns_used_by, positive_class_of

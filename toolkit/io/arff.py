@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from toolkit.io.columns import TEXT, parse_dates
+from toolkit.io.dates import parse_dates
 from toolkit.io.layout import Row
 from toolkit.io.sources import check_shape
+from toolkit.io.text_column import TEXT
 from toolkit.tables.checks import warn
 from toolkit.tables.wording import listed
 

@@ -13,10 +13,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from toolkit.io.columns import TEXT
 from toolkit.io.layout import Grid, Row, find_header, table_from_grid
 from toolkit.io.second_header import has_number
 from toolkit.io.sources import ReadOptions, check_limit, check_shape
+from toolkit.io.text_column import TEXT
 from toolkit.runtime.parallel import n_threads
 from toolkit.tables.checks import warn
 

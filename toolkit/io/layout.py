@@ -11,13 +11,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from toolkit.io.columns import (
-    NUMBER,
-    TEXT,
-    convert_columns,
-    leading_bytes,
-    matches,
-)
+from toolkit.io.columns import convert_columns
+from toolkit.io.numbers import NUMBER
 from toolkit.io.second_header import (
     SecondHeader,
     as_float,
@@ -26,6 +21,7 @@ from toolkit.io.second_header import (
     may_be_second_header,
 )
 from toolkit.io.sources import ReadOptions, check_limit
+from toolkit.io.text_column import TEXT, leading_bytes, matches
 from toolkit.runtime.progress import Progress
 from toolkit.tables.checks import SettingError, warn
 from toolkit.tables.wording import listed

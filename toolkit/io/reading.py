@@ -10,11 +10,13 @@ import pandas as pd
 import pyarrow as pa
 
 from toolkit.io.arff import read_arff, read_c45
-from toolkit.io.columns import TEXT, mask_missing, spelling_variants, warn_of_variants
+from toolkit.io.columns import mask_missing
 from toolkit.io.delimited import read_delimited
+from toolkit.io.levels import spelling_variants, warn_of_variants
 from toolkit.io.sources import NaValues, ReadOptions, Source, as_utf8, check_limit, load, name_of
 from toolkit.io.spreadsheets import read_workbook
 from toolkit.io.statistical import READERS, read_parquet, read_statistical
+from toolkit.io.text_column import TEXT
 from toolkit.tables.checks import SettingError, check_choice, check_columns, check_number, warn
 from toolkit.tables.identifiers import is_id_name
 from toolkit.tables.roles import unknown_codes

@@ -6,7 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from toolkit.io.columns import DATE, MISSING_AMONG_NUMBERS, NUMBER, NUMBER_WITH_SIGNS
+from toolkit.io.dates import DATE
+from toolkit.io.numbers import NUMBER, NUMBER_WITH_SIGNS
+from toolkit.io.text_column import MISSING_AMONG_NUMBERS
 from toolkit.tables.identifiers import is_id_name
 
 Verdict = Literal["patient", "unclear", "names", "units", "reference limits", "headings"]

@@ -15,7 +15,7 @@ from xml.etree import ElementTree
 import pandas as pd
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError
 
-from toolkit.io.columns import YEAR_LAST
+from toolkit.io.dates import YEAR_LAST
 from toolkit.io.layout import Grid, Row, find_header, table_from_grid
 from toolkit.io.sources import ReadOptions, check_shape
 from toolkit.runtime.parallel import interruptibly

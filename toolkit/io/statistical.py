@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from toolkit.io.columns import TEXT, convert_columns, mask_missing
+from toolkit.io.columns import convert_columns, mask_missing
 from toolkit.io.sources import ReadOptions, check_limit, check_shape
+from toolkit.io.text_column import TEXT
 from toolkit.tables.checks import SettingError, warn
 from toolkit.tables.wording import listed
 

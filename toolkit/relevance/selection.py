@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from toolkit.evaluation import logistic_regression, neural_net
 from toolkit.evaluation.cohort import Cohort
 from toolkit.evaluation.folds import plan_folds
-from toolkit.evaluation.validation import predict_held_out
+from toolkit.evaluation.predicting import predict_held_out
 from toolkit.relevance.relief import relieff
 from toolkit.runtime.parallel import serial_algebra
 from toolkit.runtime.progress import Progress

@@ -22,7 +22,7 @@ from toolkit.datasets import Dataset
 from toolkit.evaluation import logistic_regression, metrics
 from toolkit.evaluation.cohort import cohorts
 from toolkit.evaluation.folds import plan_folds
-from toolkit.evaluation.validation import predict_held_out
+from toolkit.evaluation.predicting import predict_held_out
 from toolkit.flattening import FlattenedClassifier, Flattening
 from toolkit.flattening.patients import Patients
 from toolkit.neighbors import IBkClassifier

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from toolkit.evaluation import ELMClassifier, LVQClassifier, metrics
 from toolkit.evaluation.cohort import Cohort, cohorts, warn_of_small_classes
 from toolkit.evaluation.folds import Plan, Split, training_part
-from toolkit.evaluation.validation import predict_held_out
+from toolkit.evaluation.predicting import predict_held_out
 from toolkit.runtime.parallel import run
 from toolkit.studies.comparisons import Models, named
 from toolkit.tables.checks import check_number

@@ -13,7 +13,7 @@ from toolkit.datasets import Dataset
 from toolkit.flattening import flatten
 from toolkit.flattening.patients import Patients, Window, with_column
 from toolkit.io import read_table
-from toolkit.io.columns import bare_numbers
+from toolkit.io.numbers import bare_numbers
 from toolkit.io.sources import Source
 from toolkit.tables.blood_pressure import pressure_names, split_blood_pressures
 from toolkit.tables.checks import DataWarning, as_frame, warn

@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from toolkit.datasets import Dataset
 from toolkit.datasets.dataset import Step
 from toolkit.flattening.patients import with_column
-from toolkit.io.columns import bare_numbers
+from toolkit.io.numbers import bare_numbers
 from toolkit.studies.one_row import flattening_steps, needed_columns, one_row_each
 from toolkit.studies.prepared import (
     Preparation,

@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator
 
 from toolkit.datasets import Dataset
 from toolkit.flattening.patients import with_column
-from toolkit.io.columns import bare_numbers
+from toolkit.io.numbers import bare_numbers
 from toolkit.studies import model_choices
 from toolkit.studies.description import is_measurement
 from toolkit.studies.model_choices import ModelChoice

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from toolkit.io.columns import bare_numbers
+from toolkit.io.numbers import bare_numbers
 from toolkit.studies.description import bins
 from toolkit.studies.prepared import without_codes
 from toolkit.studies.study import Study
