@@ -157,3 +157,19 @@ def test_no_lone_patient_is_given_away():
         ["33 (55.0%)", "27 (50.0%)", "6 (100.0%)"],
         ["27 (45.0%)", "27 (50.0%)", "0 (0.0%)"],
     ]
+
+
+def test_a_dose_that_few_patients_get_counts_those_who_get_it():
+    doses = [0.0] * 90 + list(np.linspace(0.1, 1, 10)) + [0.0] * 80 + [0.2, 0.5] * 10
+    arm = ["control"] * 100 + ["treated"] * 100
+    table = studies.table_one(pd.DataFrame({"dose": doses}), arm).shared.loc["dose"]
+    assert table.iloc[:, :3].T.to_dict("list") == {
+        "median (quartiles)": ["0 (0 to 0)"] * 3,
+        "other than 0": ["30 (15.0%)", "10 (10.0%)", "20 (20.0%)"],
+    }
+
+
+def test_a_dose_that_under_five_patients_get_is_withheld():
+    result = studies.table_one(pd.DataFrame({"dose": [0.0] * 97 + [0.2, 0.5, 0.7]}))
+    assert result.table.at[("dose", "other than 0"), "All (n = 100)"] == "3 (3.0%)"
+    assert result.shared.at[("dose", "other than 0"), "All (n = 100)"] == "–"

@@ -72,7 +72,8 @@ def table_one(
     """Describe the patients, all together and by outcome or arm.
 
     A number is given as its median with the quartiles. A yes/no variable, also one coded 0 and 1,
-    and each level of a category are given as a count and a percentage of the known values.
+    and each level of a category are given as a count and a percentage of the known values. If a
+    number's quartiles are all 0, its other values are counted too.
 
     The standardised difference is that of the means, or for several levels Yang and Dalton's. With
     more than two groups, it is the mean over the pairs.
@@ -259,12 +260,14 @@ def _describe_numbers(
 ) -> _Rows:
     members = [grouping.codes == code for code in range(len(grouping.names))]
     texts = []
+    is_mostly_zero = False
     for rows in [np.ones(len(values), dtype=bool), *members]:
         n_patients = np.count_nonzero(np.bincount(grouping.patients[rows]))
         if n_patients < (FEWEST_SHOWN if withhold else 1):
             texts.append(WITHHELD)
             continue
         quartiles = np.quantile(np.sort(values[rows]), [0.5, 0.25, 0.75])  # faster if sorted
+        is_mostly_zero |= not quartiles.any()
         if column.kind == "date":  # to the month, since a day may identify a patient
             median, low, high = (str(column.decode(date))[:7] for date in quartiles)
         else:
@@ -272,7 +275,14 @@ def _describe_numbers(
             median, low, high = map(number_text, quartiles / unit)
         texts.append(f"{median} ({low} to {high})")
     level = "median days (quartiles)" if column.kind == "duration" else "median (quartiles)"
-    return _Rows({level: texts}, WITHHELD not in texts or not withhold)
+    is_complete = WITHHELD not in texts or not withhold
+    if not is_mostly_zero:
+        return _Rows({level: texts}, is_complete)
+
+    # A dose that few patients get reads "0 (0 to 0)", so those who do get it are counted too.
+    others = _describe_levels(["no", "yes"], (values != 0).astype(int), grouping, withhold)
+    by_level = {level: texts, "other than 0": others.texts["yes"]}
+    return _Rows(by_level, is_complete and others.is_complete)
 
 
 def _describe_levels(
