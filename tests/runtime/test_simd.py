@@ -94,10 +94,11 @@ def test_running_sums_and_the_exponential_are_numpys():
         simd.prefetch(x)
         simd.store(results[0], simd.cumsum(simd.load(x)))
         simd.store(results[1], simd.exp(simd.load(x)))
-        return results, simd.last(simd.load(x))
+        return results, simd.last(simd.load(x)), simd.total(simd.load(x))
 
     for x in np.random.default_rng(0).integers(-1600, 1600, (50, simd.WIDTH)) / 4:
-        (sums, exponentials), last = calculate(x)
+        (sums, exponentials), last, total = calculate(x)
         np.testing.assert_array_equal(sums, x.cumsum())
         np.testing.assert_allclose(exponentials, np.exp(x.clip(-300, 300)), rtol=1e-13)
         assert last == x[-1]
+        assert total == x.sum()

@@ -73,6 +73,37 @@ def test_the_cut_has_the_most_gain_of_all_cuts(seed, n, n_classes, decimals, noi
     assert after[chosen] == pytest.approx(after.min(), abs=2e-6 * weights.sum())
 
 
+@pytest.mark.parametrize("n_classes", [2, 5])
+@pytest.mark.parametrize("n", [3000, 300_000])
+@pytest.mark.parametrize("seed", range(4))
+def test_in_a_long_column_the_cut_is_that_of_trying_every_cut_in_order(seed, n, n_classes):
+    random = np.random.default_rng(seed)
+    x = np.sort(random.normal(size=n))
+    y = np.digitize(x + random.normal(0, 0.3 * (seed + 1), n), np.linspace(0, 1.5, n_classes - 1))
+    left = np.eye(n_classes)[y].cumsum(axis=0)
+    sides = np.array([left, left[-1] - left])[:, 1:-2]  # with at least two rows on each
+    after = (sides.sum(axis=2) * stats.entropy(sides, base=2, axis=2)).sum(axis=0) / n
+    best = 0
+    for cut in range(len(after)):
+        if after[cut] < after[best] - 1e-6:  # J48's rule
+            best = cut
+
+    settings = Settings(2.0, use_gain_ratio=False, max_depth=1, penalise_thresholds=False)
+    grower = _grow.Grower(prepared(x, y), settings, in_average=np.ones(1, dtype=bool))
+    assert grower.grow(all_rows(np.ones(n))).counts[1].sum() == best + 2
+
+
+@given(st.integers(0, 10_000), st.sampled_from([0, -3, 1e9, -1e9]), st.sampled_from([1e-300, 1e-3]))
+def test_records_are_sorted_however_close_the_values_are(seed, centre, spread):
+    random = np.random.default_rng(seed)
+    x = centre + spread * random.normal(size=500)
+    x[:100] = random.choice([0.0, -0.0, np.nan, 1e300, -1e300, centre], 100)
+    (records,) = _data._sorted_records(x[None], np.array([0]), np.zeros(500, dtype=np.uint16))
+    rows = records & _data.MAX_ROWS
+    np.testing.assert_array_equal(np.sort(rows), np.arange(500))
+    np.testing.assert_array_equal(x[rows], np.sort(x))
+
+
 @given(tables(), st.booleans())
 def test_subtracting_histograms_changes_no_tree(table, group_levels):
     X, y = table

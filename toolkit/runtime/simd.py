@@ -253,6 +253,21 @@ def cumsum(_: Any, x: Any) -> Any:
 
 
 @intrinsic
+def total(_: Any, x: Any) -> Any:
+    """The sum of all the lanes."""
+
+    def build(builder: Any, x: Any) -> Any:
+        while half := len(x.type) // 2:  # add the upper half to the lower half
+            indices = ir.VectorType(ir.IntType(32), half)
+            lower = builder.shuffle_vector(x, x, indices(list(range(half))))
+            upper = builder.shuffle_vector(x, x, indices(list(range(half, 2 * half))))
+            x = builder.fadd(lower, upper)
+        return builder.extract_element(x, ir.IntType(32)(0))
+
+    return types.float64(_VECTOR), _emitter(build)
+
+
+@intrinsic
 def last(_: Any, x: Any) -> Any:
     """The number in the last lane."""
 
@@ -299,6 +314,8 @@ def add_dot(_: Any, array: Any, x: Any, y: Any) -> Any:
 _MANTISSA_BITS = _INTEGERS(52)
 _EXPONENT_BIAS = _INTEGERS(1023)
 _BITS_FROM_ROOT_HALF_TO_ONE = _INTEGERS(0x95F619980C433)
+# Adding this number rounds x to an integer, which is then held in the last bits of the sum.
+_ROUNDER = _DOUBLES(1.5 * 2**52)
 
 
 def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
@@ -315,8 +332,9 @@ def _log2(builder: Any, x: Any) -> Any:
     biased = builder.lshr(builder.add(bits, _BITS_FROM_ROOT_HALF_TO_ONE), _MANTISSA_BITS)
     exponent = builder.sub(biased, _EXPONENT_BIAS)
     mantissa = builder.bitcast(builder.sub(bits, builder.shl(exponent, _MANTISSA_BITS)), _DOUBLES)
-    exponent = builder.trunc(exponent, _INDICES)
-    exponent = builder.sitofp(exponent, _DOUBLES)
+    # Few processors can convert a vector of 64-bit integers, so that is done by their bits.
+    rounded = builder.add(builder.bitcast(_ROUNDER, _INTEGERS), exponent)
+    exponent = builder.fsub(builder.bitcast(rounded, _DOUBLES), _ROUNDER)
     # log(mantissa) = 2 (z + z³/3 + z⁵/5 + ...), where z = (mantissa - 1) / (mantissa + 1).
     one = _DOUBLES(1.0)
     z = builder.fdiv(builder.fsub(mantissa, one), builder.fadd(mantissa, one))
@@ -326,10 +344,8 @@ def _log2(builder: Any, x: Any) -> Any:
 
 
 def _exp2(builder: Any, x: Any) -> Any:
-    # Adding this number rounds x to an integer, which is then held in the last bits of the sum.
-    rounder = _DOUBLES(1.5 * 2**52)
-    rounded = builder.fadd(x, rounder)
-    fraction = builder.fsub(x, builder.fsub(rounded, rounder))
+    rounded = builder.fadd(x, _ROUNDER)
+    fraction = builder.fsub(x, builder.fsub(rounded, _ROUNDER))
     # 2 ** fraction comes from Taylor's series, and the integer is added to its exponent.
     coefficients = [math.log(2) ** n / math.factorial(n) for n in range(12)]
     series = builder.bitcast(_polynomial(builder, fraction, coefficients), _INTEGERS)

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from toolkit.runtime import simd
+from toolkit.runtime import parallel, simd
 from toolkit.runtime.compiling import kernel
 from toolkit.trees._partition import NodeRows
 
@@ -61,6 +61,7 @@ class Calibration(NamedTuple):
         return self.slope * scores + self.intercepts
 
     @classmethod
+    @parallel.serial_algebra()
     def learn(
         cls,
         scores: np.ndarray,

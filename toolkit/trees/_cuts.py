@@ -1,8 +1,8 @@
 """Finding the best cut of a numeric column, from a histogram of a node's rows.
 
 A histogram is classes × bins, and holds the weight of the rows of each class in each bin. Most of a
-fit's time is spent here, so `simd.WIDTH` cuts are scored at once. Gains are in the units of
-`_criteria.total_entropy`: nats times the number of rows.
+fit's time is spent here, so the cuts of a block of `simd.WIDTH` bins are scored at once. Gains are
+in the units of `_criteria.total_entropy`: nats times the number of rows.
 """
 
 from typing import NamedTuple
@@ -17,7 +17,8 @@ from toolkit.trees._tree import TOLERANCE
 
 _ROWS_AHEAD = 12  # of the one being tallied, for fetching from memory
 _FEW_CUTS = 4  # up to so many are faster one by one than as a vector
-WINDOW = 4 * simd.WIDTH  # the number of a sorted column's values that are tallied at a time
+_FEW_BINS = 12 * simd.WIDTH  # up to so many are scanned sooner than their gains are bounded
+WINDOW = simd.WIDTH * simd.WIDTH  # the most bins that are scanned at a time: a lane for each block
 
 
 def new_histogram(n_classes: int, n_bins: int) -> np.ndarray:
@@ -106,6 +107,8 @@ class CutSearch(NamedTuple):
     left: np.ndarray  # classes × lanes: the weight left of each cut
     left_weights: np.ndarray  # by lane: the sum of those
     gains: np.ndarray  # by lane
+    blocks: np.ndarray  # classes × blocks: the weight in each block of the window
+    bounds: np.ndarray  # by block: no cut in it gains more
 
 
 class Cut(NamedTuple):
@@ -121,32 +124,44 @@ class Cut(NamedTuple):
 def scan_cuts(
     histogram: np.ndarray, start: int, stop: int, offset: int, search: CutSearch, best: Cut
 ) -> Cut:
-    """Try a cut after each bin from `start` to `stop`. A bin's number is its index + `offset`."""
+    """Try a cut after each bin from `start` to `stop`. A bin's number is its index + `offset`.
+
+    As in J48, a cut replaces the best one only if it gains more by a margin. So the result depends
+    on the earlier cuts, and none may be passed over just because a later one is better.
+    """
     best_gain, best_bin, best_left_weight, n_candidates = best
     min_left = search.min_side - TOLERANCE
     max_left = search.known_weight - min_left
-    for first in range(start, stop, simd.WIDTH):
-        # 1. There is a cut after each bin that has rows, if it leaves enough on both sides. That
-        #    also rules out any lanes beyond the column's last known value.
+    is_bounded = min(stop - start, search.known_weight) > _FEW_BINS
+    if is_bounded:
+        _bound_gains(histogram, start, stop, search)
+    for block, first in enumerate(range(start, stop, simd.WIDTH)):
+        # 1. There is a cut after each bin that has rows.
         in_bin = simd.broadcast(0.0)
         for label in search.labels:
             in_bin += simd.load(histogram[label][np.uint32(first) :])
         candidates = simd.bitmask(in_bin > 0)
         if not candidates:
             continue
+
+        # 2. If no cut in this block can gain enough to matter, only count them.
+        if is_bounded and search.bounds[block] < _gain_needed(search, n_candidates, best_gain):
+            n_candidates += simd.count_bits(candidates)
+            for label in search.labels:
+                search.passed[label] += search.blocks[label, block]
+            continue
+
+        # 3. A cut must leave enough on both sides, which also rules out any lanes beyond the
+        #    column's last known value. Logarithms are slow, so a cheaper test comes before them.
         left_weight = _accumulate(histogram, first, search)
         candidates &= simd.bitmask(left_weight > min_left) & simd.bitmask(left_weight < max_left)
         n_candidates += simd.count_bits(candidates)
-
-        # 2. Logarithms are slow. Skip them if no cut here can gain enough to matter.
-        needed = search.gain_to_beat
-        if search.penalise:
-            needed += np.log(max(n_candidates, 1))
-        candidates &= _chi_squared_exceeds(max(needed, best_gain), left_weight, search)
+        needed = _gain_needed(search, n_candidates, best_gain)
+        candidates &= _chi_squared_exceeds(needed, left_weight, search)
         if not candidates:
             continue
 
-        # 3. Compute the gains, and go through the cuts from left to right.
+        # 4. Compute the gains, and go through the cuts from left to right.
         simd.store(search.left_weights, left_weight)
         one_by_one = simd.count_bits(candidates) <= _FEW_CUTS
         if not one_by_one:
@@ -162,6 +177,54 @@ def scan_cuts(
                 best_bin = offset + first + int(lane)
                 best_left_weight = search.left_weights[lane]
     return Cut(best_gain, best_bin, best_left_weight, n_candidates)
+
+
+@kernel(inner=True)
+def _gain_needed(search: CutSearch, n_candidates: int, best_gain: float) -> float:
+    """The gain below which a cut cannot matter. The penalty will be at least what it is so far."""
+    penalty = np.log(max(n_candidates, 1)) if search.penalise else 0.0
+    return max(search.gain_to_beat + penalty, best_gain)
+
+
+@kernel(inner=True)
+def _bound_gains(histogram: np.ndarray, start: int, stop: int, search: CutSearch) -> None:
+    """Fill `search.blocks` and `search.bounds`, from the cuts at the two ends of each block.
+
+    A gain is a constant + sum(f(a class's left weight)) - f(the whole left weight), where f is the
+    convex `_both_sides`. So the last f is no less than its tangent at the block's start, and each
+    class's term is then largest at one end of the block.
+    """
+    n_blocks = (stop - start) // simd.WIDTH  # without any last, partial one
+    weight_before = simd.broadcast(0.0)
+    weight_after = simd.broadcast(0.0)
+    for label in search.labels:
+        simd.store(search.blocks[label], simd.broadcast(0.0))
+        for block in range(n_blocks):
+            first = np.uint32(start + block * simd.WIDTH)
+            search.blocks[label, block] = simd.total(simd.load(histogram[label][first:]))
+        in_block = simd.load(search.blocks[label])
+        after = search.passed[label] + simd.cumsum(in_block)
+        simd.store(search.left[label], after)
+        weight_before += after - in_block
+        weight_after += after
+
+    n = search.known_weight
+    slope = simd.log(weight_before / (n - weight_before))
+    gains = search.entropy_before - _both_sides(weight_before, n)
+    rise = simd.broadcast(0.0)
+    for label in search.labels:
+        in_block = simd.load(search.blocks[label])
+        after = simd.load(search.left[label])
+        at_start = _both_sides(after - in_block, search.known[label])
+        at_end = _both_sides(after, search.known[label])
+        gains += at_start
+        rise += simd.maximum(at_end - at_start - slope * in_block, 0.0)
+
+    # A block gets no bound if one of its cuts may leave too little on a side.
+    min_left = search.min_side - TOLERANCE
+    bounds = simd.where(weight_before > min_left, gains + rise, np.inf)
+    simd.store(search.bounds, simd.where(weight_after < n - min_left, bounds, np.inf))
+    search.bounds[n_blocks:] = np.inf
 
 
 @kernel(inner=True)
@@ -206,11 +269,16 @@ def _gain(lane: np.uint32, search: CutSearch) -> float:
 @kernel(inner=True)
 def _gains(left_weight: simd.Vector, search: CutSearch) -> simd.Vector:
     """The `_gain` of every lane."""
-    after = _xlogx(left_weight) + _xlogx(search.known_weight - left_weight)
+    after = _both_sides(left_weight, search.known_weight)
     for label in search.labels:
-        left = simd.load(search.left[label])
-        after -= _xlogx(left) + _xlogx(search.known[label] - left)
+        after -= _both_sides(simd.load(search.left[label]), search.known[label])
     return search.entropy_before - after
+
+
+@kernel(inner=True)
+def _both_sides(left: simd.Vector, whole: float) -> simd.Vector:
+    """x ln x of a weight on the left of a cut, plus that of the rest on the right."""
+    return _xlogx(left) + _xlogx(whole - left)
 
 
 @kernel(inner=True)

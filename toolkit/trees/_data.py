@@ -72,7 +72,15 @@ class TrainingData(NamedTuple):
         n_levels = np.array([len(c.levels) if c.kind == "nominal" else 0 for c in columns])
         is_exact = placement is None
         max_bins = _few_values(n_rows, n_classes) if is_exact else ensemble_bins(n_rows, n_columns)
-        n_bins, upper_edges, next_values = _choose_bins(values, n_levels, max_bins, is_exact)
+        candidates = np.arange(n_columns)
+        if is_exact:  # the first rows rule out most columns that have too many values for bins
+            first_rows = values[:, : 2 * max_bins + 3]
+            n_bins, _, _ = _choose_bins(first_rows, candidates, n_levels, max_bins, is_exact)
+            candidates = np.flatnonzero(n_bins)
+        n_bins = np.zeros(n_columns, dtype=np.int64)
+        n_bins[candidates], upper_edges, next_values = _choose_bins(
+            values, candidates, n_levels, max_bins, is_exact
+        )
         first_bins = np.append(0, n_bins.cumsum())
         if placement is not None:
             column_of_bin = np.repeat(np.arange(n_columns), n_bins)
@@ -87,13 +95,14 @@ class TrainingData(NamedTuple):
         arguments = (values, binned_columns, first_bins, upper_edges, bins)
         parallel.in_chunks("Binning", _bin_rows, n_rows, *arguments, cost=4 * len(binned_columns))
 
+        classes = classes.astype(np.uint16)
         is_sorted = n_bins == 0
         sorted_index = np.where(is_sorted, is_sorted.cumsum() - 1, NOT_SORTED)
         records = _sorted_records(values, np.flatnonzero(is_sorted), classes)
         return cls(
             values,
             n_levels,
-            classes.astype(np.uint16),
+            classes,
             n_classes,
             binned_columns,
             first_bins,
@@ -133,26 +142,26 @@ def ensemble_bins(n_rows: int, n_columns: int) -> int:
 
 
 def _choose_bins(
-    values: np.ndarray, n_levels: np.ndarray, max_bins: int, is_exact: bool
+    values: np.ndarray, columns: np.ndarray, n_levels: np.ndarray, max_bins: int, is_exact: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Give each column's number of bins, and each bin's largest value and the value after it."""
+    """Give some columns' numbers of bins, and each bin's largest value and the value after it."""
 
     def choose(start: int, stop: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        block = _missing_as_infinity(values[start:stop])
+        block = _missing_as_infinity(values[columns[start:stop]])
         block.sort()
-        levels = n_levels[start:stop]
+        levels = n_levels[columns[start:stop]]
         n_bins = np.empty(stop - start, dtype=np.int64)
         largest, following = np.full((2, (levels + 2 * max_bins + 3).sum()), np.inf)
         _divide_into_bins(block, levels, max_bins, is_exact, n_bins, largest, following)
         return n_bins, largest[: n_bins.sum()], following[: n_bins.sum()]
 
-    chunks = parallel.in_chunks("Binning", choose, len(values), cost=5 * values.shape[1])
+    chunks = parallel.in_chunks("Binning", choose, len(columns), cost=5 * values.shape[1])
     n_bins, largest, following = map(np.concatenate, zip(*chunks, strict=True))
     return n_bins, largest, following
 
 
 def _missing_as_infinity(values: np.ndarray) -> np.ndarray:
-    return np.fmin(values, np.inf)  # NumPy sorts NaN slowly
+    return np.fmin(values, np.inf, order="C")  # NumPy sorts NaN slowly
 
 
 @kernel
@@ -271,24 +280,49 @@ def _sorted_records(values: np.ndarray, columns: np.ndarray, classes: np.ndarray
 
     def sort(start: int, stop: int) -> None:
         block = _missing_as_infinity(values[columns[start:stop]])
-        _pack_records(block, np.argsort(block, axis=1), classes, records[start:stop])
+        rows = _roughly_sorted_rows(block)
+        for column, own_rows in zip(block, rows, strict=True):
+            column[:] = column.take(own_rows)
+        order = np.argsort(block, kind="stable")  # which is quick when little is out of place
+        _pack_records(block, rows, order, classes, records[start:stop])
 
     parallel.in_chunks("Sorting", sort, len(columns), cost=15 * values.shape[1])
     return records
 
 
+def _roughly_sorted_rows(values: np.ndarray) -> np.ndarray:
+    """Order each column's rows by about the first eight digits of their values.
+
+    NumPy sorts integers three times as fast as it finds their order, so a value's last bits make
+    way for the number of its row.
+    """
+    keys = values.view(np.int64)
+    keys = keys ^ (keys >> 63 & np.iinfo(np.int64).max)  # or negative values would run backward
+    keys &= ~MAX_ROWS
+    keys |= np.arange(values.shape[1])
+    keys.sort()
+    return keys.astype(np.uint32) & MAX_ROWS
+
+
 @kernel
 def _pack_records(
-    values: np.ndarray, order: np.ndarray, classes: np.ndarray, records: np.ndarray
+    values: np.ndarray,
+    rows: np.ndarray,
+    order: np.ndarray,
+    classes: np.ndarray,
+    records: np.ndarray,
 ) -> None:
+    """Fill `records`, from some values with their `rows` and the `order` that sorts both."""
     for column in range(len(values)):
         rank = MISSING_RANK
         next_value = np.inf
         for position in range(values.shape[1] - 1, -1, -1):
-            row = order[column, position]
-            if exceeds(next_value, values[column, row]):
+            index = np.uint32(order[column, position])
+            value = values[column, index]
+            row = rows[column, index]
+            if exceeds(next_value, value):
                 rank = position
-            next_value = values[column, row]
+            next_value = value
             records[column, position] = (((rank << _CLASS_BITS) | classes[row]) << _ROW_BITS) | row
 
 

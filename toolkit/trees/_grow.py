@@ -17,10 +17,11 @@ from toolkit.trees._data import MAX_ROWS, TrainingData, threshold_between
 from toolkit.trees._partition import (
     NodeRows,
     Partition,
+    branches_taken,
     divide_records,
     divide_records_in_two,
+    divide_rows,
     is_two_way,
-    partition,
     rows_of_branch,
 )
 from toolkit.trees._split import (
@@ -32,7 +33,7 @@ from toolkit.trees._split import (
     choose_by_squared_error,
     either_side,
 )
-from toolkit.trees._tree import LEAF, TOLERANCE, Tree, leaf_errors, make_leaf, total
+from toolkit.trees._tree import LEAF, MISSING, TOLERANCE, Tree, leaf_errors, make_leaf, total
 
 # One job of a thread ends when it has made so many nodes, or has cost so many steps.
 _NODES_PER_JOB = 1024
@@ -81,7 +82,7 @@ def grow_subtree(
     work = 0
     while len(stack) and work < max_work and n_nodes < max_nodes:
         number, depth, rows, weights, records, histogram = stack.pop()
-        work += _cost(len(rows), len(data.binned_columns), len(records))
+        work += _cost(data, len(rows), len(records))
         if not len(histogram):
             histogram = workspace.histogram
             if targets is None and sampler is None:
@@ -100,12 +101,12 @@ def grow_subtree(
         n_nodes += _write_test(data, node, column, first_child, tree, workspace, grouping)
 
         # 2. Divide the node's rows among the branches.
-        values = data.values[column]
+        reaching = NodeRows(number, rows, weights)
+        branches = branches_taken(tree, reaching, data.values[column])
         if sampler is not None and total(histogram[:, data.first_bins[column + 1] - 1]):
-            _impute_at_random(values, rows, sampler)
-            values = sampler.imputed
+            _follow_random_rows(branches, sampler)
         child_counts = tree.counts[first_child:n_nodes]
-        parts = partition(tree, NodeRows(number, rows, weights), values, data.classes, child_counts)
+        parts = divide_rows(reaching, branches, data.classes, child_counts)
         largest = _branch_with_most_rows(parts)
         if depth + 1 >= settings.max_depth:
             continue
@@ -115,7 +116,7 @@ def grow_subtree(
         of_others = not_tallied
         if sampler is None:
             is_own = depth > 0  # the root's records belong to the table
-            child_records = _divide_records(node, parts, largest, is_own, workspace.branch_of)
+            child_records = _divide_records(node, parts, largest, is_own, workspace)
             if settings.subtract_histograms and is_two_way(parts):
                 of_largest, of_others = _child_histograms(data, node, parts, largest)
 
@@ -142,9 +143,10 @@ def grow_subtree(
 
 
 @kernel(inner=True)
-def _cost(n_rows: int, n_binned_columns: int, n_records: int) -> int:
+def _cost(data: TrainingData, n_rows: int, n_records: int) -> int:
     """About how many nanoseconds it takes to split a node."""
-    return n_rows * (4 + n_binned_columns // 2) + 3 * n_records
+    whatever_the_rows = 100 * len(data.values) + len(data.upper_edges)
+    return whatever_the_rows + n_rows * (4 + len(data.binned_columns) // 2) + 3 * n_records
 
 
 @kernel(inner=True)
@@ -229,7 +231,7 @@ def _write_test(
 
 @kernel(inner=True, allocates=True)
 def _divide_records(
-    node: Node, parts: Partition, largest: int, may_overwrite: bool, branch_of: np.ndarray
+    node: Node, parts: Partition, largest: int, may_overwrite: bool, workspace: Workspace
 ) -> list[np.ndarray]:
     """Give each branch the records of its rows. They stay in order, so nothing is sorted again."""
     n_sorted = len(node.records) // len(node.rows)
@@ -242,15 +244,21 @@ def _divide_records(
     if not n_sorted:
         return by_branch
 
-    for i in range(len(node.rows)):
-        branch_of[node.rows[i]] = parts.branches[i]
     if is_two_way(parts):
+        _note_by_row(node.rows, parts.branches, workspace.side_of)
         if may_overwrite:  # reusing memory is faster
             by_branch[largest] = node.records[: len(by_branch[largest])]
-        divide_records_in_two(node.records, branch_of, by_branch[0], by_branch[1])
+        divide_records_in_two(node.records, workspace.side_of, by_branch[0], by_branch[1])
     else:
-        divide_records(node.records, branch_of, parts.fractions, cursors, records)
+        _note_by_row(node.rows, parts.branches, workspace.branch_of)
+        divide_records(node.records, workspace.branch_of, parts.fractions, cursors, records)
     return by_branch
+
+
+@kernel(inner=True)
+def _note_by_row(rows: np.ndarray, branches: np.ndarray, by_row: np.ndarray) -> None:
+    for i in range(len(rows)):
+        by_row[rows[i]] = branches[i]
 
 
 @kernel(inner=True, allocates=True)
@@ -338,7 +346,7 @@ class Grower:
             part, workspace, grouping = self._allocate()
         data = self.data
         arguments = (self.settings, node, part, workspace, grouping, self.in_average, self.targets)
-        cost = _cost.py_func(len(node.rows), len(data.binned_columns), len(node.records))
+        cost = _cost.py_func(data, len(node.rows), len(node.records))
         n_nodes, waiting = parallel.interruptibly(_grow_part, data, *arguments, cost=cost)
         result = Tree(*[array[:n_nodes].copy() for array in part])
         self._idle.append((part, workspace, grouping))
@@ -367,15 +375,13 @@ class FeatureSampler(NamedTuple):
 
     random_state: np.ndarray  # one integer, for `random_below`
     max_features: int
-    imputed: np.ndarray  # by row: the tested column, with its missing values filled in
-    known_rows: np.ndarray
-    missing_rows: np.ndarray
+    known: np.ndarray  # this and the next are for `_follow_random_rows`
+    missing: np.ndarray
 
     @classmethod
     def allocate(cls, data: TrainingData, max_features: int) -> Self:
-        n_rows = len(data.classes)
-        row_lists = np.empty((2, n_rows), dtype=np.uint32)
-        return cls(np.zeros(1, dtype=np.uint64), max_features, np.empty(n_rows), *row_lists)
+        lists = np.empty((2, len(data.classes)), dtype=np.uint32)
+        return cls(np.zeros(1, dtype=np.uint64), max_features, *lists)
 
 
 @kernel
@@ -448,22 +454,20 @@ def _shuffle_first(columns: np.ndarray, n: int, random_state: np.ndarray) -> Non
 
 
 @kernel(inner=True)
-def _impute_at_random(values: np.ndarray, rows: np.ndarray, sampler: FeatureSampler) -> None:
-    """Give each row with a missing value the value of a random row at the same node.
+def _follow_random_rows(branches: np.ndarray, sampler: FeatureSampler) -> None:
+    """Give each row with a missing value the branch of a random row at the same node.
 
     If such rows went down every branch of an unpruned tree, their number would keep doubling.
     """
     n_known = 0
     n_missing = 0
-    for row in rows:  # each row is written to both lists, and stays in one
-        sampler.imputed[row] = values[row]
-        sampler.known_rows[np.uint64(n_known)] = row
-        sampler.missing_rows[np.uint64(n_missing)] = row
-        n_known += not np.isnan(values[row])
-        n_missing += np.isnan(values[row])
-    for row in sampler.missing_rows[:n_missing]:
-        donor = sampler.known_rows[random_below(sampler.random_state, n_known)]
-        sampler.imputed[row] = values[donor]
+    for i in range(len(branches)):  # each position is written to both lists, and stays in one
+        sampler.known[np.uint64(n_known)] = i
+        sampler.missing[np.uint64(n_missing)] = i
+        n_known += branches[i] != MISSING
+        n_missing += branches[i] == MISSING
+    for position in sampler.missing[:n_missing]:
+        branches[position] = branches[sampler.known[random_below(sampler.random_state, n_known)]]
 
 
 @kernel(inner=True)

@@ -47,11 +47,23 @@ def partition(
     tree: Tree, node: NodeRows, values: np.ndarray, classes: np.ndarray, counts: np.ndarray
 ) -> Partition:
     """Divide training rows by their `values` in a node's column, and add them to the `counts`."""
-    n_branches, n_classes = counts.shape
+    return divide_rows(node, branches_taken(tree, node, values), classes, counts)
+
+
+@kernel(inner=True, allocates=True)
+def branches_taken(tree: Tree, node: NodeRows, values: np.ndarray) -> np.ndarray:
     branches = np.empty(len(node.rows), dtype=np.int32)
     threshold = tree.threshold[node.number]
     find_branches(node.rows, values, threshold, tree.groups, node.number, branches)
+    return branches
 
+
+@kernel(inner=True, allocates=True)
+def divide_rows(
+    node: NodeRows, branches: np.ndarray, classes: np.ndarray, counts: np.ndarray
+) -> Partition:
+    """Divide training rows among the `branches` that they take, and add them to the `counts`."""
+    n_branches, n_classes = counts.shape
     fractions = np.empty(n_branches)
     tallies = np.empty((_N_TALLIES, n_branches + 1, n_classes))
     _count_classes(node, branches, classes, tallies, counts, fractions)

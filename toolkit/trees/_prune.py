@@ -164,7 +164,8 @@ def _prune_bottom_up(
             else:  # its own rows would take the same paths again, so send only its siblings'
                 n_rows = _remove_branch(parts, largest - first)
                 raised = NodeRows(largest, parts.rows[:n_rows], parts.weights[:n_rows])
-            as_raised, n_handled = errors_if_raised(tree, data, raised, pruning)
+            too_many = min(as_subtree, as_leaf) + _SLACK
+            as_raised, n_handled = errors_if_raised(tree, data, raised, pruning, too_many)
             work += n_handled + 1
 
         # 3. Keep the best of the three, and prefer the simpler ones.
@@ -202,18 +203,19 @@ def subtree_raising(tree: Tree, node: int, child: int) -> None:
 
 @kernel(inner=True, allocates=True)
 def errors_if_raised(
-    tree: Tree, data: TrainingData, top: NodeRows, pruning: _Pruning
+    tree: Tree, data: TrainingData, top: NodeRows, pruning: _Pruning, too_many: float
 ) -> tuple[float, int]:
     """The pessimistic errors of a subtree that gets its parent's rows, and the work that it took.
 
     If the subtree met a missing value, `top` has all those rows and it is counted from zero.
-    Otherwise `top` has only the new rows, which are added to its counts.
+    Otherwise `top` has only the new rows, which are added to its counts. Either way the errors only
+    rise as the rows reach their leaves, so the counting stops once there are `too_many`.
     """
     from_zero = pruning.has_missing[top.number]
-    errors = 0.0
+    errors = 0.0 if from_zero else pruning.errors[top.number]
     work = 0
     stack = [top]
-    while len(stack):
+    while len(stack) and errors < too_many:
         node = stack.pop()
         work += len(node.rows)
         first = tree.first_child[node.number]
@@ -223,10 +225,11 @@ def errors_if_raised(
         parts = partition(tree, node, data.values[tree.column[node.number]], data.classes, counts)
         for branch in range(len(counts)):
             child = first + branch
-            if parts.starts[branch] == parts.stops[branch] and not from_zero:
-                errors += pruning.errors[child]
-            elif tree.column[child] == LEAF:
-                errors += errors_as_leaf(counts[branch], pruning.confidence)
+            if parts.starts[branch] == parts.stops[branch]:
+                continue
+            if tree.column[child] == LEAF:
+                before = 0.0 if from_zero else pruning.errors[child]
+                errors += errors_as_leaf(counts[branch], pruning.confidence) - before
             else:
                 stack.append(rows_of_branch(parts, branch, first))
     return errors, work

@@ -59,6 +59,7 @@ class Workspace(NamedTuple):
 
     weight_of: np.ndarray  # by row: its weight at this node
     branch_of: np.ndarray  # by row: the branch that it takes
+    side_of: np.ndarray  # the same for two branches, in bytes, so that it fits the cache
     columns: np.ndarray  # all the columns, in the order in which they are tried
     gains: np.ndarray  # by column: the gain of its best split, or NaN if it has none
     scores: np.ndarray  # by column: that split's gain ratio
@@ -71,6 +72,7 @@ class Workspace(NamedTuple):
     known: np.ndarray
     passed: np.ndarray
     left: np.ndarray
+    blocks: np.ndarray
     lanes: np.ndarray
 
     @classmethod
@@ -80,6 +82,7 @@ class Workspace(NamedTuple):
         return cls(
             weight_of=np.empty(n_rows),
             branch_of=np.empty(n_rows, dtype=np.int32),
+            side_of=np.empty(n_rows, dtype=np.int8),
             columns=np.arange(n_columns, dtype=np.uint32),
             gains=np.empty(n_columns),
             scores=np.empty(n_columns),
@@ -92,7 +95,8 @@ class Workspace(NamedTuple):
             known=np.empty(data.n_classes),
             passed=np.empty(data.n_classes),
             left=np.empty((data.n_classes, simd.WIDTH)),
-            lanes=np.empty((2, simd.WIDTH)),
+            blocks=np.empty((data.n_classes, simd.WIDTH)),
+            lanes=np.empty((3, simd.WIDTH)),
         )
 
 
@@ -256,6 +260,8 @@ def threshold_split(
         workspace.left,
         workspace.lanes[0],
         workspace.lanes[1],
+        workspace.blocks,
+        workspace.lanes[2],
     )
     cut = _best_cut(data, node, column, records, facts.all_one, search, workspace)
     if not cut.gain:
@@ -313,26 +319,31 @@ def _best_cut(
     search: CutSearch,
     workspace: Workspace,
 ) -> Cut:
-    """Scan a binned column's histogram, or one window of a sorted column after another.
+    """Scan a column's bins, one window after another.
 
-    The bins of a sorted column are its distinct values at this node, numbered from 0.
+    The bins of a sorted column are its distinct values at this node, numbered from 0. They are
+    tallied as they are needed.
     """
     search.passed[:] = 0.0
     best = Cut(0.0, 0, 0.0, 0)
-    histogram = node.histogram
-    start = data.first_bins[column]
-    stop = data.first_bins[column + 1] - 1
-    offset = 0
-    while True:
-        if len(records):
-            histogram = workspace.window
+    is_sorted = len(records) > 0
+    histogram = workspace.window if is_sorted else node.histogram
+    first_bin = 0 if is_sorted else data.first_bins[column]
+    missing_bin = data.first_bins[column + 1] - 1
+    is_last = False
+    while not is_last:
+        if is_sorted:
             n_tallied, stop = tally_records(records, workspace.weight_of, all_one, histogram)
             start = 0
             records = records[n_tallied:]
-        best = scan_cuts(histogram, start, stop, offset, search, best)
-        offset += WINDOW
-        if not len(records):
-            return best
+            is_last = len(records) == 0
+        else:
+            start = first_bin
+            stop = min(first_bin + WINDOW, missing_bin)
+            is_last = stop == missing_bin
+        best = scan_cuts(histogram, start, stop, first_bin - start, search, best)
+        first_bin += WINDOW
+    return best
 
 
 @kernel(inner=True)
