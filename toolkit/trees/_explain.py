@@ -292,7 +292,8 @@ class SingleTreeClassifier(SingleTree, TableClassifier):
         frequencies = self.fitted_.estimates
         if not self.smoothing_:
             return frequencies
-        smoothed = smooth_toward_parents(self.tree_, np.zeros(1, dtype=np.int64), self.smoothing_)
+        roots = np.array([0, len(frequencies)])
+        smoothed = smooth_toward_parents(self.tree_, roots, [self.smoothing_])[:, 0]
         return self._with_classes_kept(smoothed, frequencies)
 
     def _with_classes_kept(self, smoothed: np.ndarray, frequencies: np.ndarray) -> np.ndarray:

@@ -5,8 +5,11 @@
 A large leaf keeps nearly its own frequencies, and a small one stays close to its parent's.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from toolkit.runtime import parallel
 from toolkit.runtime.compiling import kernel
 from toolkit.tables.smoothing import SMALLEST_PROBABILITY, Smoothing, check_smoothing
 from toolkit.trees._tree import LEAF, Tree, total
@@ -23,22 +26,43 @@ def prior_cases(smoothing: Smoothing, n_cases: float, most: float = 75) -> float
     return float(smoothing)
 
 
+def smooth_toward_parents(tree: Tree, roots: np.ndarray, priors: Sequence[float]) -> np.ndarray:
+    """Give each node's probabilities for each value of m, as nodes × priors × classes.
+
+    `tree` may hold several trees. `roots` has each one's first node, and then the number of nodes.
+    """
+    n_nodes, n_classes = tree.counts.shape
+    n_trees = len(roots) - 1
+    probabilities = np.empty((n_nodes, len(priors), n_classes))
+    arguments = (tree, roots, np.array(priors, dtype=float), probabilities)
+    cost = 5 * probabilities.size / n_trees
+    parallel.in_chunks("Smoothing", _smooth_trees, n_trees, *arguments, cost=cost)
+    return probabilities
+
+
 @kernel
-def smooth_toward_parents(tree: Tree, roots: np.ndarray, m: float) -> np.ndarray:
-    """Nodes × classes: each node's m-estimate, with its parent's as the prior. m is above 0."""
+def _smooth_trees(
+    start: int,
+    stop: int,
+    tree: Tree,
+    roots: np.ndarray,
+    priors: np.ndarray,
+    probabilities: np.ndarray,
+) -> None:
     counts = tree.counts
-    probabilities = np.empty(counts.shape)
-    for root in roots:
+    for root in roots[start:stop]:
         for label in range(counts.shape[1]):
-            probabilities[root, label] = counts[root, label] / total(counts[root])
-    for parent in range(len(counts)):  # a parent comes before its children
+            probabilities[root, :, label] = counts[root, label] / total(counts[root])
+    for parent in range(roots[start], roots[stop]):  # a parent comes before its children
         if tree.column[parent] == LEAF:
             continue
         first = tree.first_child[parent]
         for child in range(first, first + tree.n_children[parent]):
             n_cases = total(counts[child])
-            for label in range(counts.shape[1]):
-                prior = probabilities[parent, label]
-                estimate = (counts[child, label] + m * prior) / (n_cases + m)
-                probabilities[child, label] = max(estimate, SMALLEST_PROBABILITY)
-    return probabilities
+            for index in range(len(priors)):
+                m = priors[index]
+                smallest = SMALLEST_PROBABILITY if m else 0.0
+                for label in range(counts.shape[1]):
+                    of_parent = probabilities[parent, index, label]
+                    estimate = (counts[child, label] + m * of_parent) / (n_cases + m)
+                    probabilities[child, index, label] = max(estimate, smallest)

@@ -15,7 +15,7 @@ risk: too extreme on a narrow table, and too timid on a wide one. So the out-of-
 5. the slope and intercepts that turn the trees' mean probabilities into risks (`Calibration`).
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
@@ -206,9 +206,8 @@ class ForestClassifier(TableClassifier):
     ) -> tuple[np.ndarray, np.ndarray]:
         """Carry out steps 4 and 5, and give the training rows' votes and probabilities."""
         smoothings = SMOOTHINGS if self.calibrate else (0.0,)
-        estimates = [smoothed_estimates(self.woods_, m) for m in smoothings]
         # One pass down the trees serves all the smoothings. The first is 0, which gives the votes.
-        sums = with_estimates(self.woods_, np.hstack(estimates)).votes(data.values, out_of_bag)
+        sums = smoothed(self.woods_, smoothings).votes(data.values, out_of_bag)
         means = np.hsplit(sums / n_voters.clip(1)[:, None], len(smoothings))
 
         best = 0
@@ -217,13 +216,11 @@ class ForestClassifier(TableClassifier):
             scores = [vote_scores(mean, self.woods_.n_trees) for mean in means]
             best, self.calibration_ = choose_smoothing(scores, data.classes, n_voters > 0)
         self.smoothing_ = smoothings[best]
-        self._smoothed = with_estimates(self.woods_, estimates[best])
+        self._smoothed = smoothed(self.woods_, [self.smoothing_])
         return sums[:, : data.n_classes], self._probabilities(means[best])
 
     def _after_loading(self) -> None:
-        self._smoothed = with_estimates(
-            self.woods_, smoothed_estimates(self.woods_, self.smoothing_)
-        )
+        self._smoothed = smoothed(self.woods_, [self.smoothing_])
 
     def _probabilities(self, means: np.ndarray) -> np.ndarray:
         """Turn the mean of the trees' estimates into the forest's probabilities."""
@@ -401,14 +398,12 @@ def grow_forest(
     return Ensemble(fitted, roots, group_rows), np.concatenate(out_of_bag)
 
 
-def smoothed_estimates(ensemble: Ensemble, m: float) -> np.ndarray:
-    """Nodes × classes: the frequencies, with m cases' worth of the parent's probabilities added."""
-    if not m:
-        return ensemble.fitted.estimates
-    return smooth_toward_parents(ensemble.fitted.tree, ensemble.roots[:-1], m)
-
-
-def with_estimates(ensemble: Ensemble, estimates: np.ndarray) -> Ensemble:
+def smoothed(ensemble: Ensemble, priors: Sequence[float]) -> Ensemble:
+    """The same trees, whose nodes give the classes' probabilities for each value of m in turn."""
+    if not any(priors):
+        return ensemble
+    estimates = smooth_toward_parents(ensemble.fitted.tree, ensemble.roots, priors)
+    estimates = estimates.reshape(len(estimates), -1)
     return ensemble._replace(fitted=ensemble.fitted._replace(estimates=estimates))
 
 
