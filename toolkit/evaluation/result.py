@@ -74,9 +74,9 @@ class Evaluation(Result):
 
     Examples
     --------
-    >>> from toolkit import datasets, trees
+    >>> from toolkit import datasets, evaluation, trees
     >>> data = datasets.load_wdbc()
-    >>> result = evaluate(trees.C45Classifier(), data.X, data.y)
+    >>> result = evaluation.evaluate(trees.C45Classifier(), data.X, data.y)
     >>> result.n_patients, result.confusion.sum(axis=1).to_dict()
     (569, {'benign': 357.0, 'malignant': 212.0})
     """
