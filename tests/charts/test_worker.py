@@ -1,5 +1,6 @@
 """The process that draws pictures."""
 
+import os
 import subprocess
 import sys
 
@@ -12,6 +13,18 @@ time.sleep(0.2)
 print(job.done(), flush=True)
 os._exit(0)
 """
+
+_HAS_NO_STANDARD_INPUT = """
+import os
+from toolkit.charts import gateway
+os.set_inheritable(0, False)
+print(gateway.in_worker(os.path.realpath, "/dev/stdin"))
+"""
+
+
+def test_a_worker_without_standard_input_gets_an_empty_one():
+    command = [sys.executable, "-c", _HAS_NO_STANDARD_INPUT]
+    assert subprocess.check_output(command, text=True, timeout=300).strip() == os.devnull
 
 
 def test_a_busy_worker_ends_with_the_kernel():

@@ -18,4 +18,7 @@ def end_with(parent_id: int) -> None:
                 time.sleep(1)
         os._exit(0)
 
+    # If the process has no standard input, this takes its place. Otherwise a file that `watch`
+    # opens for a moment would, and vl-convert crashes on finding that there.
+    os.open(os.devnull, os.O_RDONLY)
     threading.Thread(target=watch, daemon=True).start()
