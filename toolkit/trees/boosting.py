@@ -46,7 +46,7 @@ _N_FOLDS = 3
 _FEWEST_ROWS = 30  # distinct ones, below which none can be spared for holding out
 _MANY_PATIENTS = 20_000  # beyond which it is enough to hold out one fifth of them, once
 _SMALLEST_SAMPLE = 1000
-_LARGEST_SAMPLE = 12_000  # rows, which are plenty for the few splits of one small tree
+_LARGEST_SAMPLE = 14_000  # rows, which are plenty for the few splits of one small tree
 # Calibration repairs the overconfidence of later rounds, and the ranking still gains from them.
 _EXTRA_ROUNDS = 1.5
 _PATIENCE = 3
