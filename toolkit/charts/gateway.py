@@ -14,6 +14,7 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from multiprocessing.util import Finalize
 from typing import Any, Self, TypeVar, cast
 
 import altair as alt
@@ -243,9 +244,12 @@ def to_svg(chart: alt.TopLevelMixin | dict) -> str:
 @cache
 def _worker(function: Callable[..., Any]) -> ProcessPoolExecutor:
     """Each step has a process, so that one chart is laid out while another becomes pixels."""
-    return ProcessPoolExecutor(
+    worker = ProcessPoolExecutor(
         1, timeout=_IDLE_SECONDS, initializer=end_with, initargs=(os.getpid(),)
     )
+    # If this process is itself a pool's worker, it could not end until its own had done so.
+    Finalize(None, worker.shutdown, kwargs={"kill_workers": True}, exitpriority=100)
+    return worker
 
 
 def in_worker(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
