@@ -1,6 +1,8 @@
 """What all explorers have in common: their controls, summaries, selections and saved pictures."""
 
+import gc
 import json
+import sys
 from unittest import mock
 
 import numpy as np
@@ -192,3 +194,12 @@ def test_the_saved_picture_follows_the_state_with_its_settings_and_metrics(monke
     saved = json.dumps(display.return_value.update.call_args.args[0])
     assert "Threshold: 30%" in saved and "True positives" in saved
     assert explorer.summary().metrics[0].detail in saved
+
+
+def test_a_tuner_whose_table_was_refused_goes_quietly(monkeypatch):
+    errors = []
+    monkeypatch.setattr(sys, "unraisablehook", lambda error: errors.append(error.exc_type))
+    with pytest.raises(ValueError, match="apnea"):
+        widgets.WeightTuner(pd.DataFrame({"snoring": [1, 2, 3]}), "apnea")
+    gc.collect()
+    assert AttributeError not in errors

@@ -237,8 +237,9 @@ class WeightTuner(Explorer):
 
     def close(self) -> None:
         """Free the explorer and its controls. Its results stay readable."""
-        super().close()
-        close_whole(self._weights)
+        if self.comm:  # it has none if its table was refused
+            super().close()
+            close_whole(self._weights)
 
     def _fit(self, model: WOWAClassifier) -> WOWAClassifier:
         X, y, _ = self._holdout.parts[0]
