@@ -91,7 +91,7 @@ class WOWAModel(TableEstimator):
         self.usual_ = target.mean()
 
         # 2. Sort the rows by content, so that nothing depends on their order in the file.
-        answered = np.flatnonzero(~unanswered_rows(frame, numbers, "are left out of the fit"))
+        answered = np.flatnonzero(~_unanswered_rows(frame, numbers, "are left out of the fit"))
         order = answered[np.argsort(content_codes([target[answered], *numbers[answered].T]))]
         numbers = numbers[order]
         target = target[order]
@@ -263,7 +263,7 @@ class WOWAModel(TableEstimator):
         With under half of the importance answered, the result is shrunk toward the average.
         """
         values = self._scaled_values(X)
-        unanswered_rows(as_frame(X), values, "get the training patients' average")
+        _unanswered_rows(as_frame(X), values, "get the training patients' average")
         _, weights, line, _ = self.fit_
         answered_importance = ~np.isnan(values) @ weights.importance
         shrinkage_factor = np.minimum(2 * answered_importance, 1)
@@ -371,7 +371,7 @@ class WOWAModel(TableEstimator):
         return self.fit_.history
 
 
-def unanswered_rows(frame: pd.DataFrame, numbers: np.ndarray, consequence: str) -> np.ndarray:
+def _unanswered_rows(frame: pd.DataFrame, numbers: np.ndarray, consequence: str) -> np.ndarray:
     """Find the rows with no answers, and warn of them."""
     unanswered = np.isnan(numbers).all(axis=1)
     if unanswered.any():

@@ -145,8 +145,8 @@ def grow_subtree(
 @kernel(inner=True)
 def _cost(data: TrainingData, n_rows: int, n_records: int) -> int:
     """About how many nanoseconds it takes to split a node."""
-    whatever_the_rows = 100 * len(data.values) + len(data.upper_edges)
-    return whatever_the_rows + n_rows * (4 + len(data.binned_columns) // 2) + 3 * n_records
+    fixed_cost = 100 * len(data.values) + len(data.upper_edges)
+    return fixed_cost + n_rows * (4 + len(data.binned_columns) // 2) + 3 * n_records
 
 
 @kernel(inner=True)
