@@ -10,13 +10,9 @@ from scipy.special import expit, logit
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from toolkit.aggregation.learning import (
-    Genetic,
-)
+from toolkit.aggregation.learning import Genetic
 from toolkit.aggregation.model import WOWAModel
-from toolkit.aggregation.operators import (
-    ByVariable,
-)
+from toolkit.aggregation.operators import ByVariable
 from toolkit.tables.checks import check_number, warn
 from toolkit.tables.coordinates import filled
 from toolkit.tables.estimators import TableClassifier

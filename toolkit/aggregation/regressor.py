@@ -7,13 +7,9 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from toolkit.aggregation.learning import (
-    Genetic,
-)
+from toolkit.aggregation.learning import Genetic
 from toolkit.aggregation.model import WOWAModel
-from toolkit.aggregation.operators import (
-    ByVariable,
-)
+from toolkit.aggregation.operators import ByVariable
 from toolkit.tables.checks import as_frame
 from toolkit.tables.leaks import warn_of_leaks
 from toolkit.tables.outcomes import numeric_outcome

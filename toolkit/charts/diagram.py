@@ -18,13 +18,7 @@ from toolkit.charts.pixel_layers import (
     text_layer,
     wrap_to_pixels,
 )
-from toolkit.charts.theme import (
-    BLUE,
-    CAPTION,
-    GREY,
-    Names,
-    in_words,
-)
+from toolkit.charts.theme import BLUE, CAPTION, GREY, Names, in_words
 from toolkit.charts.tree_nodes import (
     cases_text,
     estimate_texts,

@@ -11,13 +11,7 @@ import pandas as pd
 from sklearn.base import is_regressor
 
 from toolkit.charts.gateway import Plot
-from toolkit.charts.theme import (
-    BLUE,
-    INK,
-    ON_PATH,
-    SELECTED,
-    outcome_scale,
-)
+from toolkit.charts.theme import BLUE, INK, ON_PATH, SELECTED, outcome_scale
 
 
 def wrap_to_pixels(text: str, pixels: float, most_lines: int | None = None) -> list[str]:

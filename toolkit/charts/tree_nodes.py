@@ -9,10 +9,7 @@ import pandas as pd
 from sklearn.base import is_regressor
 
 from toolkit.charts.gateway import Plot
-from toolkit.charts.theme import (
-    Names,
-    in_words,
-)
+from toolkit.charts.theme import Names, in_words
 from toolkit.tables.explanation import one_row
 from toolkit.tables.outcomes import positive_index
 from toolkit.tables.types import RowLike

@@ -18,13 +18,7 @@ from toolkit.charts.pixel_layers import (
     text_layer,
     wrap_to_pixels,
 )
-from toolkit.charts.theme import (
-    CAPTION,
-    FAINT,
-    INK,
-    PALE,
-    Names,
-)
+from toolkit.charts.theme import CAPTION, FAINT, INK, PALE, Names
 from toolkit.charts.tree_nodes import (
     MOST_MARKS,
     cases_text,

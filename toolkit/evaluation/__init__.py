@@ -1,11 +1,6 @@
 """How well a model does on patients that it has not seen, and how sure we can be of that."""
 
-from toolkit.evaluation.analyses import (
-    at_threshold,
-    by_subgroup,
-    decision_curve,
-    difference,
-)
+from toolkit.evaluation.analyses import at_threshold, by_subgroup, decision_curve, difference
 from toolkit.evaluation.baselines import (
     ELMClassifier,
     LVQClassifier,

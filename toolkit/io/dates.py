@@ -7,10 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from toolkit.io.text_column import (
-    Column,
-    matches,
-)
+from toolkit.io.text_column import Column, matches
 from toolkit.tables.checks import SettingError
 
 YEAR_LAST = r"(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)"

@@ -7,13 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from toolkit.io.text_column import (
-    MISSING,
-    TEXT,
-    Array,
-    Column,
-    matches,
-)
+from toolkit.io.text_column import MISSING, TEXT, Array, Column, matches
 from toolkit.tables.checks import warn
 from toolkit.tables.identifiers import is_id_name
 from toolkit.tables.wording import listed

@@ -9,13 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from toolkit.io.sources import ReadOptions
-from toolkit.io.text_column import (
-    TEXT,
-    Column,
-    all_match,
-    matcher,
-    matches,
-)
+from toolkit.io.text_column import TEXT, Column, all_match, matcher, matches
 from toolkit.tables.checks import SettingError, check_choice, warn
 from toolkit.tables.identifiers import is_id_name
 from toolkit.tables.wording import counted, listed

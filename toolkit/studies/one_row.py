@@ -10,12 +10,7 @@ import pandas as pd
 from toolkit.datasets.dataset import Step
 from toolkit.flattening import Flattening, flatten
 from toolkit.flattening.patients import Patients
-from toolkit.studies.prepared import (
-    Preparation,
-    structure_of,
-    window_of,
-    without_summaries,
-)
+from toolkit.studies.prepared import Preparation, structure_of, window_of, without_summaries
 from toolkit.tables.wording import counted
 
 _METHODS_IN_WORDS = {

@@ -16,9 +16,7 @@ from toolkit.datasets.dataset import Step
 from toolkit.flattening.patients import with_column
 from toolkit.io.numbers import bare_numbers
 from toolkit.studies.one_row import flattening_steps, needed_columns, one_row_each
-from toolkit.studies.prepared import (
-    Preparation,
-)
+from toolkit.studies.prepared import Preparation
 from toolkit.studies.roles import examine, is_number_as_text, why_left_out, without_unknown_codes
 from toolkit.tables.blood_pressure import (
     find_blood_pressures,

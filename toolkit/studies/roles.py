@@ -8,13 +8,8 @@ import pandas as pd
 
 from toolkit.datasets import Dataset
 from toolkit.flattening.patients import with_column
-from toolkit.studies.prepared import (
-    without_codes,
-)
-from toolkit.tables.blood_pressure import (
-    find_blood_pressures,
-    pressure_names,
-)
+from toolkit.studies.prepared import without_codes
+from toolkit.tables.blood_pressure import find_blood_pressures, pressure_names
 from toolkit.tables.checks import as_frame, check_columns, warn
 from toolkit.tables.encoding import Column, kind_of
 from toolkit.tables.identifiers import holds_numbers

@@ -20,12 +20,7 @@ from toolkit.tables.checks import check_number
 from toolkit.tables.encoding import Encoded
 from toolkit.tables.wording import counted, simulated_note
 from toolkit.widgets.cohort import Selector
-from toolkit.widgets.controls import (
-    choice,
-    columns,
-    ordered_choice,
-    slider,
-)
+from toolkit.widgets.controls import choice, columns, ordered_choice, slider
 from toolkit.widgets.explorer import Explorer
 from toolkit.widgets.summary import Metric, Summary
 

@@ -21,11 +21,7 @@ from toolkit.tables.encoding import Column
 from toolkit.tables.outcomes import one_a_row
 from toolkit.tables.types import ColumnLike
 from toolkit.tables.wording import listed, simulated_note
-from toolkit.widgets.controls import (
-    choice,
-    columns,
-    help_line,
-)
+from toolkit.widgets.controls import choice, columns, help_line
 from toolkit.widgets.explorer import Explorer
 from toolkit.widgets.summary import Metric, Summary
 from toolkit.widgets.trees import TreeExplorer
